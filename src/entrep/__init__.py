@@ -1,0 +1,56 @@
+"""Classify and search ENT endoscopy frames. For research and case review; it does not diagnose.
+
+The names in `__all__` are the public ones. Each loads on first use, so importing entrep is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from entrep.core.errors import EntrepError
+    from entrep.core.labels import LabelSet
+    from entrep.data.dataset import Dataset
+    from entrep.data.read import read_dataset
+    from entrep.evaluation.run import evaluate, submit
+    from entrep.evaluation.truth import score
+    from entrep.library.library import Library
+    from entrep.runtime.model import Model
+    from entrep.training.train import train
+
+__all__ = [
+    "Dataset",
+    "EntrepError",
+    "LabelSet",
+    "Library",
+    "Model",
+    "evaluate",
+    "read_dataset",
+    "score",
+    "submit",
+    "train",
+]
+
+_HOMES = {
+    "Dataset": "data.dataset",
+    "EntrepError": "core.errors",
+    "LabelSet": "core.labels",
+    "Library": "library.library",
+    "Model": "runtime.model",
+    "evaluate": "evaluation.run",
+    "read_dataset": "data.read",
+    "score": "evaluation.truth",
+    "submit": "evaluation.run",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("entrep")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'entrep' has no attribute {name!r}")
+    return getattr(import_module(f"entrep.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from entrep.cli.main import main
+
+main()

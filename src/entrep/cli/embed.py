@@ -1,0 +1,43 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import entrep
+from entrep.cli import options
+from entrep.cli.output import Output
+from entrep.core.atomic import atomic_file
+from entrep.core.errors import EntrepError
+from entrep.core.progress import note
+
+
+def run(
+    model: options.ModelFolder,
+    files: options.Files,
+    out: Annotated[Path | None, Option("--out", help="Save `paths` and `vectors` in this .npz file.")] = None,
+    space: Annotated[str, Option("--space", help="image: compare with frames. text: with words.")] = "image",
+    json: options.Json = False,
+    csv: options.Csv = False,
+) -> None:
+    """Turn frames into unit vectors."""
+    import numpy as np
+
+    output = Output(json, csv)
+    if out and out.suffix != ".npz":
+        raise EntrepError(f"{out}: the name must end in .npz")
+    embeddings = entrep.Model.load(model).embed(files, space=space)
+    if out:
+        with atomic_file(out) as partial, partial.open("wb") as file:
+            np.savez(file, paths=[str(e.path) for e in embeddings], vectors=[e.vector for e in embeddings])
+        note(f"Saved {len(embeddings)} vectors in {out}.")
+    if json or csv or not out:
+        shown = None if json or csv else 6
+        rows = [
+            {"path": e.path} | {f"v{n}": v for n, v in enumerate(e.vector[:shown].tolist())}
+            for e in embeddings
+        ]
+        output.show(
+            {"embeddings": embeddings, "skipped": embeddings.skipped}, [*rows[0]] if rows else ["path"], rows
+        )
+        if shown and rows:
+            note(f"Showing {shown} of {len(embeddings[0].vector)} values; --out, --json or --csv give all.")

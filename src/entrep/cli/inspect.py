@@ -1,0 +1,39 @@
+import entrep
+from entrep.cli import options
+from entrep.cli.output import print_json, print_table
+from entrep.core.progress import printable
+
+_SHOWN = 5
+
+
+def _list(heading: str, lines: list[str]) -> None:
+    print(f"{heading}: {len(lines)}")
+    for line in lines[:_SHOWN]:
+        print(f"  {printable(line)}")
+    if len(lines) > _SHOWN:
+        print("  … --json lists them all")
+
+
+def _few(paths: list[str]) -> str:
+    return ", ".join(paths[:2]) + (f" and {len(paths) - 2} more" if len(paths) > 2 else "")
+
+
+def run(data: options.Data, labels: options.Labels = None, json: options.Json = False) -> None:
+    """Show a dataset's classes, groups, duplicates and leaks."""
+    from entrep.data.summary import summarise
+
+    summary = summarise(entrep.read_dataset(data, labels=labels))
+    if json:
+        print_json(summary)
+        return
+    kind = "synthetic frames" if summary.synthetic else "frames"
+    print(f"{summary.frames} {kind}; classes of {printable(summary.label_set)}\n")
+    rows = [{"class": name, **counts} for name, counts in summary.classes.items()]
+    print_table([*rows[0]] if rows else [], rows)
+    print(f"\nTypes: {', '.join(f'{count} {name}' for name, count in summary.types.items()) or 'none'}")
+    print(f"Described frames: {summary.described}")
+    print(f"Queries: {summary.image_queries} by image, {summary.text_queries} by text")
+    print(f"Groups: {summary.groups} ({summary.frames_without_group} frames name none)")
+    _list("Sets of duplicates or near-duplicates", [_few(paths) for paths in summary.duplicates])
+    leaks = [f"{_few(leak.groups or leak.frames)}: in {' and '.join(leak.splits)}" for leak in summary.leaks]
+    _list("Groups that leak between splits", leaks)

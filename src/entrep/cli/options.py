@@ -1,0 +1,21 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A folder, a zip, or a table beside its frames.")]
+ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder made by `entrep train`.")]
+LibraryFolder = Annotated[Path, Argument(metavar="LIBRARY", help="A folder made by `entrep index`.")]
+Files = Annotated[list[Path], Argument(metavar="FILE...", help="Frames, or folders and zips of them.")]
+
+Labels = Annotated[
+    str | None, Option("--labels", help="Fix the classes: ent7, a TOML file, or names between commas.")
+]
+Split = Annotated[str | None, Option("--split", help="Which split of DATA to use, where it has several.")]
+Seed = Annotated[int, Option("--seed", min=0, max=2**32 - 1, help="Seed for every random choice.")]
+Count = Annotated[int, Option("-k", "--k", min=1, help="How many hits to show.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
+Sheet = Annotated[Path | None, Option("--sheet", help="Also draw the frames into this PNG or JPEG file.")]

@@ -1,0 +1,123 @@
+"""Print results as a table, JSON or CSV. Only results go to standard output."""
+
+import csv
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, is_dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from entrep.core.errors import EntrepError
+from entrep.core.progress import note, printable
+
+if TYPE_CHECKING:
+    from entrep.library.library import Hit
+    from entrep.scoring.judge import Scores
+
+Row = Mapping[str, object]
+SYNTHETIC = "Synthetic frames: these figures say nothing about real ones."
+
+
+def _plain(value: Any) -> object:
+    if is_dataclass(value) and not isinstance(value, type):
+        return asdict(value)
+    return str(value) if isinstance(value, Path) else value.tolist()
+
+
+def print_json(body: object) -> None:
+    print(json.dumps(body, default=_plain, ensure_ascii=False))
+
+
+def _inert(value: object) -> object:
+    """Keep a spreadsheet from running a name or a label as a formula."""
+    if isinstance(value, str | Path) and str(value).lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
+        return f"'{value}"
+    return value
+
+
+def print_csv(columns: Sequence[str], rows: Sequence[Row]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(_inert, columns))
+    writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+
+
+def print_table(columns: Sequence[str], rows: Sequence[Row], digits: int = 3) -> None:
+    """Columns with nothing in them are left out."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    def cell(value: object) -> Text:
+        return Text(
+            "" if value is None else f"{value:.{digits}f}" if isinstance(value, float) else printable(value)
+        )
+
+    shown = [column for column in columns if any(row.get(column) is not None for row in rows)]
+    table = Table(box=None, pad_edge=False)
+    for column in shown:
+        numeric = any(isinstance(row.get(column), int | float) for row in rows)
+        table.add_column(
+            cell(column.replace("_", " ")), justify="right" if numeric else "left", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(cell(row.get(column)) for column in shown))
+    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+@dataclass(frozen=True)
+class Output:
+    """What the user asked for. Made before the work starts, so that a bad choice costs nothing."""
+
+    json: bool = False
+    csv: bool = False
+    sheet: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.json and self.csv:
+            raise EntrepError("Choose --json or --csv, not both.")
+        if self.sheet:
+            from entrep.imaging.sheet import check_sheet_path
+
+            check_sheet_path(self.sheet)
+
+    def show(self, body: object, columns: Sequence[str], rows: Sequence[Row]) -> None:
+        if self.json:
+            print_json(body)
+        elif self.csv:
+            print_csv(columns, rows)
+        else:
+            print_table(columns, rows)
+
+    def draw(self, title: str, frames: Sequence[tuple[Path, str]]) -> None:
+        if self.sheet:
+            from entrep.imaging.sheet import write_sheet
+
+            write_sheet(self.sheet, title, frames)
+            note(f"Drew {self.sheet}.")
+
+    def hits(self, title: str, hits: "Sequence[Hit]", query: Path | None = None) -> None:
+        rows = [{"rank": rank} | asdict(hit) for rank, hit in enumerate(hits, 1)]
+        self.show({"hits": hits}, ("rank", "score", "region", "path"), rows)
+        if not hits:
+            note("The library has no frames to show.")
+        frames = [
+            (hit.path, f"{rank}. {hit.region or ''}  cosine {hit.score:.2f}")
+            for rank, hit in enumerate(hits, 1)
+        ]
+        self.draw(title, [(query, "query"), *frames] if query else frames)
+
+    def scores(self, scores: "Scores") -> None:
+        tasks = {name: value for name, value in asdict(scores).items() if isinstance(value, dict)}
+        rows = [{"task": name} | figures | {"synthetic": scores.synthetic} for name, figures in tasks.items()]
+        metrics = ("accuracy", "precision", "recall", "f1", "recall_at_1", "mrr")
+        columns = ("task", *metrics, "queries", "unanswered")
+        if self.json or self.csv:
+            self.show(scores, (*columns, "synthetic"), rows)
+            return
+        for row in rows:
+            row |= {key: 100 * row[key] for key in metrics if key in row} | {
+                "task": row["task"].replace("_", " ")
+            }
+        print_table(columns, rows, digits=1)
+        print(f"Figures are percentages. {SYNTHETIC if scores.synthetic else ''}".strip())

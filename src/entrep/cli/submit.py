@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import entrep
+from entrep.cli import options
+from entrep.cli.output import print_json
+from entrep.core.progress import printable
+
+
+def run(
+    model: options.ModelFolder,
+    data: options.Data,
+    out: Annotated[Path, Option("--out", help="The folder for the zip files.")] = Path("submission"),
+    top: Annotated[int, Option("--top", min=1, help="Above 1, write ranked lists of this length.")] = 1,
+    split: options.Split = None,
+    labels: options.Labels = None,
+    json: options.Json = False,
+) -> None:
+    """Write the challenge's three submission files."""
+    written = entrep.submit(model, data, out=out, top=top, split=split, labels=labels)
+    if json:
+        print_json({"files": written, "skipped": written.skipped})
+    else:
+        print("\n".join(map(printable, written)))

@@ -1,0 +1,1 @@
+"""Records, label sets, errors, files and progress: what every other package builds on."""

@@ -1,0 +1,86 @@
+"""Write files and folders so that a reader sees the old one or the new one, never a part."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from entrep.core.errors import EntrepError, first_line
+
+
+def _beside(path: Path, kind: str) -> Path:
+    return path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.{kind}")
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def _cannot_write(path: Path, error: OSError) -> EntrepError:
+    return EntrepError(f"{path}: cannot write: {first_line(error)}")
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, which replaces `path` if the block ends without an error."""
+    target = path.resolve()
+    if target.is_dir():
+        raise EntrepError(f"{path}: is a folder. Give a file name.")
+    partial = _beside(target, "partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            _flush(partial)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise _cannot_write(path, error) from error
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with atomic_file(path) as partial:
+        partial.write_bytes(content)
+
+
+def check_replaceable(path: Path, replaceable: Callable[[Path], bool] | None = None) -> None:
+    """Refuse a target that cannot be written, or holds anything that the caller may not replace."""
+    existing = next(place for place in (path, *path.absolute().parents) if place.exists())
+    if not existing.is_dir():
+        raise EntrepError(f"{existing}: is a file, not a folder. Choose another place to write to.")
+    if not os.access(existing, os.W_OK):
+        raise EntrepError(f"{path}: cannot write: permission denied")
+    if path.exists() and any(path.iterdir()) and not (replaceable and replaceable(path)):
+        raise EntrepError(f"{path}: already holds other files. Choose a new or empty folder.")
+
+
+@contextmanager
+def atomic_folder(path: Path, replaceable: Callable[[Path], bool] | None = None) -> Iterator[Path]:
+    """Yield a temporary folder, which becomes `path` if the block ends without an error."""
+    check_replaceable(path, replaceable)
+    target = path.resolve()
+    partial, old = _beside(target, "partial"), _beside(target, "old")
+    try:
+        partial.mkdir(parents=True)
+        yield partial
+        for file in partial.rglob("*"):
+            if file.is_file():
+                _flush(file)
+        check_replaceable(path, replaceable)
+        if target.exists():
+            target.rename(old)
+        try:
+            partial.rename(target)
+        except BaseException:
+            if old.exists():
+                old.rename(target)
+            raise
+        shutil.rmtree(old, ignore_errors=True)
+    except OSError as error:
+        raise _cannot_write(path, error) from error
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

@@ -1,0 +1,42 @@
+"""Errors that a user can act on."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from pydantic import ValidationError
+
+
+class EntrepError(Exception):
+    """Bad input or a missing resource. The message is one line: where, what, and what to do."""
+
+
+class UnreadableFile(EntrepError):
+    """One file cannot be used. Work on many files names it and goes on."""
+
+    def __init__(self, path: object, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path = path
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}"
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """Return a sentence that offers the nearest choice, or lists them if none is near."""
+    known = list(choices)
+    if near := get_close_matches(word.casefold(), known, n=1, cutoff=0.7):
+        return f'Did you mean "{near[0]}"?'
+    return f"Choose from: {', '.join(known[:12])}{', …' if len(known) > 12 else ''}."
+
+
+def first_line(error: BaseException) -> str:
+    """Return a dependency's error as one line."""
+    if isinstance(error, ValidationError):
+        detail = error.errors()[0]
+        cause = "unknown setting" if detail["type"] == "extra_forbidden" else detail["msg"]
+        place = ".".join(map(str, detail["loc"]))
+        return f"{place}: {cause}" if place else cause
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower()
+    return next((line.strip() for line in str(error).splitlines() if line.strip()), type(error).__name__)

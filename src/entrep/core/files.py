@@ -1,0 +1,112 @@
+"""List and read files. A path may lead through a zip file, as in `data.zip/imgs/a.png`."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from entrep.core.archive import Archive, is_clutter, open_archive
+from entrep.core.errors import EntrepError, UnreadableFile, first_line
+from entrep.core.progress import report_skipped
+from entrep.core.records import Skipped
+
+PathLike = str | os.PathLike[str]
+
+MAX_FILE_BYTES = 256 * 2**20
+FRAME_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp"})
+
+
+def is_frame(path: Path) -> bool:
+    return path.suffix.lower() in FRAME_SUFFIXES
+
+
+def is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip" and path.is_file()
+
+
+def _inside_zip(path: Path) -> tuple[Archive, str] | None:
+    if ".zip" in str(path).lower():
+        for parent in path.parents:
+            if is_zip(parent):
+                return open_archive(parent), path.relative_to(parent).as_posix()
+    return None
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    try:
+        inside = _inside_zip(path)
+        if inside and inside[1] not in inside[0].members:
+            raise UnreadableFile(path, "no such file in the zip")
+        size = inside[0].members[inside[1]].file_size if inside else path.stat().st_size
+        if size > limit:
+            raise UnreadableFile(path, f"is {size // 2**20:,} MiB; the limit is {limit // 2**20:,} MiB")
+        if inside:
+            return inside[0].read(inside[1])
+        if not path.is_file():
+            raise UnreadableFile(path, "is a folder, not a file" if path.is_dir() else "is not a plain file")
+        return path.read_bytes()
+    except (OSError, ValueError) as error:
+        raise UnreadableFile(path, first_line(error)) from error
+
+
+def version_of(path: Path) -> str:
+    """Return a token that changes when the file does, without reading it."""
+    try:
+        inside = _inside_zip(path)
+        status = (inside[0].path if inside else path).stat()
+    except OSError as error:
+        raise UnreadableFile(path, first_line(error)) from error
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _walk(root: Path) -> Iterator[Path]:
+    def unreadable(error: OSError) -> None:
+        report_skipped(Skipped(Path(error.filename), first_line(error)))
+
+    visited: set[str] = set()
+    for folder, folders, names in os.walk(root, onerror=unreadable, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not is_clutter(name))
+        yield from (Path(folder, name) for name in names if not is_clutter(name))
+
+
+def list_files(path: Path) -> list[Path] | None:
+    """Return every file under a folder or in a zip, sorted, or None if `path` is a single file."""
+    if path.is_dir():
+        return sorted(_walk(path))
+    if is_zip(path):
+        return sorted(path / member for member in open_archive(path).members)
+    if inside := _inside_zip(path):
+        archive, name = inside
+        if name in archive.members:
+            return None
+        if below := [member for member in archive.members if member.startswith(name + "/")]:
+            return sorted(archive.path / member for member in below)
+    elif path.exists():
+        return None
+    raise EntrepError(f"{path}: no such file or folder")
+
+
+def find_frames(sources: PathLike | Iterable[PathLike]) -> list[Path]:
+    """Expand folders and zips to the frames in them. A file that is named is taken whatever its suffix."""
+    frames: list[Path] = []
+    for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
+        path = Path(source)
+        files = list_files(path)
+        found = [path] if files is None else [file for file in files if is_frame(file)]
+        if not found:
+            raise EntrepError(f"{path}: holds no PNG, JPEG, BMP, TIFF or WebP frames")
+        frames += found
+    return frames

@@ -1,0 +1,21 @@
+"""Decide when two spellings of a name are the same name."""
+
+import re
+import unicodedata
+
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff\u00ad\ud800-\udfff]")
+
+
+def tidy(text: str) -> str:
+    """Return the text in NFC, without invisible characters, and with single spaces."""
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+
+
+def name_key(text: str) -> str:
+    """Key for file names and query texts: equal whatever the case, spacing, slashes or Unicode form."""
+    return tidy(text).casefold().replace("\\", "/")
+
+
+def label_key(text: str) -> str:
+    """Key for classes and column headings: "Nose Right", "nose_right" and "nose-right" are equal."""
+    return re.sub(r"[\s_\-\u2010-\u2015\u2212]+", "", name_key(text))

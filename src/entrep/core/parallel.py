@@ -1,0 +1,56 @@
+"""Run one function over many files on all cores."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from entrep.core.errors import UnreadableFile
+from entrep.core.progress import report_skipped, track
+from entrep.core.records import Skipped
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def map_in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `map`, on a thread a core. Only a few items run ahead, so memory stays flat."""
+    pool = ThreadPoolExecutor(cores())
+    ahead = 4 * cores()
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def map_files(
+    work: Callable[[Path], R], paths: Sequence[Path], label: str, skipped: list[Skipped]
+) -> Iterator[tuple[Path, R]]:
+    """Yield each readable file with its result. The others are reported and added to `skipped`."""
+
+    def attempt(path: Path) -> tuple[Path, R] | Skipped:
+        try:
+            return path, work(path)
+        except UnreadableFile as error:
+            return Skipped(path, error.cause)
+
+    for outcome in track(map_in_order(attempt, paths), len(paths), label):
+        if isinstance(outcome, Skipped):
+            skipped.append(outcome)
+            report_skipped(outcome)
+        else:
+            yield outcome

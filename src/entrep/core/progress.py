@@ -1,0 +1,65 @@
+"""Tell the user what long work is doing. All of it goes to standard error."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
+from typing import TypeVar
+
+from entrep.core.records import Skipped
+
+T = TypeVar("T")
+
+_SECONDS_BETWEEN_LINES = 10
+_skipped: ContextVar[list[Skipped] | None] = ContextVar("skipped", default=None)
+
+
+def printable(text: object) -> str:
+    """Return one line in which a file name or a label cannot drive the terminal."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in str(text))
+
+
+def note(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def report_skipped(skipped: Skipped) -> None:
+    seen = _skipped.get()
+    if seen is not None:
+        if skipped in seen:
+            return
+        seen.append(skipped)
+    note(f"skipped {skipped.path}: {skipped.cause}")
+
+
+@contextmanager
+def collecting_skipped() -> Iterator[list[Skipped]]:
+    """Gather every file that is reported as skipped inside the block."""
+    seen: list[Skipped] = []
+    token = _skipped.set(seen)
+    try:
+        yield seen
+    finally:
+        _skipped.reset(token)
+
+
+def track(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+    """Yield the items under a bar on a terminal, or with an occasional line in a log."""
+    if sys.stderr.isatty() and total > 1:
+        from rich.console import Console
+        from rich.progress import MofNCompleteColumn, Progress
+
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            yield from bar.track(items, total=total, description=label)
+        return
+    start = last = time.monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        now = time.monotonic()
+        if now - last >= _SECONDS_BETWEEN_LINES:
+            last = now
+            left = timedelta(seconds=round((now - start) / done * (total - done)))
+            note(f"{label}: {done} of {total}, {left} left")

@@ -1,0 +1,116 @@
+"""Recognise a file that says something about frames, and read what it says."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from entrep.core.errors import EntrepError
+from entrep.core.files import FRAME_SUFFIXES, is_frame, read_bytes
+from entrep.core.names import tidy
+from entrep.core.textfiles import Pairs, decode_text, parse_json
+from entrep.data.tables import Row, cell_text, csv_rows, json_rows, one_column, xlsx_rows
+
+TABLE_SUFFIXES = frozenset({".json", ".jsonl", ".csv", ".tsv", ".txt", ".xlsx", ".xlsm"})
+_FRAME_NAME = re.compile("|".join(map(re.escape, sorted(FRAME_SUFFIXES))).encode(), re.IGNORECASE)
+_LIST_HEADINGS = {"path", "file", "filename", "image", "query", "text", "description"}
+
+
+@dataclass
+class Annotations:
+    """Frames are still the names that the file gives them."""
+
+    path: Path
+    rows: list[Row] = field(default_factory=list)
+    image_pairs: list[tuple[str, list[str]]] = field(default_factory=list)
+    text_pairs: list[tuple[str, list[str]]] = field(default_factory=list)
+    to_classify: list[str] = field(default_factory=list)
+
+
+def _names(value: Any, where: str) -> list[str]:
+    names = value if type(value) is list else [] if value is None else [value]
+    if not all(isinstance(name, str) for name in names):
+        raise EntrepError(f"{where}: expected a file name or a list of file names")
+    return list(filter(None, map(tidy, names)))
+
+
+def _track_of(pairs: Pairs, path: Path) -> str | None:
+    """Tell the challenge's three mappings apart, by the file's name or else by its content."""
+    if path.stem.lower() in ("cls", "i2i", "t2i"):
+        return path.stem.lower()
+
+    def names_frames(value: Any) -> bool:
+        first = value[0] if type(value) is list and value else value
+        return isinstance(first, str) and is_frame(Path(first.strip()))
+
+    keys, values = all(names_frames(k) for k, _ in pairs), all(names_frames(v) for _, v in pairs)
+    return ("i2i" if values else "cls") if keys else "t2i" if values else None
+
+
+def _from_json(document: Any, path: Path) -> Annotations | None:
+    track = _track_of(document, path) if isinstance(document, Pairs) else None
+    if track is None:
+        rows = json_rows(document, path)
+        return None if rows is None else Annotations(path, rows)
+    found = Annotations(path)
+    for key, value in document:
+        where = f'{path}, "{key}"'
+        if not tidy(key):
+            raise EntrepError(f"{path}: has an empty key")
+        if track == "cls":
+            region = cell_text(value, where)
+            found.rows.append(Row(where, {"name": tidy(key)} | ({"region": region} if region else {})))
+        else:
+            (found.image_pairs if track == "i2i" else found.text_pairs).append((key, _names(value, where)))
+    return found
+
+
+def _from_list(text: str, path: Path) -> Annotations:
+    lines = one_column(text)
+    if lines and lines[0].casefold() in _LIST_HEADINGS:
+        del lines[0]
+    if path.stem.lower() == "cls":
+        return Annotations(path, to_classify=lines)
+    queries: list[tuple[str, list[str]]] = [(line, []) for line in lines]
+    if path.stem.lower() == "i2i":
+        return Annotations(path, image_pairs=queries)
+    return Annotations(path, text_pairs=queries)
+
+
+def _from_text(text: str, path: Path) -> Annotations | None:
+    suffix, stem = path.suffix.lower(), path.stem.lower()
+    if suffix == ".json":
+        return _from_json(parse_json(text, path), path)
+    if suffix == ".jsonl":
+        lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+        return _from_json([parse_json(line, f"{path}, record {number}") for number, line in lines], path)
+    if stem in ("i2i", "t2i"):
+        return _from_list(text, path)
+    rows = csv_rows(text, path)
+    if stem == "cls" and not any(len(row.values) > 1 for row in rows or ()):
+        return _from_list(text, path)
+    return None if rows is None else Annotations(path, rows)
+
+
+def read_annotations(path: Path, required: bool) -> Annotations | None:
+    """Return None for a file that is about something else, such as a read-me or a list of queries.
+
+    A table that names frames and cannot be understood is an error: passing over it would lose labels.
+    """
+    suffix = path.suffix.lower()
+    if suffix in (".xlsx", ".xlsm"):
+        rows = xlsx_rows(path)
+        found = None if rows is None else Annotations(path, rows)
+    else:
+        content = read_bytes(path)
+        required = required or path.stem.lower() in ("cls", "i2i", "t2i") or path.name.lower() == "data.json"
+        required = required or (suffix in (".csv", ".tsv") and bool(_FRAME_NAME.search(content)))
+        try:
+            found = _from_text(decode_text(content, path), path)
+        except EntrepError:
+            if required or _FRAME_NAME.search(content.replace(b"\0", b"")):
+                raise
+            return None
+    if found is None and required:
+        raise EntrepError(f'{path}: found no records. A table needs a heading "Path" over its file names.')
+    return found

@@ -1,0 +1,61 @@
+"""What the names of folders and files say about a frame."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from entrep.core.labels import DEFAULT_PRESET, LabelSet
+from entrep.core.names import name_key
+from entrep.core.records import TYPES
+from entrep.data.tables import Row
+
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+    "public": "public",
+    "private": "private",
+}
+_CONTAINERS = frozenset({"imgs", "img", "images", "frames"})
+_PATIENT_NAME = re.compile(r"([^_]+)_\d{6,}_\d+_image\d+", re.IGNORECASE)
+
+
+def split_name(text: str) -> str:
+    return _SPLITS.get(name_key(text), name_key(text))
+
+
+def split_of(path: Path, root: Path) -> str | None:
+    folders = map(name_key, path.relative_to(root).parts[:-1])
+    return next((_SPLITS[folder] for folder in reversed(list(folders)) if folder in _SPLITS), None)
+
+
+def group_in_name(path: Path) -> str | None:
+    """Return the patient of `<patient>_<timestamp>_<n>_image<nn>`."""
+    match = _PATIENT_NAME.fullmatch(path.stem)
+    return match[1] if match else None
+
+
+def rows_from_folders(frames: Sequence[Path], root: Path, labels: LabelSet | None) -> dict[Path, Row]:
+    """Read a folder for each class. Another level of folders gives the type or the group."""
+    known = labels or LabelSet.load(DEFAULT_PRESET)
+    folders = {
+        frame: [p for p in frame.relative_to(root).parts[:-1] if name_key(p) not in {*_SPLITS, *_CONTAINERS}]
+        for frame in frames
+    }
+    # A folder that holds everything, as zips have, is only a wrapper.
+    while len(tops := {tuple(parts[:1]) for parts in folders.values()}) == 1 and (top := tops.pop()):
+        if known.find(top[0]):
+            break
+        folders = {frame: parts[1:] for frame, parts in folders.items()}
+    levels = [level for parts in folders.values() for level, part in enumerate(parts) if known.find(part)]
+    class_level = min(levels, default=0)
+
+    rows = {}
+    for frame, parts in folders.items():
+        if len(parts) <= class_level:
+            continue
+        values = {"region": parts[class_level]}
+        for part in parts[:class_level] + parts[class_level + 1 :]:
+            values.setdefault("type" if name_key(part) in TYPES else "group", part)
+        rows[frame] = Row(str(frame.parent), values)
+    return rows

@@ -1,0 +1,1 @@
+"""Synthetic frames with real handedness, for demos and tests."""

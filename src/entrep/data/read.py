@@ -1,0 +1,159 @@
+"""Read a dataset in any supported layout, without being told which."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from entrep.core.errors import EntrepError
+from entrep.core.files import PathLike, is_frame, list_files
+from entrep.core.labels import LabelSet
+from entrep.core.names import label_key, name_key, tidy
+from entrep.core.progress import note
+from entrep.core.records import TYPES, Record
+from entrep.data.annotations import TABLE_SUFFIXES, Annotations, read_annotations
+from entrep.data.dataset import Dataset
+from entrep.data.layout import group_in_name, rows_from_folders, split_name, split_of
+from entrep.data.locate import FrameIndex
+from entrep.data.tables import Row
+
+LABELS_FILE = "labels.toml"
+_TYPE_WORDS = {label_key(word): word for word in TYPES} | {
+    label_key("bình thường"): "normal",
+    label_key("bất thường"): "abnormal",
+}
+
+
+def read_dataset(path: PathLike, *, labels: PathLike | LabelSet | None = None) -> Dataset:
+    """Read a folder, a zip, or one table whose frames lie beside it.
+
+    `labels` is a preset's name, a TOML file, or class names between commas. Without it the label
+    set is a `labels.toml` in the data, else `ent7` where the classes fit it, else the data's own.
+    """
+    source = Path(path)
+    files = list_files(source)
+    one_table = files is None
+    if files is None:
+        if source.suffix.lower() not in TABLE_SUFFIXES:
+            raise EntrepError(f"{source}: not a dataset. Give a folder, a zip, or a JSON, CSV or XLSX table.")
+        root, tables = source.parent, [source]
+        files = list_files(root) or []
+    else:
+        root, tables = source, [file for file in files if file.suffix.lower() in TABLE_SUFFIXES]
+    frames = [file for file in files if is_frame(file)]
+    if labels is None:
+        labels = next(
+            (f for f in files if f.name == LABELS_FILE and (not one_table or f.parent == root)), None
+        )
+    fixed = None if labels is None else LabelSet.load(labels)
+
+    read = {table: read_annotations(table, required=one_table) for table in tables}
+    facts = _Facts(root, frames, [found for found in read.values() if found])
+    if not one_table:
+        facts.add_unlisted(frames, fixed)
+    if not facts.rows and not facts.text_pairs:
+        raise EntrepError(f"{source}: holds no PNG, JPEG, BMP, TIFF or WebP frames")
+    if not facts.regions():
+        for file in files:
+            if file.suffix.lower() in (".xls", ".ods", ".numbers"):
+                note(f"{file}: was not read. Save it as XLSX or CSV.")
+            elif read.get(file, True) is None:
+                note(f'{file}: was not read, since it has no heading "Path".')
+    return facts.dataset(source, fixed or LabelSet.infer(facts.regions()))
+
+
+def as_dataset(data: Dataset | PathLike, labels: PathLike | LabelSet | None = None) -> Dataset:
+    return data if isinstance(data, Dataset) else read_dataset(data, labels=labels)
+
+
+class _Facts:
+    """Everything that a dataset's files say, gathered by frame."""
+
+    def __init__(self, root: Path, frames: Sequence[Path], files: Sequence[Annotations]) -> None:
+        self.root = root
+        self.rows: dict[Path, list[Row]] = {}
+        self.names: dict[Path, str] = {}
+        self.image_pairs: dict[Path, list[Path]] = defaultdict(list)
+        self.text_pairs: dict[str, list[Path]] = defaultdict(list)
+        self.text_splits: dict[str, set[str | None]] = defaultdict(set)
+        self.to_classify: set[Path] = set()
+        self._index = FrameIndex(frames)
+        self._texts: dict[str, str] = {}
+        # The challenge's own files come first, since submissions must use their names for frames.
+        for file in sorted(files, key=lambda file: file.path.stem.lower() not in ("cls", "i2i", "t2i")):
+            self._add(file)
+
+    def _frame(self, name: str, table: Path, split: str | None = None) -> Path:
+        frame = self._index.find(name, table, split)
+        self.names.setdefault(frame, tidy(name))
+        self.rows.setdefault(frame, [])
+        return frame
+
+    def _add(self, file: Annotations) -> None:
+        for row in file.rows:
+            if "name" not in row.values:
+                raise EntrepError(f"{row.where}: names no file")
+            self.rows[self._frame(row.values["name"], file.path, row.values.get("split"))].append(row)
+        self.to_classify.update(self._frame(name, file.path) for name in file.to_classify)
+        for query, partners in file.image_pairs:
+            frame = self._frame(query, file.path)
+            self.image_pairs[frame] += {self._frame(name, file.path): 0 for name in partners}.keys() - {frame}
+        for spelling, relevant in file.text_pairs:
+            text = self._texts.setdefault(name_key(spelling), spelling)
+            self.text_pairs[text] += [self._frame(name, file.path) for name in relevant]
+            if not relevant:
+                self.text_splits[text].add(split_of(file.path, self.root))
+
+    def regions(self) -> list[str]:
+        return [row.values["region"] for rows in self.rows.values() for row in rows if "region" in row.values]
+
+    def add_unlisted(self, frames: Sequence[Path], labels: LabelSet | None) -> None:
+        """Add the frames that no table names, and take classes from folders if no table gives any."""
+        from_folders = (
+            {} if self.regions() or self.to_classify else rows_from_folders(frames, self.root, labels)
+        )
+        counts = Counter((split_of(frame, self.root), name_key(frame.name)) for frame in frames)
+        for frame in frames:
+            unique = counts[split_of(frame, self.root), name_key(frame.name)] == 1
+            self.names.setdefault(frame, frame.name if unique else frame.relative_to(self.root).as_posix())
+            rows = self.rows.setdefault(frame, [])
+            if folder := from_folders.get(frame):
+                stated = {key for row in rows for key in row.values}
+                rows.append(Row(folder.where, {k: v for k, v in folder.values.items() if k not in stated}))
+
+    def _record(self, frame: Path, labels: LabelSet) -> Record:
+        values: dict[str, str] = {}
+        sources: dict[str, str] = {}
+        for row in self.rows[frame]:
+            for key, text in row.values.items():
+                if key == "name":
+                    continue
+                value = _canonical(key, text, labels, row.where)
+                if name_key(values.setdefault(key, value)) != name_key(value):
+                    raise EntrepError(
+                        f'{row.where}: gives {frame.name} the {key.replace("_en", "")} "{value}", '
+                        f'but {sources[key]} gives "{values[key]}". Correct or remove one.'
+                    )
+                sources.setdefault(key, row.where)
+        defaults = {"group": group_in_name(frame), "split": split_of(frame, self.root)}
+        return Record(self.names[frame], frame, **(defaults | values))
+
+    def dataset(self, source: Path, labels: LabelSet) -> Dataset:
+        return Dataset(
+            source,
+            tuple(self._record(frame, labels) for frame in sorted(self.rows)),
+            labels,
+            {query: tuple(sorted(set(frames))) for query, frames in self.image_pairs.items()},
+            {text: tuple(sorted(set(frames))) for text, frames in self.text_pairs.items()},
+            frozenset(self.to_classify),
+            {text: frozenset(splits) for text, splits in self.text_splits.items()},
+        )
+
+
+def _canonical(key: str, text: str, labels: LabelSet, where: str) -> str:
+    if key == "region":
+        return labels.resolve(text, where)
+    if key == "type":
+        if label_key(text) not in _TYPE_WORDS:
+            raise EntrepError(f'{where}: the type "{text}" is neither "normal" nor "abnormal"')
+        return _TYPE_WORDS[label_key(text)]
+    return split_name(text) if key == "split" else text

@@ -1,0 +1,1 @@
+"""Run a model on a dataset, and score answers against one."""

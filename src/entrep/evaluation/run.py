@@ -1,0 +1,97 @@
+"""Write a model's submissions, or score its full rankings."""
+
+from pathlib import Path
+
+from entrep.core.atomic import check_replaceable, write_atomically
+from entrep.core.errors import EntrepError
+from entrep.core.files import PathLike
+from entrep.core.labels import LabelSet
+from entrep.core.progress import note
+from entrep.core.records import Results
+from entrep.data.dataset import Dataset, text_queries
+from entrep.evaluation.answers import Answers
+from entrep.evaluation.truth import held_out_part, truth_of
+from entrep.runtime.model import Model, engine_of
+from entrep.scoring.judge import Scores
+from entrep.scoring.metrics import class_scores, rank_scores
+from entrep.scoring.submission import TRACKS, submission_bytes
+
+
+def submit(
+    model: Model | PathLike,
+    data: Dataset | PathLike,
+    *,
+    out: PathLike,
+    top: int = 1,
+    split: str | None = None,
+    labels: PathLike | LabelSet | None = None,
+) -> Results[Path]:
+    """Write `cls.zip`, `i2i.zip` and `t2i.zip`. With `top` above 1, rankings are lists that long."""
+    if top < 1:
+        raise EntrepError(f"top is {top}; it must be at least 1.")
+    engine, out = engine_of(model), Path(out)
+    data = held_out_part(data, split, labels)
+    check_replaceable(out, lambda _: True)
+    answers = Answers(engine, data)
+
+    def cut(rankings: dict[str, list[str]]) -> dict[str, object]:
+        return {query: names if top > 1 else names[0] for query, names in rankings.items()}
+
+    classes = engine.manifest.labels
+    files, reasons = {}, {"cls": "the model has no region head", "i2i": "there are too few frames"}
+    reasons["t2i"] = "the data has no text queries" if engine.heads.text else "the model has no text head"
+    if ids := {name: classes.id_of(p.region) for name, p in answers.predictions().items() if p.region}:
+        files["cls"] = submission_bytes("cls", ids, classes.names)
+    if rankings := answers.similar(top):
+        files["i2i"] = submission_bytes("i2i", cut(rankings))
+    if engine.heads.text and text_queries(data):
+        files["t2i"] = submission_bytes("t2i", cut(answers.search(top)))
+
+    written: Results[Path] = Results(skipped=answers.skipped)
+    for track in TRACKS:
+        path = out / f"{track}.zip"
+        if track in files:
+            write_atomically(path, files[track])
+            written.append(path)
+        else:
+            stale = f" The one in {out} is from an earlier run." if path.exists() else ""
+            note(f"{path.name} is not written: {reasons[track]}.{stale}")
+    return written
+
+
+def evaluate(
+    model: Model | PathLike,
+    data: Dataset | PathLike,
+    *,
+    split: str | None = None,
+    labels: PathLike | LabelSet | None = None,
+) -> Scores:
+    """Score the model on every track that the data has answers for. An unreadable frame counts as wrong."""
+    engine = engine_of(model)
+    data = held_out_part(data, split, labels)
+    truth, heads = truth_of(data), engine.heads
+    types = {record.name: record.type for record in data.records if record.type}
+    if not (truth.cls or truth.i2i or truth.t2i or types):
+        raise EntrepError(
+            f"{data.source}: has no labels or pairs to score against. `entrep submit` needs none."
+        )
+    for name, wanted in (("region", truth.cls), ("type", types), ("text", truth.t2i)):
+        if wanted and not getattr(heads, name):
+            note(f"The model has no {name} head, so that task is not scored.")
+    known = engine.manifest.labels
+    regions = {frame: known.find(name) or name for frame, name in truth.cls.items()}
+    if heads.region and (unknown := set(regions.values()) - set(heads.region.classes)):
+        note(f"The model was not trained on {', '.join(sorted(unknown))}. Those frames count as wrong.")
+
+    answers = Answers(engine, data)
+    predictions = answers.predictions()
+    answered_regions = {frame: p.region for frame, p in predictions.items() if p.region}
+    answered_types = {frame: p.type for frame, p in predictions.items() if p.type}
+    return Scores(
+        classification=class_scores(regions, answered_regions) if regions and heads.region else None,
+        type=class_scores(types, answered_types) if types and heads.type else None,
+        image_to_image=rank_scores(truth.i2i, answers.similar(None)) if truth.i2i else None,
+        text_to_image=rank_scores(truth.t2i, answers.search(None)) if truth.t2i and heads.text else None,
+        synthetic=data.synthetic or engine.manifest.synthetic,
+        skipped=tuple(answers.skipped),
+    )

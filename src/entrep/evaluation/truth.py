@@ -1,0 +1,89 @@
+"""Take the ground truth from a dataset, and score submissions against it. No model is loaded."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from entrep.core.errors import EntrepError
+from entrep.core.files import PathLike
+from entrep.core.labels import LabelSet
+from entrep.core.progress import note
+from entrep.data.dataset import Dataset, text_queries
+from entrep.data.read import as_dataset
+from entrep.scoring.judge import Scores, Truth, judge
+from entrep.scoring.submission import TRACKS, Submission, read_submission
+
+_TEST_SPLITS = ("test", "public", "validation", "private")
+
+
+def held_out_part(
+    data: Dataset | PathLike, split: str | None, labels: PathLike | LabelSet | None = None
+) -> Dataset:
+    """Return the named split. Where the data has several and none is named, say which is taken."""
+    data = as_dataset(data, labels)
+    if split is None and len(data.splits) > 1:
+        split = next((name for name in _TEST_SPLITS if name in data.splits), None)
+        if split is None:
+            raise EntrepError(
+                f"{data.source}: has the splits {', '.join(data.splits)}. Choose one with --split."
+            )
+        note(f'Using the "{split}" split of {data.source}.')
+    return data if split is None else data.split(split)
+
+
+def frame_names(data: Dataset) -> dict[Path, str]:
+    """Return what submissions call each frame."""
+    for name, count in Counter(record.name for record in data.records).items():
+        if count > 1:
+            raise EntrepError(f'{data.source}: {count} frames are called "{name}". Give one of its folders.')
+    return {record.path: record.name for record in data.records}
+
+
+def truth_of(data: Dataset) -> Truth:
+    names = frame_names(data)
+    return Truth(
+        str(data.source),
+        data.labels,
+        set(names.values()),
+        cls={record.name: record.region for record in data.records if record.region},
+        i2i={
+            names[query]: {names[p] for p in partners}
+            for query, partners in data.image_pairs.items()
+            if partners
+        },
+        t2i={
+            text: {names[frame] for frame in frames} for text, frames in text_queries(data).items() if frames
+        },
+    )
+
+
+def _submissions(given: Iterable[PathLike]) -> Iterator[Submission]:
+    for path in map(Path, given):
+        if not path.is_dir():
+            yield read_submission(path)
+            continue
+        files = [f for f in sorted(path.iterdir()) if f.stem in TRACKS and f.suffix in (".zip", ".json")]
+        if not files:
+            raise EntrepError(f"{path}: holds no cls.zip, i2i.zip or t2i.zip")
+        yield from map(read_submission, files)
+
+
+def score(
+    truth: Dataset | PathLike,
+    submission: PathLike | Iterable[PathLike] | Mapping[str, object],
+    *,
+    track: str | None = None,
+    split: str | None = None,
+    labels: PathLike | LabelSet | None = None,
+) -> Scores:
+    """Score zip or JSON files, a folder of them, or a dict of answers. The frames need not be there."""
+    data = held_out_part(truth, split, labels)
+    if isinstance(submission, Mapping):
+        submissions = [Submission("the submission", [(str(key), value) for key, value in submission.items()])]
+    else:
+        submissions = list(
+            _submissions([submission] if isinstance(submission, str | os.PathLike) else submission)
+        )
+    return replace(judge(submissions, truth_of(data), track), synthetic=data.synthetic)

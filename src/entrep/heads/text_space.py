@@ -1,0 +1,49 @@
+"""A space that frames and words share: the text encoder's own, centred on the training descriptions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from entrep.heads.linear import Linear, Standardiser, held_out, ridge, unit
+
+_STRENGTHS = (10_000.0, 3000.0, 1000.0, 300.0, 100.0, 30.0)
+_UNVALIDATED_STRENGTH = 100.0
+_TRANSLATION_STRENGTH = 0.01
+
+
+@dataclass(frozen=True)
+class TextSpace:
+    frames: Linear
+    words: Linear
+
+
+def _regression(features: np.ndarray, targets: np.ndarray, strength: float) -> Linear:
+    standardise = Standardiser.fit(features)
+    mean = targets.mean(axis=0)
+    return standardise.then(ridge(standardise(features), targets - mean, strength), mean)
+
+
+def fit_text_space(
+    features: np.ndarray, targets: np.ndarray, wordings: np.ndarray, meanings: np.ndarray, folds: np.ndarray
+) -> tuple[TextSpace, dict[str, float]]:
+    """Regress each frame onto its description's vector, and each wording onto its meaning's.
+
+    A general text encoder places clinical Vietnamese far from its English translation. So queries
+    get the least correction that takes the training set's `wordings` to their `meanings`.
+    """
+    centre = targets.mean(axis=0)
+    centred = unit(targets - centre)
+    figures: dict[str, float] = {}
+    strength = _UNVALIDATED_STRENGTH
+    for trial in _STRENGTHS:
+        cosines = [
+            (unit(_regression(features[~held], centred[~held], trial)(features[held])) * centred[held]).sum(
+                axis=1
+            )
+            for held in held_out(folds)
+        ]
+        if cosines and (cosine := float(np.concatenate(cosines).mean())) > figures.get("cosine", -2):
+            figures, strength = {"cosine": cosine, "penalty": trial}, trial
+    weight = np.eye(len(centre)) + ridge(wordings - centre, meanings - wordings, _TRANSLATION_STRENGTH)
+    words = Standardiser(centre, np.ones_like(centre)).then(weight)
+    return TextSpace(_regression(features, centred, strength), words), figures

@@ -1,0 +1,1 @@
+"""Decode frames and prepare them for an encoder."""

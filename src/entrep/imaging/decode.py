@@ -1,0 +1,93 @@
+"""Turn a file's bytes into an upright 8-bit RGB picture."""
+
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+
+from entrep.core.errors import UnreadableFile, first_line
+from entrep.core.files import read_bytes
+
+MAX_PIXELS = 50_000_000
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
+_LIMIT = f"the limit is {MAX_PIXELS:,} pixels"
+
+# Pillow warns at a size that is past our own limit, where the user gets an error anyway.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def read_frame(path: Path) -> Image.Image:
+    return decode(read_bytes(path), path)
+
+
+def decode(content: bytes, source: object) -> Image.Image:
+    """Decode by content, whatever the file is called. The size is checked before any pixel is."""
+    if not content:
+        raise UnreadableFile(source, "the file is empty")
+    try:
+        image = _open(content)
+        if image.width * image.height > MAX_PIXELS:
+            raise UnreadableFile(source, f"is {image.width} × {image.height}; {_LIMIT}")
+        deep_colour = image.mode == "RGB" and any(";16" in _raw_mode(tile.args) for tile in image.tile)
+        upright = ImageOps.exif_transpose(image)
+        return _deep_colour(upright, content) if deep_colour else _to_rgb(upright)
+    except UnreadableFile:
+        raise
+    except Image.DecompressionBombError as error:
+        raise UnreadableFile(source, f"is too large; {_LIMIT}") from error
+    except UnidentifiedImageError as error:
+        raise UnreadableFile(source, "not a PNG, JPEG, BMP, TIFF or WebP image") from error
+    except Exception as error:  # Pillow's decoders raise many unrelated types on damaged bytes.
+        raise UnreadableFile(source, f"truncated or damaged image ({first_line(error)})") from error
+
+
+def _open(content: bytes) -> ImageFile.ImageFile:
+    return Image.open(io.BytesIO(content), formats=_FORMATS)
+
+
+def _raw_mode(args: object) -> str:
+    return str(args[0] if isinstance(args, tuple) and args else args)
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode == "F" or image.mode.startswith("I"):
+        return _to_eight_bits(np.asarray(image))
+    if image.has_transparency_data:
+        # What is transparent lies outside the field of view, which is black.
+        black = Image.new("RGBA", image.size, "black")
+        return Image.alpha_composite(black, image.convert("RGBA")).convert("RGB")
+    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        from PIL import ImageCms
+
+        transform = ImageCms.buildTransform(
+            io.BytesIO(profile), ImageCms.createProfile("sRGB"), "CMYK", "RGB"
+        )
+        return transform.apply(image)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _to_eight_bits(values: np.ndarray) -> Image.Image:
+    """Scale by the least usual bit depth that holds the values: cameras put 10 or 12 bits in 16."""
+    scaled = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
+    peak = float(scaled.max())
+    depths = (1, 8, 10, 12, 14, 16) if values.dtype.kind == "f" else (8, 10, 12, 14, 16)
+    white = next((2**bits - 1 for bits in depths if peak <= 2**bits - 1), peak)
+    return Image.fromarray(np.rint(scaled * (255 / white)).clip(0, 255).astype(np.uint8)).convert("RGB")
+
+
+def _deep_colour(high: Image.Image, content: bytes) -> Image.Image:
+    """Pillow keeps only the high byte of 16-bit colour, which leaves a 12-bit frame nearly black."""
+    if np.asarray(high).max() >= 64:
+        return high
+    low = _open(content)
+    if low.format == "BMP":  # Its ";16" is 16 bits a pixel, not a channel.
+        return high
+    for index, tile in enumerate(low.tile):
+        # Read with the opposite byte order, the byte that Pillow keeps is the low one.
+        mode = _raw_mode(tile.args)
+        swapped = mode[:-1] + ("L" if mode.endswith("B") else "B")
+        args = (swapped, *tile.args[1:]) if isinstance(tile.args, tuple) else swapped
+        low.tile[index] = tile._replace(args=args)
+    return _to_eight_bits(np.asarray(high).astype(np.uint16) << 8 | np.asarray(ImageOps.exif_transpose(low)))

@@ -1,0 +1,61 @@
+"""Run the ONNX encoders.
+
+Each call takes one frame or one text on one thread, and callers run a call on each core. That is
+faster than threads inside a call, and int8 scales, which follow the input, never mix two frames.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import onnxruntime
+from PIL import Image
+
+from entrep.heads.linear import unit
+from entrep.imaging.preprocess import Preprocess
+from entrep.language.queries import normalise
+
+MAX_TOKENS = 128
+
+
+class Graph:
+    def __init__(self, content: bytes) -> None:
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        self._input = self._session.get_inputs()[0].name
+
+    def __call__(self, item: np.ndarray) -> np.ndarray:
+        return self._session.run(None, {self._input: item[None]})[0][0]
+
+
+class ImageEncoder:
+    """One or more graphs, whose features are joined end to end."""
+
+    def __init__(self, members: Sequence[tuple[bytes, Preprocess]]) -> None:
+        self._members = [(Graph(content), preprocess) for content, preprocess in members]
+
+    def __call__(self, image: Image.Image) -> np.ndarray:
+        return np.concatenate([graph(preprocess(image)) for graph, preprocess in self._members])
+
+
+class Tokenizer:
+    def __init__(self, content: bytes) -> None:
+        import tokenizers
+
+        self._tokenizer = tokenizers.Tokenizer.from_buffer(content)
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(MAX_TOKENS)
+
+    def __call__(self, text: str) -> np.ndarray:
+        return np.array(self._tokenizer.encode(normalise(text)).ids, np.int64)
+
+
+class TextEncoder:
+    def __init__(self, graph: bytes, tokenizer: bytes) -> None:
+        self._graph = Graph(graph)
+        self._tokenize = Tokenizer(tokenizer)
+
+    def __call__(self, text: str) -> np.ndarray:
+        return unit(self._graph(self._tokenize(text)))

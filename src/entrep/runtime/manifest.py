@@ -1,0 +1,93 @@
+"""`manifest.json`: what a model folder holds, and how it was made."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from entrep.core.errors import EntrepError, first_line
+from entrep.core.files import digest_of
+from entrep.core.labels import LabelSet
+from entrep.core.textfiles import read_text
+from entrep.imaging.preprocess import Preprocess
+
+FORMAT = 1
+KIND = "entrep-model"
+MANIFEST = "manifest.json"
+HEADS = "heads.safetensors"
+TEXT_ENCODER = "text.onnx"
+TOKENIZER = "tokenizer.json"
+
+FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Origin(_Strict):
+    """The pretrained weights, and the int8 graph's mean cosine with them on the calibration inputs."""
+
+    name: str
+    licence: str | None
+    int8_cosine: float
+
+
+class ImageEncoderInfo(_Strict):
+    file: FileName
+    preprocess: Preprocess
+    origin: Origin
+
+
+class Manifest(_Strict):
+    kind: str = KIND
+    format: int = FORMAT
+    written_by: str
+    labels: LabelSet
+    image_encoders: tuple[ImageEncoderInfo, ...] = Field(min_length=1)
+    text_encoder: Origin | None
+    files: dict[FileName, str]
+    recipe: dict[str, Any]
+    frames: int
+    synthetic: bool
+    validation: dict[str, dict[str, float]]
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of everything that decides a frame's vectors."""
+        # Settings at their default are left out, so that a new setting keeps old fingerprints.
+        settings = [info.preprocess.model_dump(exclude_defaults=True) for info in self.image_encoders]
+        return digest_of(json.dumps([self.files, settings], sort_keys=True).encode())[:16]
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not folder.exists():
+        raise EntrepError(f"{folder}: no such model folder. Make one with `entrep train`.")
+    if not path.is_file():
+        raise EntrepError(f"{folder}: not a model folder, since it has no {MANIFEST}")
+    try:
+        document = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise EntrepError(f"{path}: damaged ({first_line(error)})") from error
+    if not isinstance(document, dict) or document.get("kind") != KIND:
+        raise EntrepError(f"{path}: not the manifest of an entrep model")
+    if isinstance(version := document.get("format"), int) and version > FORMAT:
+        raise EntrepError(
+            f"{folder}: the model's format {version} is newer than this entrep, which reads up to {FORMAT}. "
+            "Upgrade entrep."
+        )
+    try:
+        return Manifest.model_validate(document)
+    except ValidationError as error:
+        raise EntrepError(f"{path}: damaged ({first_line(error)})") from error
+
+
+def holds_only_a_model(folder: Path) -> bool:
+    """May training replace this folder? Not if the user has put anything else in it."""
+    try:
+        own = {MANIFEST, ".DS_Store", *read_manifest(folder).files}
+    except EntrepError:
+        return False
+    return all(path.name in own for path in folder.iterdir())

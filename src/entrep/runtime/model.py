@@ -1,0 +1,72 @@
+"""The public face of a model folder."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from entrep.core.errors import EntrepError, suggest
+from entrep.core.files import PathLike, find_frames
+from entrep.core.labels import LabelSet
+from entrep.core.records import Results
+from entrep.runtime.engine import Engine, Prediction
+
+Files = PathLike | Iterable[PathLike]
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    path: Path
+    vector: np.ndarray
+
+
+class Model:
+    """Turns frames and words into answers. Get one from `Model.load` or `entrep.train`."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    @classmethod
+    def load(cls, folder: PathLike) -> "Model":
+        return cls(Engine(Path(folder)))
+
+    def __repr__(self) -> str:
+        return f"Model({str(self._engine.folder)!r})"
+
+    @property
+    def labels(self) -> LabelSet:
+        return self._engine.manifest.labels
+
+    @property
+    def fingerprint(self) -> str:
+        return self._engine.manifest.fingerprint
+
+    def classify(self, files: Files) -> Results[Prediction]:
+        """Classify files, and the frames in folders and zips."""
+        engine = self._engine
+        if not (engine.heads.region or engine.heads.type):
+            raise EntrepError(f"{engine.folder}: has no region or type head. Train on frames with classes.")
+        results: Results[Prediction] = Results()
+        readings = engine.read_files(find_frames(files), "Classifying", results.skipped)
+        results.extend(engine.predict(path, reading) for path, reading in readings)
+        return results
+
+    def embed(self, files: Files, *, space: str = "image") -> Results[Embedding]:
+        """Return unit vectors to compare with other frames' ("image") or with `embed_text`'s ("text")."""
+        engine = self._engine
+        spaces = {"image": engine.heads.image_vector, "text": engine.text_vector}
+        if space not in spaces:
+            raise EntrepError(f'"{space}" is not a vector space. {suggest(space, spaces)}')
+        results: Results[Embedding] = Results()
+        readings = engine.read_files(find_frames(files), "Embedding", results.skipped)
+        results.extend(Embedding(path, spaces[space](reading.features)) for path, reading in readings)
+        return results
+
+    def embed_text(self, text: str) -> np.ndarray:
+        return self._engine.query_vector(text)
+
+
+def engine_of(model: Model | PathLike) -> Engine:
+    """For entrep's own packages. The engine is not public."""
+    return model._engine if isinstance(model, Model) else Engine(Path(model))

@@ -1,0 +1,163 @@
+"""Score answers against the ground truth."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from entrep.core.errors import EntrepError, suggest
+from entrep.core.files import is_frame
+from entrep.core.labels import LabelSet
+from entrep.core.names import name_key
+from entrep.core.progress import note
+from entrep.core.records import Skipped
+from entrep.scoring.metrics import ClassScores, RankScores, Relevant, class_scores, rank_scores
+from entrep.scoring.submission import TRACKS, Submission
+
+
+@dataclass(frozen=True)
+class Truth:
+    """By frame name and query text. A track without answers is empty."""
+
+    source: str
+    labels: LabelSet
+    frames: Collection[str]
+    cls: Mapping[str, str]
+    i2i: Relevant
+    t2i: Relevant
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A track is None where there was nothing to score."""
+
+    classification: ClassScores | None = None
+    type: ClassScores | None = None
+    image_to_image: RankScores | None = None
+    text_to_image: RankScores | None = None
+    synthetic: bool = False
+    skipped: tuple[Skipped, ...] = ()
+
+
+class _Names:
+    """Matches a submission's spelling of a name to the truth's."""
+
+    def __init__(self, names: Iterable[str], are_files: bool) -> None:
+        self._exact = set(names)
+        self._are_files = are_files
+        self._loose: dict[str, set[str]] = {}
+        for name in self._exact:
+            for key in self._keys(name):
+                self._loose.setdefault(key, set()).add(name)
+
+    def _keys(self, name: str) -> list[str]:
+        key = name_key(name)
+        return [key, key.rpartition("/")[2]] if self._are_files else [key]
+
+    def find(self, name: str) -> str | None:
+        if name in self._exact:
+            return name
+        matches = (self._loose.get(key, ()) for key in self._keys(name))
+        return next((next(iter(found)) for found in matches if len(found) == 1), None)
+
+
+def track_of(submission: Submission, truth: Truth) -> str:
+    """Tell the track from the file's name, or else from what its keys and values are."""
+    for name in submission.names:
+        if len(named := set(re.split(r"[^a-z0-9]+", name.lower())) & set(TRACKS)) == 1:
+            return named.pop()
+    frames = _Names(truth.frames, are_files=True)
+
+    def mostly_frames(values: Iterable[Any]) -> bool:
+        firsts = [v[0] if isinstance(v, list | tuple) else v for v in values if v not in (None, "", [], ())]
+        return 2 * sum(
+            isinstance(v, str) and bool(frames.find(v) or is_frame(Path(v))) for v in firsts
+        ) > len(firsts)
+
+    if not mostly_frames(key for key, _ in submission.entries):
+        return "t2i"
+    return "i2i" if mostly_frames(value for _, value in submission.entries) else "cls"
+
+
+def _answers(submission: Submission, truth: Truth, track: str) -> dict[str, list[Any]]:
+    """Return each known query's answers as a list, by the truth's name for the query."""
+    queries = getattr(truth, track)
+    if not queries:
+        raise EntrepError(
+            f"{truth.source}: has no answers for the {track} track, so {submission.source} cannot be scored"
+        )
+    names = _Names(truth.frames if track != "t2i" else queries, are_files=track != "t2i")
+    answers: dict[str, list[Any]] = {}
+    unknown = []
+    for key, value in submission.entries:
+        query = names.find(key)
+        if query not in queries:
+            unknown.append(key)
+        elif query in answers:
+            raise EntrepError(f'{submission.source}: "{key}" is answered twice')
+        else:
+            answers[query] = (
+                list(value) if type(value) in (list, tuple) else [] if value in (None, "") else [value]
+            )
+    if not answers:
+        raise EntrepError(f"{submission.source}: answers none of the {track} queries of {truth.source}")
+    if unknown:
+        note(f'{submission.source}: {len(unknown)} keys are not scored queries, such as "{unknown[0]}".')
+    return answers
+
+
+def _class_of(value: Any, submission: Submission, labels: LabelSet, where: str) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, int | str):
+        raise EntrepError(f"{where}: expected a class id or a class name")
+    if submission.classes and isinstance(value, int) and 0 <= value < len(submission.classes):
+        # The model may know a class that this ground truth lacks. Answering it is simply wrong.
+        return labels.find(submission.classes[value]) or submission.classes[value]
+    return labels.resolve(value, where)
+
+
+def judge_classes(submission: Submission, truth: Truth) -> ClassScores:
+    answers = {
+        frame: _class_of(values[0], submission, truth.labels, f'{submission.source}, "{frame}"')
+        for frame, values in _answers(submission, truth, "cls").items()
+        if values
+    }
+    return class_scores(truth.cls, answers)
+
+
+def judge_rankings(submission: Submission, truth: Truth, track: str) -> RankScores:
+    """A frame counts once in a ranking, and never in its own."""
+    frames = _Names(truth.frames, are_files=True)
+    rankings = {}
+    strangers: list[str] = []
+    for query, values in _answers(submission, truth, track).items():
+        if not all(isinstance(value, str) for value in values):
+            raise EntrepError(f'{submission.source}, "{query}": expected a file name or a list of file names')
+        found = [frames.find(value) for value in values]
+        strangers += [value for value, frame in zip(values, found, strict=True) if frame is None]
+        ranking = dict.fromkeys(frame or value for value, frame in zip(values, found, strict=True))
+        rankings[query] = [frame for frame in ranking if track == "t2i" or frame != query]
+    if strangers:
+        note(f'{submission.source}: {len(strangers)} answers are unknown frames, such as "{strangers[0]}".')
+    return rank_scores(getattr(truth, track), rankings)
+
+
+def judge(submissions: Iterable[Submission], truth: Truth, track: str | None = None) -> Scores:
+    if track is not None and track not in TRACKS:
+        raise EntrepError(f'"{track}" is not a track. {suggest(track, TRACKS)}')
+    by_track: dict[str, Submission] = {}
+    for submission in submissions:
+        if not submission.entries:
+            raise EntrepError(f"{submission.source}: holds no answers")
+        name = track or track_of(submission, truth)
+        if (first := by_track.setdefault(name, submission)) is not submission:
+            raise EntrepError(
+                f"{first.source} and {submission.source} both answer the {name} track. Score one at a time."
+            )
+    return Scores(
+        classification=judge_classes(by_track["cls"], truth) if "cls" in by_track else None,
+        image_to_image=judge_rankings(by_track["i2i"], truth, "i2i") if "i2i" in by_track else None,
+        text_to_image=judge_rankings(by_track["t2i"], truth, "t2i") if "t2i" in by_track else None,
+    )

@@ -1,0 +1,95 @@
+"""Frozen pretrained encoders as int8 graphs, and what those graphs make of the training data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageEnhance
+
+from entrep.core.errors import EntrepError, first_line
+from entrep.core.files import digest_of
+from entrep.core.parallel import map_in_order
+from entrep.core.progress import note, track
+from entrep.data.groups import Survey
+from entrep.data.phantoms.frames import cases, draw
+from entrep.imaging.decode import read_frame
+from entrep.runtime.encoders import ImageEncoder, TextEncoder, Tokenizer
+from entrep.runtime.manifest import TOKENIZER, ImageEncoderInfo, Origin
+from entrep.training.cache import cached_graph, cached_vectors
+from entrep.training.pretrained import Pretrained
+
+# Raise this when a change to exporting, decoding or preprocessing outdates what is cached.
+_CACHE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class ImageGraph:
+    content: bytes
+    info: ImageEncoderInfo
+
+    def features(self, found: Survey) -> np.ndarray:
+        encode = ImageEncoder([(self.content, self.info.preprocess)])
+        key = digest_of(f"{_CACHE_VERSION} {self.info.preprocess!r} {digest_of(self.content)}".encode())
+        paths = [record.path for record in found.data.records]
+        return cached_vectors(
+            key, found.digests, lambda index: encode(read_frame(paths[index])), "Encoding frames"
+        )
+
+
+@dataclass(frozen=True)
+class TextGraph:
+    content: bytes
+    tokenizer: bytes
+    origin: Origin
+
+    def vectors(self, texts: Sequence[str]) -> np.ndarray:
+        encode = TextEncoder(self.content, self.tokenizer)
+        return np.array(list(track(map_in_order(encode, texts), len(texts), "Encoding descriptions")))
+
+
+def _calibration_frames() -> list[Image.Image]:
+    """Phantoms, half of them grey and some dim. With no user frame among them, one export serves all data."""
+    frames = [draw(case) for case in cases(per_class=2, seed=0)]
+    frames = [frame.convert("L").convert("RGB") if n % 2 else frame for n, frame in enumerate(frames)]
+    return [ImageEnhance.Brightness(frame).enhance((1, 0.5, 1.4)[n % 3]) for n, frame in enumerate(frames)]
+
+
+def frozen_image_graph(source: Pretrained) -> ImageGraph:
+    def make() -> tuple[bytes, str]:
+        note(f"Exporting {source.name} to int8. This happens once.")
+        from entrep.training.backbones import load_backbone
+        from entrep.training.export import export
+
+        backbone = load_backbone(source)
+        items = [backbone.preprocess(frame) for frame in _calibration_frames()]
+        content, cosine = export(backbone, backbone.for_export(), items, source.name)
+        origin = Origin(name=source.name, licence=source.licence, int8_cosine=cosine)
+        return content, ImageEncoderInfo(
+            file="image.onnx", preprocess=backbone.preprocess, origin=origin
+        ).model_dump_json()
+
+    content, info = cached_graph(f"image {_CACHE_VERSION} {source.name} {source.digest}", make)
+    return ImageGraph(content, ImageEncoderInfo.model_validate_json(info))
+
+
+def text_graph(source: Pretrained) -> TextGraph:
+    tokenizer = (source.folder / TOKENIZER).read_bytes()
+
+    def make() -> tuple[bytes, str]:
+        note(f"Exporting {source.name} to int8. This happens once.")
+        from entrep.training.backbones import load_text_encoder
+        from entrep.training.export import export
+
+        try:
+            tokenize = Tokenizer(tokenizer)
+        except Exception as error:  # tokenizers raises bare Exceptions.
+            raise EntrepError(
+                f"{source.folder / TOKENIZER}: cannot be loaded ({first_line(error)})"
+            ) from error
+        network = load_text_encoder(source)
+        items = [tokenize(text) for case in cases(per_class=2, seed=0) for text in case.descriptions()]
+        content, cosine = export(network, network, items, source.name)
+        return content, Origin(name=source.name, licence=source.licence, int8_cosine=cosine).model_dump_json()
+
+    content, origin = cached_graph(f"text {_CACHE_VERSION} {source.name} {source.digest}", make)
+    return TextGraph(content, tokenizer, Origin.model_validate_json(origin))

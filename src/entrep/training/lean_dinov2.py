@@ -1,0 +1,55 @@
+"""DINOv2's class token, computed with less work than transformers spends on it.
+
+Queries, keys and values come from one product, so their input is quantised once. Constant scales
+are folded into weights. The last block works out only the class token.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+def _joined(*parts: tuple[nn.Linear, Tensor | float]) -> nn.Linear:
+    """Stack layers that share an input, with each one's output scaled."""
+    weight = torch.cat([(layer.weight.T * scale).T for layer, scale in parts])
+    bias = torch.cat(
+        [(torch.zeros(p.out_features) if p.bias is None else p.bias) * scale for p, scale in parts]
+    )
+    joined = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
+    joined.weight, joined.bias = nn.Parameter(weight.detach()), nn.Parameter(bias.detach())
+    return joined
+
+
+class _Block(nn.Module):
+    def __init__(self, layer: Any, heads: int, last: bool) -> None:
+        super().__init__()
+        # Taken by position, since their names differ between versions of transformers.
+        query, key, value, out, up, down = (m for m in layer.modules() if isinstance(m, nn.Linear))
+        self.heads, self.last = heads, last
+        self.norm1, self.norm2 = layer.norm1, layer.norm2
+        self.qkv = _joined((query, (query.out_features / heads) ** -0.5), (key, 1), (value, 1))
+        self.out = _joined((out, layer.layer_scale1.lambda1))
+        self.up = _joined((up, 1))
+        self.down = _joined((down, layer.layer_scale2.lambda1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        query, key, value = (
+            part.unflatten(-1, (self.heads, -1)) for part in self.qkv(self.norm1(x)).chunk(3, -1)
+        )
+        if self.last:
+            x, query = x[:, :1], query[:, :1]
+        weights = (query.transpose(1, 2) @ key.permute(0, 2, 3, 1)).softmax(-1)
+        x = x + self.out((weights @ value.transpose(1, 2)).transpose(1, 2).flatten(2))
+        return x + self.down(nn.functional.gelu(self.up(self.norm2(x))))
+
+
+class LeanDinov2(nn.Module):
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        layers, heads = network.encoder.layer, network.config.num_attention_heads
+        self.embeddings, self.norm = network.embeddings, network.layernorm
+        self.blocks = nn.Sequential(*(_Block(layer, heads, layer is layers[-1]) for layer in layers))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.norm(self.blocks(self.embeddings(pixels))[:, 0])
