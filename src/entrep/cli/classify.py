@@ -20,7 +20,9 @@ def run(
         {"predictions": predictions, "skipped": predictions.skipped}, columns, [*map(asdict, predictions)]
     )
     captions = [
-        " ".join(filter(None, (p.region, p.probability and f"{p.probability:.0%}", p.flag or p.type)))
+        " ".join(
+            filter(None, (p.region, f"{p.probability:.0%}" if p.probability else None, p.flag or p.type))
+        )
         for p in predictions
     ]
     output.draw(

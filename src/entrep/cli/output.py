@@ -109,15 +109,16 @@ class Output:
 
     def scores(self, scores: "Scores") -> None:
         tasks = {name: value for name, value in asdict(scores).items() if isinstance(value, dict)}
-        rows = [{"task": name} | figures | {"synthetic": scores.synthetic} for name, figures in tasks.items()]
+        rows: list[dict[str, Any]] = [
+            {"task": name} | figures | {"synthetic": scores.synthetic} for name, figures in tasks.items()
+        ]
         metrics = ("accuracy", "precision", "recall", "f1", "recall_at_1", "mrr")
         columns = ("task", *metrics, "queries", "unanswered")
         if self.json or self.csv:
             self.show(scores, (*columns, "synthetic"), rows)
             return
         for row in rows:
-            row |= {key: 100 * row[key] for key in metrics if key in row} | {
-                "task": row["task"].replace("_", " ")
-            }
+            row |= {key: 100 * row[key] for key in metrics if key in row}
+            row["task"] = row["task"].replace("_", " ")
         print_table(columns, rows, digits=1)
         print(f"Figures are percentages. {SYNTHETIC if scores.synthetic else ''}".strip())

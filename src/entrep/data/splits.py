@@ -20,7 +20,7 @@ def assign(strata: Sequence[Hashable], groups: np.ndarray, shares: Sequence[floa
     numbers = {key: number for number, key in enumerate(dict.fromkeys(strata))}
     _, group_of = np.unique(groups, return_inverse=True)
     counts = np.zeros((group_of.max() + 1, len(numbers)))
-    np.add.at(counts, (group_of, [numbers[key] for key in strata]), 1)
+    np.add.at(counts, (group_of, np.array([numbers[key] for key in strata])), 1)
     wanted = np.outer(np.divide(shares, sum(shares)), counts.sum(axis=0))
 
     rng = np.random.default_rng(seed)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from entrep.core.errors import EntrepError, first_line
-from entrep.core.files import MAX_FILE_BYTES, read_bytes
+from entrep.core.files import MAX_FILE_BYTES, is_frame, read_bytes
 from entrep.core.names import label_key, tidy
 from entrep.core.textfiles import Pairs
 
@@ -93,7 +93,11 @@ def _rows_below_headings(lines: Iterable[tuple[int, Sequence[object]]], place: s
         if any(str(cell or "").strip() for cell in cells[len(headings) :]):
             raise EntrepError(f"{where}: has more cells than headings. Put quotes around text with commas.")
         row = _row(cells, columns, where)
-        remark = "." not in row.values.get("name", "") and len(row.values) == 1 < len(columns)
+        # A total or a footnote fills only the first column, and not with a file name.
+        alone = len(columns) > 1 and not any(
+            str(cell or "").strip() for cell in cells[min(columns.values()) + 1 :]
+        )
+        remark = alone and not is_frame(Path(row.values.get("name", "")))
         if row.values and not remark and list(cells) != list(headings):
             rows.append(row)
     return rows

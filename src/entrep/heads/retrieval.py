@@ -5,7 +5,7 @@ import numpy as np
 from entrep.heads.linear import Linear, Standardiser, held_out, unit
 
 # From nearly no whitening to strong whitening, in units of the mean variance.
-_SHRINKAGES = (100.0, 10.0, 3.0, 1.0, 0.3)
+_SHRINKAGES = (100.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
 _UNVALIDATED_SHRINKAGE = 10.0
 _MOST_QUERIES = 1000
 

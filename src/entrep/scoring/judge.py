@@ -92,7 +92,7 @@ def _answers(submission: Submission, truth: Truth, track: str) -> dict[str, list
     unknown = []
     for key, value in submission.entries:
         query = names.find(key)
-        if query not in queries:
+        if query is None or query not in queries:
             unknown.append(key)
         elif query in answers:
             raise EntrepError(f'{submission.source}: "{key}" is answered twice')

@@ -142,15 +142,8 @@ def _without_provenance(path: Path) -> bytes:
     """The exporter notes stack traces, with this machine's paths, on every node."""
     model = onnx.load(path)
     graph = model.graph
-    for part in (
-        model,
-        graph,
-        *graph.node,
-        *graph.input,
-        *graph.output,
-        *graph.value_info,
-        *graph.initializer,
-    ):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output]
+    for part in (*parts, *graph.value_info, *graph.initializer):
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     return model.SerializeToString()

@@ -1,0 +1,26 @@
+# Each target sets up what it needs in .venv. Without a GPU, CPU=1 takes torch's much smaller CPU build.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: setup demo test lint
+
+setup: $(READY)
+
+$(READY): pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(if $(CPU),$(BIN)/pip install -q torch torchvision --index-url https://download.pytorch.org/whl/cpu)
+	$(BIN)/pip install -q -e ".[train,dev]"
+	touch $@
+
+demo: $(READY)
+	$(BIN)/python scripts/demo.py $(if $(DATA),"$$DATA")
+
+test: $(READY)
+	$(BIN)/pytest -q
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

@@ -1,0 +1,49 @@
+"""Compare the int8 encoder with torch's fp32: features, and accuracy in grouped cross-validation.
+
+python benchmarks/quantisation.py DATA
+"""
+
+import argparse
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+import entrep
+from entrep.data.groups import survey
+from entrep.data.splits import folds
+from entrep.heads.classifier import fit_classifier
+from entrep.heads.linear import unit
+from entrep.imaging.decode import read_frame
+from entrep.training.backbones import load_backbone
+from entrep.training.encoders import frozen_image_graph
+from entrep.training.pretrained import locate
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("--encoder", default="facebook/dinov2-small")
+    arguments = parser.parse_args()
+    found, source = survey(entrep.read_dataset(arguments.data)), locate(arguments.encoder)
+    records, backbone = found.data.records, load_backbone(source)
+
+    int8 = frozen_image_graph(source).features(found)
+    with torch.inference_mode():
+        inputs = (torch.from_numpy(backbone.preprocess(read_frame(r.path))[None]) for r in records)
+        fp32 = np.concatenate([backbone(pixels).numpy() for pixels in inputs])
+    cosines = (unit(int8) * unit(fp32)).sum(axis=1)
+    print(f"{len(records)} frames: mean cosine {cosines.mean():.4f}, least {cosines.min():.4f}")
+
+    regions = [record.region for record in records]
+    for name, features in (("fp32", fp32), ("int8", int8)):
+        with threadpool_limits(1):
+            runs = [
+                fit_classifier(features, regions, folds(records, found.groups, 5, seed)) for seed in range(5)
+            ]
+        accuracies = [100 * figures["accuracy"] for _, figures in runs]
+        print(f"{name}: accuracy {np.mean(accuracies):.1f}, by seed {np.round(accuracies, 1)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.preprocessing import scale
+
+from entrep.heads.classifier import fit_classifier, fit_logistic, fit_temperature, log_softmax
+from entrep.heads.linear import ridge, unit
+from entrep.heads.retrieval import fit_retrieval
+from entrep.heads.text_space import fit_text_space
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_logistic_regression_equals_scikit_learns(rng):
+    y = rng.integers(3, size=120)
+    x = 5 * (rng.normal(size=(120, 6)) + np.eye(6)[y]) + 3
+    expected = LogisticRegression(C=0.1, tol=1e-8).fit(scale(x), y).predict_proba(scale(x))
+    assert np.exp(log_softmax(fit_logistic(x, y, 3, 10)(x))) == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize("shape", [(30, 5), (5, 30)])
+def test_ridge_equals_scikit_learns(rng, shape):
+    x, y = rng.normal(size=shape), rng.normal(size=(shape[0], 2))
+    assert ridge(x, y, 3) == pytest.approx(Ridge(3, fit_intercept=False).fit(x, y).coef_)
+
+
+def test_the_temperature_undoes_overconfidence(rng):
+    honest = 2 * rng.normal(size=(5000, 3))
+    drawn = (honest + rng.gumbel(size=honest.shape)).argmax(axis=1)
+    assert fit_temperature(4 * honest, drawn)[0] == pytest.approx(4, rel=0.06)
+
+
+def test_memorised_groups_do_not_count_as_accuracy(rng):
+    groups = np.arange(400) // 5
+    features = rng.normal(size=(80, 100))[groups]
+    head, figures = fit_classifier(features, rng.choice(["a", "b"], 80)[groups].tolist(), groups % 5)
+    assert figures["accuracy"] < 0.7
+    assert head.probabilities(rng.normal(size=(200, 100))).max(axis=1).mean() < 0.7
+
+
+def test_a_single_group_gives_an_uncalibrated_head(rng):
+    head, figures = fit_classifier(rng.normal(size=(40, 4)), ["a", "b"] * 20, np.zeros(40, int))
+    assert (head.calibrated, figures) == (False, {})
+
+
+def test_the_image_vector_ignores_what_changes_between_views(rng):
+    sites = np.arange(200) // 2
+    features = rng.normal(size=(100, 12))[sites] + 3 * rng.normal(size=(200, 1))
+    pairs = np.c_[np.arange(200), np.arange(200) ^ 1]
+
+    def found(vectors):
+        return ((unit(vectors) @ unit(vectors).T - 9 * np.eye(200)).argmax(axis=1) == pairs[:, 1]).mean()
+
+    head, _ = fit_retrieval(features, pairs, pairs, sites % 5)
+    assert found(features) < 0.6 and found(head(features)) > 0.9
+
+
+def test_a_translation_finds_the_frames_of_its_meaning(rng):
+    english, other = unit(rng.normal(size=(2, 3, 16)))
+    kinds = np.arange(60) % 3
+    features = np.eye(8)[kinds] + 0.1 * rng.normal(size=(60, 8))
+    space, _ = fit_text_space(
+        features, english[kinds], np.r_[english, other], np.r_[english, english], np.arange(60) % 4
+    )
+    best = (unit(space.words(other)) @ unit(space.frames(features)).T).argmax(axis=1)
+    assert kinds[best].tolist() == [0, 1, 2]

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Local folders with very small encoders of each kind. Their weights are random on purpose."""
+    import timm
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    root = tmp_path_factory.mktemp("tiny")
+    size = {
+        "hidden_size": 32,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "image_size": 32,
+        "patch_size": 8,
+    }
+    transformers.Dinov2Model(transformers.Dinov2Config(**size)).save_pretrained(root / "dinov2")
+    vision = transformers.SiglipVisionConfig(**size, intermediate_size=64)
+    transformers.SiglipVisionModel(vision).save_pretrained(root / "siglip")
+    for name in ("test_resnet", "test_vit"):
+        timm.models._hub.save_for_hf(timm.create_model(name), root / name, safe_serialization=True)
+    return root
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """Three classes that have nothing to do with ENT, in a folder each."""
+    root = tmp_path_factory.mktemp("shapes")
+    rng = np.random.default_rng(0)
+    for split, count in (("train", 10), ("test", 3)):
+        for name, sides in (("circle", 60), ("square", 4), ("triangle", 3)):
+            (root / split / name).mkdir(parents=True)
+            for number in range(count):
+                image = Image.new("RGB", (96, 96), "white")
+                place = (*rng.uniform(36, 60, 2), rng.uniform(22, 34))
+                ImageDraw.Draw(image).regular_polygon(
+                    place, sides, rng.uniform(0, 20), tuple(rng.integers(0, 160, 3).tolist())
+                )
+                image.save(root / split / name / f"{number}.png")
+    return root
