@@ -34,6 +34,9 @@ def main():
         fp32 = np.concatenate([backbone(pixels).numpy() for pixels in inputs])
     cosines = (unit(int8) * unit(fp32)).sum(axis=1)
     print(f"{len(records)} frames: mean cosine {cosines.mean():.4f}, least {cosines.min():.4f}")
+    if source.settings().get("model_type") == "dinov2":
+        ours, theirs = (unit(np.split(features, 3, axis=1)[0]) for features in (int8, fp32))
+        print(f"the last class token alone: mean cosine {(ours * theirs).sum(axis=1).mean():.4f}")
 
     regions = [record.region for record in records]
     for name, features in (("fp32", fp32), ("int8", int8)):

@@ -7,7 +7,7 @@ import numpy as np
 
 from entrep.heads.linear import Linear, Standardiser, held_out
 
-_STRENGTHS = (3000.0, 1000.0, 300.0, 100.0, 10.0, 1.0)
+_STRENGTHS = (3000.0, 1000.0, 300.0, 100.0, 10.0)
 _UNVALIDATED_STRENGTH = 10.0
 _LEAST_TO_CALIBRATE = 20
 

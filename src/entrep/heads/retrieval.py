@@ -8,14 +8,17 @@ from entrep.heads.linear import Linear, Standardiser, held_out, unit
 _SHRINKAGES = (100.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
 _UNVALIDATED_SHRINKAGE = 10.0
 _MOST_QUERIES = 1000
+_MOST_DIMENSIONS = 384
 
 
 def _whitenings(features: np.ndarray, links: np.ndarray, shrinkages: tuple[float, ...]) -> list[Linear]:
     standardise = Standardiser.fit(features)
-    changes = (features[links[:, 0]] - features[links[:, 1]]) / standardise.scale
+    x = standardise(features)
+    main = np.linalg.eigh(x.T @ x)[1][:, -_MOST_DIMENSIONS:]
+    changes = (x[links[:, 0]] - x[links[:, 1]]) @ main
     variances, directions = np.linalg.eigh(changes.T @ changes)
     relative = variances.clip(0) / max(variances.mean(), 1e-12)
-    return [standardise.then((directions / np.sqrt(1 + relative / s)) @ directions.T) for s in shrinkages]
+    return [standardise.then((main @ directions / np.sqrt(1 + relative / s)).T) for s in shrinkages]
 
 
 def fit_retrieval(

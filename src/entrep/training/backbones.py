@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from entrep.core.errors import EntrepError, first_line
 from entrep.imaging.preprocess import Preprocess
-from entrep.training.lean_dinov2 import LeanDinov2
+from entrep.training.lean_dinov2 import LeanDinov2, pooled
 from entrep.training.pretrained import Pretrained
 
 _IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
@@ -35,13 +35,21 @@ class Backbone(nn.Module):
         return self
 
 
-class _Transformer(Backbone):
+class _Siglip(Backbone):
     def forward(self, pixels: Tensor) -> Tensor:
         return self.network(pixel_values=pixels).pooler_output
 
+
+class _Dinov2(Backbone):
+    def forward(self, pixels: Tensor) -> Tensor:
+        states = [self.network.embeddings(pixels)]
+        for layer in self.network.encoder.layer:
+            states.append(layer(states[-1]))
+        return pooled(states, self.network.layernorm)
+
     def for_export(self) -> nn.Module:
         config = self.network.config
-        if config.model_type == "dinov2" and not config.use_swiglu_ffn and config.hidden_act == "gelu":
+        if not config.use_swiglu_ffn and config.hidden_act == "gelu":
             return LeanDinov2(self.network)
         return self
 
@@ -115,7 +123,7 @@ def load_backbone(source: Pretrained) -> Backbone:
         colours = {key: stated.get(f"image_{key}", default) for key, default in _IMAGENET.items()}
         # DINOv2 takes any size, and its own is 518: five times the work.
         size = min(network.config.image_size, _SIZE) if kind == "dinov2" else network.config.image_size
-        return _Transformer(network, Preprocess(size=size, **colours)).eval()
+        return (_Dinov2 if kind == "dinov2" else _Siglip)(network, Preprocess(size=size, **colours)).eval()
 
 
 def load_text_encoder(source: Pretrained) -> nn.Module:

@@ -19,7 +19,7 @@ from entrep.training.cache import cached_graph, cached_vectors
 from entrep.training.pretrained import Pretrained
 
 # Raise this when a change to exporting, decoding or preprocessing outdates what is cached.
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 
 
 @dataclass(frozen=True)

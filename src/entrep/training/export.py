@@ -29,20 +29,23 @@ _SMOOTHING = 0.35
 _LEAST_FP32_COSINE = 0.9999
 
 
-class _Smoothed(nn.Module):
-    """A linear layer whose outlying input channels are scaled down, and its weights up to match.
+def _shift_outliers(layer: nn.Linear, peaks: Tensor) -> Tensor:
+    """Scale up the weights of outlying input channels. Return the factors that undo it on the input.
 
     An activation has one int8 scale, so a few large channels would take all of its precision.
     """
+    weight = layer.weight.detach()
+    room = (weight.abs() / weight.abs().amax(dim=1, keepdim=True).clamp(min=1e-12)).amax(dim=0)
+    scale = peaks.clamp(min=float(peaks.median()) / 2 + 1e-6) ** _SMOOTHING
+    scale /= room.clamp(min=0.01) ** (1 - _SMOOTHING)
+    layer.weight = nn.Parameter(weight * scale)
+    return 1 / scale
 
-    def __init__(self, layer: nn.Linear, peaks: Tensor) -> None:
+
+class _ScaledInput(nn.Module):
+    def __init__(self, layer: nn.Linear, factors: Tensor) -> None:
         super().__init__()
-        weight = layer.weight.detach()
-        room = (weight.abs() / weight.abs().amax(dim=1, keepdim=True).clamp(min=1e-12)).amax(dim=0)
-        scale = peaks.clamp(min=float(peaks.median()) / 2 + 1e-6) ** _SMOOTHING
-        scale /= room.clamp(min=0.01) ** (1 - _SMOOTHING)
-        layer.weight = nn.Parameter(weight * scale)
-        self.layer, self.inverse = layer, nn.Buffer(1 / scale)
+        self.layer, self.factors = layer, nn.Buffer(factors)
 
     @property
     def weight(self) -> Tensor:
@@ -50,7 +53,7 @@ class _Smoothed(nn.Module):
         return self.layer.weight
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.layer(x * self.inverse)
+        return self.layer(x * self.factors)
 
 
 def _run(module: nn.Module, items: Sequence[np.ndarray]) -> np.ndarray:
@@ -72,7 +75,10 @@ def _smooth(module: nn.Module, items: Sequence[np.ndarray]) -> None:
     for parent in list(module.modules()):
         for name, child in list(parent.named_children()):
             if isinstance(child, nn.Linear) and child in peaks:
-                setattr(parent, name, _Smoothed(child, peaks[child]))
+                factors = _shift_outliers(child, peaks[child])
+                absorb = getattr(parent, "absorb", None)
+                if not (absorb and absorb(name, factors)):
+                    setattr(parent, name, _ScaledInput(child, factors))
 
 
 def _is_convolutional(module: nn.Module) -> bool:

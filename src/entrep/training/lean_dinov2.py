@@ -1,13 +1,25 @@
-"""DINOv2's class token, computed with less work than transformers spends on it.
+"""DINOv2's features, computed with less work than transformers spends on them.
 
 Queries, keys and values come from one product, so their input is quantised once. Constant scales
 are folded into weights. The last block works out only the class token.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+
+def pooled(states: Sequence[Tensor], norm: nn.Module) -> Tensor:
+    """Join the last class token, an earlier one, and the strongest patches of a middle block.
+
+    `states` are the blocks' input and then each one's output. The last class token alone has lost
+    the fine texture that tells, say, a scarred eardrum from a normal one.
+    """
+    depth = len(states) - 1
+    late, middle = states[depth * 3 // 4], states[depth * 5 // 12]
+    return torch.cat([norm(states[-1][:, 0]), norm(late[:, 0]), norm(middle[:, 1:]).amax(dim=1)], dim=1)
 
 
 def _joined(*parts: tuple[nn.Linear, Tensor | float]) -> nn.Linear:
@@ -33,6 +45,16 @@ class _Block(nn.Module):
         self.up = _joined((up, 1))
         self.down = _joined((down, layer.layer_scale2.lambda1))
 
+    @torch.no_grad()
+    def absorb(self, name: str, factors: Tensor) -> bool:
+        """Scale a layer's input channels through the weights that produce them, where there are any."""
+        if name == "down":
+            return False
+        source = {"qkv": self.norm1, "up": self.norm2, "out": self.qkv}[name]
+        source.weight[-len(factors) :] *= factors[:, None] if name == "out" else factors
+        source.bias[-len(factors) :] *= factors
+        return True
+
     def forward(self, x: Tensor) -> Tensor:
         query, key, value = (
             part.unflatten(-1, (self.heads, -1)) for part in self.qkv(self.norm1(x)).chunk(3, -1)
@@ -49,7 +71,10 @@ class LeanDinov2(nn.Module):
         super().__init__()
         layers, heads = network.encoder.layer, network.config.num_attention_heads
         self.embeddings, self.norm = network.embeddings, network.layernorm
-        self.blocks = nn.Sequential(*(_Block(layer, heads, layer is layers[-1]) for layer in layers))
+        self.blocks = nn.ModuleList(_Block(layer, heads, layer is layers[-1]) for layer in layers)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.norm(self.blocks(self.embeddings(pixels))[:, 0])
+        states = [self.embeddings(pixels)]
+        for block in self.blocks:
+            states.append(block(states[-1]))
+        return pooled(states, self.norm)
