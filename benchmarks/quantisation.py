@@ -28,9 +28,10 @@ def main():
     found, source = survey(entrep.read_dataset(arguments.data)), locate(arguments.encoder)
     records, backbone = found.data.records, load_backbone(source)
 
-    int8 = frozen_image_graph(source).features(found)
+    graph = frozen_image_graph(source)
+    int8 = graph.features(found)
     with torch.inference_mode():
-        inputs = (torch.from_numpy(backbone.preprocess(read_frame(r.path))[None]) for r in records)
+        inputs = (torch.from_numpy(graph.info.preprocess(read_frame(r.path))[None]) for r in records)
         fp32 = np.concatenate([backbone(pixels).numpy() for pixels in inputs])
     cosines = (unit(int8) * unit(fp32)).sum(axis=1)
     print(f"{len(records)} frames: mean cosine {cosines.mean():.4f}, least {cosines.min():.4f}")

@@ -19,7 +19,9 @@ def agreement(source, frames):
     encode = ImageEncoder([(graph.content, graph.info.preprocess)])
     images = [read_frame(frame) for frame in frames[:8]]
     with torch.no_grad():
-        expected = backbone(torch.tensor(np.array([backbone.preprocess(image) for image in images]))).numpy()
+        expected = backbone(
+            torch.tensor(np.array([graph.info.preprocess(image) for image in images]))
+        ).numpy()
     return (unit(np.array([encode(image) for image in images])) * unit(expected)).sum(axis=1).mean()
 
 

@@ -61,6 +61,7 @@ def frozen_image_graph(source: Pretrained) -> ImageGraph:
         from entrep.training.export import export
 
         backbone = load_backbone(source)
+        backbone.preprocess = backbone.preprocess.model_copy(update={"contrast": True})
         items = [backbone.preprocess(frame) for frame in _calibration_frames()]
         content, cosine = export(backbone, backbone.for_export(), items, source.name)
         origin = Origin(name=source.name, licence=source.licence, int8_cosine=cosine)

@@ -1,7 +1,8 @@
 """DINOv2's features, computed with less work than transformers spends on them.
 
 Queries, keys and values come from one product, so their input is quantised once. Constant scales
-are folded into weights. The last block works out only the class token.
+are folded into weights. The last block works out only the class token. GELU takes its quicker
+tanh form, whose error is far below int8's.
 """
 
 from collections.abc import Sequence
@@ -63,7 +64,7 @@ class _Block(nn.Module):
             x, query = x[:, :1], query[:, :1]
         weights = (query.transpose(1, 2) @ key.permute(0, 2, 3, 1)).softmax(-1)
         x = x + self.out((weights @ value.transpose(1, 2)).transpose(1, 2).flatten(2))
-        return x + self.down(nn.functional.gelu(self.up(self.norm2(x))))
+        return x + self.down(nn.functional.gelu(self.up(self.norm2(x)), approximate="tanh"))
 
 
 class LeanDinov2(nn.Module):
