@@ -29,7 +29,7 @@ def test_classes_that_fit_ent7_keep_its_ids():
 
 
 def test_other_classes_make_their_own_set():
-    assert LabelSet.infer(["VC-open", "ear", "Ear", "ear", "vc-closed"]).names == (
+    assert LabelSet.infer(["VC-open", "EAR", "ear.", "ｅａｒ", "vc-closed"]).names == (
         "ear",
         "vc-closed",
         "vc-open",
@@ -48,6 +48,7 @@ def test_a_sided_class_brings_its_partner():
         ('[[classes]]\nname = "a"\n[[classes]]\nname = "b"\naliases = ["A"]', "names both"),
         ('[[classes]]\nname = "a"\ncolour = "red"', "colour: unknown setting"),
         ("format = 2\nclasses = []", "newer"),
+        ('classes = [{name = "a", parent = "eye"}, {name = "b", parent = "Eye"}]', "spelt in two ways"),
         ("[[classes", "not valid TOML"),
     ],
 )

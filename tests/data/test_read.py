@@ -63,7 +63,7 @@ def test_a_test_pack_lists_queries_without_answers(challenge):
 
 def test_a_record_finds_its_file_in_another_case_and_its_patient_in_the_name(challenge):
     [record] = challenge.split("public").records
-    assert (record.path.name, record.name) == (NAMED.format("I"), NAMED.format("i"))
+    assert (record.path.name, record.name) == (NAMED.format("I"), NAMED.format("I"))
     assert (record.group, record.type, record.descriptions) == ("10000001", None, ("tai (T)",))
 
 
@@ -124,6 +124,7 @@ def test_a_table_cannot_reach_outside_the_dataset(lay):
         ({"t.csv": "Path,Description\na.png,red, swollen"}, "line 2: has more cells"),
         ({"t.csv": 'Path,Description\na.png,"red\nb.png,pale'}, "line 2: not valid CSV"),
         ({"t.csv": "Path,Description\na.png,viêm".encode("cp1252")}, "line 2: not UTF-8"),
+        ({"cls.json": {"a.png": "throat", "remarks": "checked"}}, "not a frame's file name"),
         ({"t.xlsx": b"not a workbook"}, "not a readable XLSX"),
         ({"README.txt": "nothing here"}, "holds no PNG"),
     ],

@@ -78,3 +78,7 @@ def test_any_description_survives_a_csv_file(texts, delimiter):
 def test_any_query_survives_a_quoted_column(texts):
     content = as_csv([[text] for text in texts], quoting=csv.QUOTE_ALL, lineterminator="\n")
     assert one_column(content) == [text.strip() for text in texts]
+
+
+def test_a_list_that_went_through_a_spreadsheet_keeps_its_queries():
+    assert one_column('sep=,\n"red"," swollen"\n"wax",""\npus,,\n') == ["red, swollen", "wax", "pus"]

@@ -43,6 +43,9 @@ class LabelSet(BaseModel):
         mirrors = {label.name: label.mirror or label.name for label in self.classes}
         if len(mirrors) < len(self.classes):
             raise ValueError("a class is listed twice")
+        parents = {label.parent for label in self.classes if label.parent}
+        if len({label_key(parent) for parent in parents}) < len(parents):
+            raise ValueError(f"one parent is spelt in two ways among {', '.join(sorted(parents))}")
         for label in self.classes:
             for spelling in (label.name, *label.aliases):
                 if (owner := self._by_key[label_key(spelling)]) != label.name:
@@ -86,9 +89,10 @@ class LabelSet(BaseModel):
         `resolve` refuses it.
         """
         preset = cls.load(DEFAULT_PRESET)
+        organs = {label_key(label.parent): label.parent for label in preset.classes if label.parent}
         names: dict[str, str] = {}
         for spelling, _ in sorted(Counter(spellings).items(), key=lambda item: (-item[1], item[0])):
-            name = preset.find(spelling) or tidy(spelling)
+            name = preset.find(spelling) or organs.get(label_key(spelling), tidy(spelling))
             names.setdefault(label_key(name), name)
         own = {key: name for key, name in names.items() if not preset.find(name)}
         if len(own) < len(names):

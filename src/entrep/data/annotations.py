@@ -53,10 +53,13 @@ def _from_json(document: Any, path: Path) -> Annotations | None:
         rows = json_rows(document, path)
         return None if rows is None else Annotations(path, rows)
     found = Annotations(path)
+    with_suffixes = any(is_frame(Path(key)) for key, _ in document)
     for key, value in document:
         where = f'{path}, "{key}"'
         if not tidy(key):
             raise EntrepError(f"{path}: has an empty key")
+        if track != "t2i" and with_suffixes and "." not in key:
+            raise EntrepError(f"{where}: not a frame's file name")
         if track == "cls":
             region = cell_text(value, where)
             found.rows.append(Row(where, {"name": tidy(key)} | ({"region": region} if region else {})))

@@ -51,7 +51,9 @@ def read_dataset(path: PathLike, *, labels: PathLike | LabelSet | None = None) -
     if not one_table:
         facts.add_unlisted(frames, fixed)
     if not facts.rows and not facts.text_pairs:
-        raise EntrepError(f"{source}: holds no PNG, JPEG, BMP, TIFF or WebP frames")
+        raise EntrepError(
+            f"{source}: holds no {'records' if one_table else 'PNG, JPEG, BMP, TIFF or WebP frames'}"
+        )
     if not facts.regions():
         for file in files:
             if file.suffix.lower() in (".xls", ".ods", ".numbers"):
@@ -78,13 +80,13 @@ class _Facts:
         self.to_classify: set[Path] = set()
         self._index = FrameIndex(frames)
         self._texts: dict[str, str] = {}
-        # The challenge's own files come first, since submissions must use their names for frames.
-        for file in sorted(files, key=lambda file: file.path.stem.lower() not in ("cls", "i2i", "t2i")):
+        for file in files:
             self._add(file)
 
     def _frame(self, name: str, table: Path, split: str | None = None) -> Path:
         frame = self._index.find(name, table, split)
-        self.names.setdefault(frame, tidy(name))
+        if table.stem.lower() in ("cls", "i2i", "t2i"):  # Submissions must spell names as these files do.
+            self.names.setdefault(frame, tidy(name))
         self.rows.setdefault(frame, [])
         return frame
 
@@ -111,10 +113,7 @@ class _Facts:
         from_folders = (
             {} if self.regions() or self.to_classify else rows_from_folders(frames, self.root, labels)
         )
-        counts = Counter((split_of(frame, self.root), name_key(frame.name)) for frame in frames)
         for frame in frames:
-            unique = counts[split_of(frame, self.root), name_key(frame.name)] == 1
-            self.names.setdefault(frame, frame.name if unique else frame.relative_to(self.root).as_posix())
             rows = self.rows.setdefault(frame, [])
             if folder := from_folders.get(frame):
                 stated = {key for row in rows for key in row.values}
@@ -138,6 +137,10 @@ class _Facts:
         return Record(self.names[frame], frame, **(defaults | values))
 
     def dataset(self, source: Path, labels: LabelSet) -> Dataset:
+        counts = Counter((split_of(frame, self.root), name_key(frame.name)) for frame in self.rows)
+        for frame in self.rows:
+            unique = counts[split_of(frame, self.root), name_key(frame.name)] == 1
+            self.names.setdefault(frame, frame.name if unique else frame.relative_to(self.root).as_posix())
         return Dataset(
             source,
             tuple(self._record(frame, labels) for frame in sorted(self.rows)),

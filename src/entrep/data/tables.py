@@ -134,8 +134,14 @@ def csv_rows(text: str, path: Path) -> list[Row] | None:
 
 def one_column(text: str) -> list[str]:
     """Read a headerless list whose lines may hold commas, with or without a spreadsheet's quotes."""
-    cells = re.finditer(r'^[ ]*"((?:[^"]|"")*)"[ ,;\t]*$|^(.+)$', text, re.MULTILINE)
-    lines = (cell[2].rstrip(",;\t ") if cell[1] is None else cell[1].replace('""', '"') for cell in cells)
+    quoted = r'"(?:[^"]|"")*+"'
+    lines = []
+    for line in re.finditer(rf"^ *((?:{quoted}[ ,;\t]*)+)$|^(?!sep=.$|```|# )(.+)$", text, re.MULTILINE):
+        if line[1] is None:
+            lines.append(line[2].rstrip(",;\t "))
+        else:  # A spreadsheet may have cut the line into cells at its commas.
+            cells = (cell[1:-1].replace('""', '"') for cell in re.findall(quoted, line[1]))
+            lines.append(",".join(filter(None, cells)))
     return [line.strip() for line in lines if tidy(line)]
 
 
