@@ -26,7 +26,7 @@ main_job() {
     use "$1"
 }
 
-pip install -q "entrep[train] @ git+file://$repository"
+pip install -q "entrep[train] @ git+file://localhost$repository"
 main_job git
 
 pip wheel -q --no-deps --wheel-dir wheels "$repository"
