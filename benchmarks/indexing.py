@@ -1,6 +1,6 @@
 """Time `entrep index`, from files to a library, beside a plain torch loop over the same encoder.
 
-    python benchmarks/indexing.py MODEL FOLDER
+    python benchmarks/indexing.py MODEL FOLDER    # a model of the fast recipe
 
 entrep is timed as a whole command, start-up included. The torch loop is timed without its imports
 and model loading, stores nothing, and gets the best of four DataLoader settings.

@@ -12,8 +12,9 @@ from threadpoolctl import threadpool_limits
 import entrep
 from entrep.data.groups import survey
 from entrep.data.splits import folds
-from entrep.heads.classifier import fit_classifier
+from entrep.heads.classifier import predictable
 from entrep.heads.linear import unit
+from entrep.heads.logistic import fit_across_folds, out_of_fold
 from entrep.imaging.decode import read_frame
 from entrep.training.backbones import load_backbone
 from entrep.training.encoders import frozen_image_graph
@@ -39,13 +40,15 @@ def main():
         ours, theirs = (unit(np.split(features, 3, axis=1)[0]) for features in (int8, fp32))
         print(f"the last class token alone: mean cosine {(ours * theirs).sum(axis=1).mean():.4f}")
 
-    regions = [record.region for record in records]
+    classes, regions = np.unique([record.region for record in records], return_inverse=True)
     for name, features in (("fp32", fp32), ("int8", int8)):
-        with threadpool_limits(1):
-            runs = [
-                fit_classifier(features, regions, folds(records, found.groups, 5, seed)) for seed in range(5)
-            ]
-        accuracies = [100 * figures["accuracy"] for _, figures in runs]
+        accuracies = []
+        for fold_of in (folds(records, found.groups, 5, seed) for seed in range(5)):
+            with threadpool_limits(1):
+                _, heads = fit_across_folds(
+                    features, regions, len(classes), fold_of, predictable(regions, fold_of)
+                )
+            accuracies.append(100 * (out_of_fold(heads, features, fold_of).argmax(axis=1) == regions).mean())
         print(f"{name}: accuracy {np.mean(accuracies):.1f}, by seed {np.round(accuracies, 1)}")
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from entrep.evaluation.truth import score
     from entrep.library.library import Library
     from entrep.runtime.model import Model
+    from entrep.training.adapt import adapt
     from entrep.training.train import train
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "LabelSet",
     "Library",
     "Model",
+    "adapt",
     "evaluate",
     "read_dataset",
     "score",
@@ -36,6 +38,7 @@ _HOMES = {
     "LabelSet": "core.labels",
     "Library": "library.library",
     "Model": "runtime.model",
+    "adapt": "training.adapt",
     "evaluate": "evaluation.run",
     "read_dataset": "data.read",
     "score": "evaluation.truth",

@@ -54,7 +54,7 @@ def test_a_sheet_shows_the_query_and_its_hits_and_spares_other_pictures(
     ]
     assert [bool(middle.std() > 5) for middle in middles] == [True] * 7 + [False] * 3
     frame = shutil.copy(frames[0], tmp_path / "frame.png")
-    assert "not a contact sheet" in cli("search", library_folder, "ear", "--sheet", frame).err
+    assert "not drawn by entrep" in cli("search", library_folder, "ear", "--sheet", frame).err
 
 
 def test_embed_saves_unit_vectors(cli, model_folder, frames, tmp_path):

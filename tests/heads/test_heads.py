@@ -3,8 +3,10 @@ import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import scale
 
-from entrep.heads.classifier import fit_classifier, fit_logistic, fit_temperature, log_softmax
-from entrep.heads.linear import ridge, unit
+from entrep.heads.classifier import Candidate, elect, predictable
+from entrep.heads.linear import Linear, ridge, unit
+from entrep.heads.logistic import fit_across_folds, fit_logistic, fit_temperature, log_softmax, out_of_fold
+from entrep.heads.novelty import fit_novelty
 from entrep.heads.retrieval import fit_retrieval
 from entrep.heads.text_space import fit_text_space
 
@@ -33,17 +35,40 @@ def test_the_temperature_undoes_overconfidence(rng):
     assert fit_temperature(4 * honest, drawn)[0] == pytest.approx(4, rel=0.06)
 
 
-def test_memorised_groups_do_not_count_as_accuracy(rng):
+def test_memorised_groups_do_not_make_a_head_sure(rng):
     groups = np.arange(400) // 5
-    features = rng.normal(size=(80, 100))[groups]
-    head, figures = fit_classifier(features, rng.choice(["a", "b"], 80)[groups].tolist(), groups % 5)
-    assert figures["accuracy"] < 0.7
+    features, targets, folds = (
+        rng.normal(size=(80, 100))[groups],
+        rng.integers(2, size=80)[groups],
+        groups % 5,
+    )
+    final, by_fold = fit_across_folds(features, targets, 2, folds, predictable(targets, folds))
+    head, _ = elect(
+        "ab", [Candidate([(0, final)], out_of_fold(by_fold, features, folds)[None])], targets, folds
+    )
     assert head.probabilities(rng.normal(size=(200, 100))).max(axis=1).mean() < 0.7
 
 
 def test_a_single_group_gives_an_uncalibrated_head(rng):
-    head, figures = fit_classifier(rng.normal(size=(40, 4)), ["a", "b"] * 20, np.zeros(40, int))
-    assert (head.calibrated, figures) == (False, {})
+    candidate = Candidate([(0, Linear(np.eye(2), np.zeros(2)))], np.zeros((1, 40, 2)))
+    head, logs = elect("ab", [candidate], np.arange(40) % 2, np.zeros(40, int))
+    assert (head.temperature, logs) == (None, None)
+
+
+def test_the_vote_goes_to_the_member_that_knows(rng):
+    targets, same = rng.integers(2, size=500), Linear(np.eye(2), np.zeros(2))
+    noise, signal = rng.normal(size=(500, 2)), rng.normal(size=(500, 2)) + 2 * np.eye(2)[targets]
+    candidates = [Candidate([(0, same)], noise[None]), Candidate([(2, same)], signal[None])]
+    head, logs = elect("ab", candidates, targets, np.arange(500) % 3)
+    assert head.voters[1].share > 0.9
+    assert head.log_probabilities(np.c_[noise, signal]) == pytest.approx(logs)
+
+
+def test_only_points_off_the_training_subspace_are_unfamiliar(rng):
+    points = rng.normal(size=(600, 4)) @ rng.normal(size=(4, 60)) + 0.2 * rng.normal(size=(600, 60))
+    novelty = fit_novelty(points[:300], np.arange(300) % 3)
+    assert np.mean([novelty.is_unfamiliar(point) for point in points[300:]]) < 0.02
+    assert all(novelty.is_unfamiliar(point) for point in rng.normal(size=(50, 60)))
 
 
 def test_the_image_vector_ignores_what_changes_between_views(rng):

@@ -5,9 +5,10 @@ import unicodedata
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFilter
 
 from entrep import EntrepError, Model
+from entrep.data.phantoms.frames import Case, draw
 
 
 @pytest.fixture
@@ -70,3 +71,25 @@ def test_a_model_names_its_weights_and_no_path_of_this_machine(model_folder):
     origin = json.loads((model_folder / "manifest.json").read_bytes())["image_encoders"][0]["origin"]
     assert (origin["name"], origin["licence"]) == ("facebook/dinov2-small", "apache-2.0")
     assert not any(b"site-packages" in file.read_bytes() for file in model_folder.glob("*.onnx"))
+
+
+def test_a_blurred_frame_and_a_page_of_text_are_flagged(model, frames, tmp_path):
+    Image.open(frames[0]).filter(ImageFilter.GaussianBlur(8)).save(tmp_path / "a.png")
+    page = Image.new("RGB", (320, 240), "white")
+    ImageDraw.Draw(page).text((9, 9), "Discharge summary, page one of two\n" * 9, fill="black", font_size=18)
+    page.save(tmp_path / "b.png")
+    assert [(p.flag, p.region) for p in model.classify(tmp_path)] == [("blurred", None), ("unfamiliar", None)]
+    assert sum(bool(p.flag) for p in model.classify(frames)) <= 1
+
+
+def test_an_organ_is_surer_than_its_side(model, frames):
+    sided = [p for p in model.classify(frames) if p.region in ("ear-left", "ear-right")]
+    assert sided and all(p.organ == "ear" and p.organ_probability > p.probability for p in sided)
+
+
+def test_the_evidence_for_open_cords_lies_on_the_glottis(model, tmp_path):
+    draw(Case("vc-open", 7), size=(160, 120)).save(tmp_path / "a.png")
+    found = model.explain(tmp_path / "a.png")
+    row, column = np.unravel_index(found.evidence.argmax(), found.evidence.shape)
+    assert found.prediction.region == "vc-open"
+    assert 1 <= row <= 5 and 2 <= column <= 5

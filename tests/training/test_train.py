@@ -6,6 +6,7 @@ import sys
 from dataclasses import replace
 
 import pytest
+from PIL import Image
 
 import entrep
 from entrep import EntrepError
@@ -36,6 +37,16 @@ def test_frames_without_labels_give_a_model_that_only_compares(unlabelled, tiny,
         model.classify(unlabelled)
     with pytest.raises(EntrepError, match="no text head"):
         model.embed_text("ear")
+
+
+def test_frames_as_soft_as_the_training_frames_are_not_flagged(tiny, tmp_path):
+    (tmp_path / "flat").mkdir()
+    for shade in range(4):
+        Image.new("RGB", (32, 32), (200, 60 * shade, 0)).save(tmp_path / f"flat/{shade}.png")
+    rows = "".join(f"\n{shade}.png,{'ab' * (shade // 2)}normal" for shade in range(4))
+    (tmp_path / "flat/t.csv").write_text("Path,Type" + rows)
+    model = entrep.train(tmp_path / "flat", tmp_path / "model", encoder=tiny / "dinov2")
+    assert [(p.flag, bool(p.type)) for p in model.classify(tmp_path / "flat")] == [(None, True)] * 4
 
 
 def test_a_library_refuses_another_model(unlabelled, tiny, library_folder, tmp_path):

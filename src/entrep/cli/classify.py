@@ -2,7 +2,7 @@ from dataclasses import asdict
 
 import entrep
 from entrep.cli import options
-from entrep.cli.output import Output
+from entrep.cli.output import PREDICTION, Output
 
 
 def run(
@@ -15,9 +15,8 @@ def run(
     """Name each frame's region, and whether it is normal."""
     output = Output(json, csv, sheet)
     predictions = entrep.Model.load(model).classify(files)
-    columns = ("path", "region", "probability", "type", "type_probability", "flag")
     output.show(
-        {"predictions": predictions, "skipped": predictions.skipped}, columns, [*map(asdict, predictions)]
+        {"predictions": predictions, "skipped": predictions.skipped}, PREDICTION, [*map(asdict, predictions)]
     )
     captions = [
         " ".join(

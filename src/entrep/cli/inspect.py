@@ -1,7 +1,7 @@
 import entrep
 from entrep.cli import options
 from entrep.cli.output import print_json, print_table
-from entrep.core.progress import printable
+from entrep.core.progress import note, printable
 
 _SHOWN = 5
 
@@ -18,11 +18,24 @@ def _few(paths: list[str]) -> str:
     return ", ".join(paths[:2]) + (f" and {len(paths) - 2} more" if len(paths) > 2 else "")
 
 
-def run(data: options.Data, labels: options.Labels = None, json: options.Json = False) -> None:
+def run(
+    data: options.Data,
+    labels: options.Labels = None,
+    report: options.Report = None,
+    json: options.Json = False,
+) -> None:
     """Show a dataset's classes, groups, duplicates and leaks."""
     from entrep.data.summary import summarise
+    from entrep.evaluation.data_report import write_data_report
+    from entrep.evaluation.pages import check_page_path
 
-    summary = summarise(entrep.read_dataset(data, labels=labels))
+    if report:
+        check_page_path(report)
+    dataset = entrep.read_dataset(data, labels=labels)
+    summary = summarise(dataset)
+    if report:
+        write_data_report(report, dataset, summary)
+        note(f"Wrote {report}.")
     if json:
         print_json(summary)
         return

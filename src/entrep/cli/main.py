@@ -8,9 +8,11 @@ import typer
 
 import entrep
 from entrep.cli import (
+    adapt,
     classify,
     embed,
     evaluate,
+    explain,
     index,
     inspect,
     phantoms,
@@ -33,7 +35,9 @@ for _module in (
     inspect,
     split,
     train,
+    adapt,
     classify,
+    explain,
     index,
     similar,
     search,

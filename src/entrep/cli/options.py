@@ -16,6 +16,10 @@ Labels = Annotated[
 Split = Annotated[str | None, Option("--split", help="Which split of DATA to use, where it has several.")]
 Seed = Annotated[int, Option("--seed", min=0, max=2**32 - 1, help="Seed for every random choice.")]
 Count = Annotated[int, Option("-k", "--k", min=1, help="How many hits to show.")]
+Encoder = Annotated[
+    str | None, Option("--encoder", help="DINOv2, SigLIP 2 or timm weights: a hub name or a folder.")
+]
+Report = Annotated[Path | None, Option("--report", help="Also write a self-contained HTML page.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
 Sheet = Annotated[Path | None, Option("--sheet", help="Also draw the frames into this PNG or JPEG file.")]

@@ -16,6 +16,16 @@ if TYPE_CHECKING:
     from entrep.scoring.judge import Scores
 
 Row = Mapping[str, object]
+PREDICTION = (
+    "path",
+    "region",
+    "probability",
+    "organ",
+    "organ_probability",
+    "type",
+    "type_probability",
+    "flag",
+)
 SYNTHETIC = "Synthetic frames: these figures say nothing about real ones."
 
 
@@ -77,9 +87,9 @@ class Output:
         if self.json and self.csv:
             raise EntrepError("Choose --json or --csv, not both.")
         if self.sheet:
-            from entrep.imaging.sheet import check_sheet_path
+            from entrep.imaging.sheet import check_drawing_path
 
-            check_sheet_path(self.sheet)
+            check_drawing_path(self.sheet)
 
     def show(self, body: object, columns: Sequence[str], rows: Sequence[Row]) -> None:
         if self.json:
@@ -121,4 +131,6 @@ class Output:
             row |= {key: 100 * row[key] for key in metrics if key in row}
             row["task"] = row["task"].replace("_", " ")
         print_table(columns, rows, digits=1)
-        print(f"Figures are percentages. {SYNTHETIC if scores.synthetic else ''}".strip())
+        if scores.calibration_error is not None:
+            print(f"Calibration error: {scores.calibration_error:.3f}. Flagged frames: {scores.flagged}.")
+        print(f"The table is in percent. {SYNTHETIC if scores.synthetic else ''}".strip())

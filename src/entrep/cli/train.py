@@ -12,9 +12,8 @@ from entrep.core.progress import printable
 def run(
     data: options.Data,
     out: Annotated[Path, Option("--out", help="The model folder to write.")],
-    encoder: Annotated[
-        str | None, Option("--encoder", help="DINOv2, SigLIP 2 or timm weights: a hub name or a folder.")
-    ] = None,
+    recipe: Annotated[str, Option("--recipe", help="fast, tuned, best, or a TOML file.")] = "fast",
+    encoder: options.Encoder = None,
     text_encoder: Annotated[
         str | None, Option("--text-encoder", help="A sentence encoder: a hub name or a folder.")
     ] = None,
@@ -26,7 +25,16 @@ def run(
     """Train a model on labelled frames."""
     from entrep.runtime.manifest import read_manifest
 
-    entrep.train(data, out, encoder=encoder, text_encoder=text_encoder, labels=labels, split=split, seed=seed)
+    entrep.train(
+        data,
+        out,
+        recipe=recipe,
+        encoder=encoder,
+        text_encoder=text_encoder,
+        labels=labels,
+        split=split,
+        seed=seed,
+    )
     manifest = read_manifest(out)
     if json:
         shown = manifest.model_dump(include={"frames", "synthetic", "validation"})

@@ -33,7 +33,7 @@ class Answers:
 
     def predictions(self) -> dict[str, Prediction]:
         return {
-            record.name: self._engine.predict(record.path, self._readings[record.path])
+            record.name: self._engine.guess(record.path, self._readings[record.path])
             for record in frames_to_classify(self._data)
             if record.path in self._readings
         }

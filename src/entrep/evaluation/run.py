@@ -10,11 +10,14 @@ from entrep.core.progress import note
 from entrep.core.records import Results
 from entrep.data.dataset import Dataset, text_queries
 from entrep.evaluation.answers import Answers
+from entrep.evaluation.pages import check_page_path
+from entrep.evaluation.report import write_report
 from entrep.evaluation.truth import held_out_part, truth_of
 from entrep.runtime.model import Model, engine_of
 from entrep.scoring.judge import Scores
 from entrep.scoring.metrics import class_scores, rank_scores
 from entrep.scoring.submission import TRACKS, submission_bytes
+from entrep.scoring.uncertainty import calibration_error
 
 
 def submit(
@@ -65,8 +68,11 @@ def evaluate(
     *,
     split: str | None = None,
     labels: PathLike | LabelSet | None = None,
+    report: PathLike | None = None,
 ) -> Scores:
     """Score the model on every track that the data has answers for. An unreadable frame counts as wrong."""
+    if report:
+        check_page_path(Path(report))
     engine = engine_of(model)
     data = held_out_part(data, split, labels)
     truth, heads = truth_of(data), engine.heads
@@ -87,11 +93,30 @@ def evaluate(
     predictions = answers.predictions()
     answered_regions = {frame: p.region for frame, p in predictions.items() if p.region}
     answered_types = {frame: p.type for frame, p in predictions.items() if p.type}
-    return Scores(
+    sure = [
+        (p.probability, p.region == regions[n])
+        for n, p in predictions.items()
+        if n in regions and p.probability
+    ]
+    similar = (truth.i2i, answers.similar(None)) if truth.i2i else None
+    searched = (truth.t2i, answers.search(None)) if truth.t2i and heads.text else None
+    scores = Scores(
         classification=class_scores(regions, answered_regions) if regions and heads.region else None,
         type=class_scores(types, answered_types) if types and heads.type else None,
-        image_to_image=rank_scores(truth.i2i, answers.similar(None)) if truth.i2i else None,
-        text_to_image=rank_scores(truth.t2i, answers.search(None)) if truth.t2i and heads.text else None,
+        image_to_image=rank_scores(*similar) if similar else None,
+        text_to_image=rank_scores(*searched) if searched else None,
+        calibration_error=calibration_error(*zip(*sure, strict=True)) if sure else None,
+        flagged=sum(bool(prediction.flag) for prediction in predictions.values()),
         synthetic=data.synthetic or engine.manifest.synthetic,
         skipped=tuple(answers.skipped),
     )
+    if report:
+        scored = {
+            head: own for head, own in (("region", regions), ("type", types)) if own and getattr(heads, head)
+        }
+        tracks = {
+            task: own for task, own in (("Image to image", similar), ("Text to image", searched)) if own
+        }
+        write_report(Path(report), engine, data, scores, scored, predictions, tracks)
+        note(f"Wrote {report}.")
+    return scores

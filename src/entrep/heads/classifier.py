@@ -1,97 +1,103 @@
-"""Logistic regression whose probabilities are calibrated on out-of-fold predictions."""
+"""Soft voting among linear heads, calibrated on out-of-fold predictions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from entrep.heads.linear import Linear, Standardiser, held_out
+from entrep.heads.linear import Linear, held_out
+from entrep.heads.logistic import fit_temperature, log_softmax
 
-_STRENGTHS = (3000.0, 1000.0, 300.0, 100.0, 10.0)
-_UNVALIDATED_STRENGTH = 10.0
 _LEAST_TO_CALIBRATE = 20
 
 
-def log_softmax(logits: np.ndarray) -> np.ndarray:
-    shifted = logits - logits.max(axis=-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+@dataclass(frozen=True)
+class Voter:
+    """A head on the features from `start` on, with its share of the vote."""
+
+    start: int
+    logits: Linear
+    share: float
 
 
 @dataclass(frozen=True)
 class Classifier:
+    """`temperature` is None where there was too little to calibrate on."""
+
     classes: tuple[str, ...]
-    logits: Linear
-    calibrated: bool
+    voters: tuple[Voter, ...]
+    temperature: float | None
+
+    def log_probabilities(self, features: np.ndarray) -> np.ndarray:
+        votes = [voter.logits(features[..., voter.start :]) for voter in self.voters]
+        return log_softmax(_vote(votes, [voter.share for voter in self.voters]) / (self.temperature or 1))
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
-        return np.exp(log_softmax(self.logits(features)))
+        return np.exp(self.log_probabilities(features))
 
 
-def fit_logistic(features: np.ndarray, targets: np.ndarray, classes: int, strength: float) -> Linear:
-    """Minimise the summed cross-entropy plus strength·|W|²/2, on standardised features."""
-    from scipy.optimize import minimize  # Slow to import, and only fitting needs it.
+@dataclass(frozen=True)
+class Candidate:
+    """One member's heads by where their features start, and the member's out-of-fold logits.
 
-    standardise = Standardiser.fit(features)
-    x = np.c_[standardise(features), np.ones(len(features))]
-    wanted = np.eye(classes)[targets]
-    penalty = np.r_[np.full(features.shape[1], strength), 1e-3]
-
-    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        weight = flat.reshape(classes, -1)
-        logs = log_softmax(x @ weight.T)
-        gradient = (np.exp(logs) - wanted).T @ x + penalty * weight
-        return (-(wanted * logs).sum() + (penalty * weight**2).sum() / 2) / len(x), gradient.ravel() / len(x)
-
-    start = np.zeros(classes * x.shape[1])
-    weight = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 200}).x.reshape(
-        classes, -1
-    )
-    return standardise.then(weight[:, :-1], weight[:, -1])
-
-
-def fit_temperature(logits: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
-    """Return the temperature with the least cross-entropy, and that cross-entropy.
-
-    Targets are softened by one error in n + 2, so that a validation without errors does not
-    claim certainty.
+    `out_of_fold` is views × frames × classes, where a view is the frame or its mirror image.
     """
-    from scipy.optimize import minimize_scalar
 
-    doubt = 1 / (len(targets) + 2)
-    wanted = np.where(np.eye(logits.shape[1], dtype=bool)[targets], 1 - doubt, doubt / (logits.shape[1] - 1))
-    best = minimize_scalar(
-        lambda log: -(wanted * log_softmax(logits / np.exp(log))).sum(axis=1).mean(),
-        bounds=(-3, 3),
-        method="bounded",
-    )
-    return float(np.exp(best.x)), float(best.fun)
+    heads: Sequence[tuple[int, Linear]]
+    out_of_fold: np.ndarray
 
 
-def fit_classifier(
-    features: np.ndarray, labels: Sequence[str], folds: np.ndarray
-) -> tuple[Classifier, dict[str, float]]:
-    """Choose the penalty and the temperature across folds. Return the head and its validation figures."""
-    names, targets = np.unique(labels, return_inverse=True)
-    classes = tuple(names.tolist())
-    # A frame whose class lies wholly in its own fold cannot be predicted, and would only teach doubt.
+def _vote(logits: Sequence[np.ndarray], shares: Sequence[float]) -> np.ndarray:
+    """Return the logarithm of the weighted mean of the probabilities."""
+    return np.logaddexp.reduce([log_softmax(x) + np.log(s) for x, s in zip(logits, shares, strict=True)])
+
+
+def predictable(targets: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Mark the frames to calibrate on, or none if they are too few.
+
+    A frame whose class lies wholly in its own fold cannot be predicted, and would only teach doubt.
+    """
     judged = np.zeros(len(targets), bool)
     for held in held_out(folds):
         judged[held] = np.isin(targets[held], targets[~held])
-    if judged.sum() < _LEAST_TO_CALIBRATE:
-        return Classifier(
-            classes, fit_logistic(features, targets, len(classes), _UNVALIDATED_STRENGTH), False
-        ), {}
+    return judged & (judged.sum() >= _LEAST_TO_CALIBRATE)
 
-    trials = []
-    for strength in _STRENGTHS:
-        logits = np.zeros((len(targets), len(classes)))
-        for held in held_out(folds):
-            logits[held] = fit_logistic(features[~held], targets[~held], len(classes), strength)(
-                features[held]
-            )
-        temperature, loss = fit_temperature(logits[judged], targets[judged])
-        trials.append((loss, strength, temperature, float((logits.argmax(axis=1) == targets).mean())))
-    _, strength, temperature, accuracy = min(trials)
-    final = fit_logistic(features, targets, len(classes), strength)
-    head = Classifier(classes, Linear(final.weight / temperature, final.bias / temperature), True)
-    return head, {"accuracy": accuracy, "penalty": strength, "temperature": temperature}
+
+def _shares(likelihoods: np.ndarray) -> np.ndarray:
+    """Fit mixture weights by expectation-maximisation, given members × frames chances of the truth."""
+    shares = np.full(len(likelihoods), 1 / len(likelihoods))
+    for _ in range(200):
+        credit = shares[:, None] * (likelihoods + 1e-12)
+        # One imagined frame for each member keeps a share from reaching zero.
+        counts = (credit / credit.sum(axis=0)).sum(axis=1) + 1
+        shares = counts / counts.sum()
+    return shares
+
+
+def elect(
+    classes: Sequence[str], candidates: Sequence[Candidate], targets: np.ndarray, folds: np.ndarray
+) -> tuple[Classifier, np.ndarray | None]:
+    """Calibrate each member, weigh the members, and calibrate their vote.
+
+    Also return the vote's out-of-fold log-probabilities, if there were enough to calibrate on.
+    """
+    judged = predictable(targets, folds)
+    scales, shares = [1.0] * len(candidates), np.full(len(candidates), 1 / len(candidates))
+    temperature = joint = None
+    if judged.any():
+        truth = targets[judged]
+        scales = [fit_temperature(c.out_of_fold.mean(axis=0)[judged], truth)[0] for c in candidates]
+        members = [
+            _vote(list(c.out_of_fold / scale), [1 / len(c.out_of_fold)] * len(c.out_of_fold))
+            for c, scale in zip(candidates, scales, strict=True)
+        ]
+        shares = _shares(np.exp([member[judged, truth] for member in members]))
+        joint = _vote(members, shares.tolist())
+        temperature = fit_temperature(joint[judged], truth)[0]
+        joint = log_softmax(joint / temperature)
+    voters = tuple(
+        Voter(start, Linear(head.weight / scale, head.bias / scale), float(share) / len(candidate.heads))
+        for candidate, scale, share in zip(candidates, scales, shares, strict=True)
+        for start, head in candidate.heads
+    )
+    return Classifier(tuple(classes), voters, temperature), joint

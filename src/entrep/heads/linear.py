@@ -8,14 +8,14 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Linear:
-    """`weight` is outputs × inputs."""
+    """`weight` is outputs × inputs. Features past its inputs are other encoders', and are not read."""
 
     weight: np.ndarray
     bias: np.ndarray
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         # Unlike BLAS, einsum rounds a row the same way in any batch, and starts no threads.
-        return np.einsum("...i,oi->...o", x, self.weight) + self.bias
+        return np.einsum("...i,oi->...o", x[..., : self.weight.shape[1]], self.weight) + self.bias
 
 
 @dataclass(frozen=True)

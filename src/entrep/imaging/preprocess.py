@@ -1,10 +1,10 @@
 """The one path from a decoded frame to an encoder's input, for training, indexing and queries."""
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFilter, ImageOps
 from pydantic import BaseModel, ConfigDict, Field
 
-from entrep.imaging.field_of_view import field_of_view
+from entrep.imaging.field_of_view import Box, field_of_view
 
 
 class Preprocess(BaseModel):
@@ -17,19 +17,23 @@ class Preprocess(BaseModel):
     std: tuple[float, float, float]
     crop: bool = True
     contrast: bool = False
+    denoise: bool = False
+    mirror: bool = False
 
-    def square(self, image: Image.Image) -> np.ndarray:
-        """Return the field of view as 8-bit pixels, size × size × 3."""
-        box = field_of_view(image) if self.crop else None
+    def square(self, image: Image.Image, box: Box | None = None) -> np.ndarray:
+        """Return the field of view as 8-bit pixels, size × size × 3. `box` saves finding it again."""
+        box = (box or field_of_view(image)) if self.crop else None
         square = image.resize((self.size, self.size), Image.Resampling.BICUBIC, box=box)
+        if self.denoise:
+            square = square.filter(ImageFilter.MedianFilter(3))
         if self.contrast:
             square = ImageOps.autocontrast(square, cutoff=1, preserve_tone=True)
-        return np.asarray(square)
+        return np.asarray(ImageOps.mirror(square) if self.mirror else square)
 
     def normalise(self, square: np.ndarray) -> np.ndarray:
         """Return the encoder's input, 3 × size × size."""
         mean, std = (255 * np.array(v, np.float32)[:, None, None] for v in (self.mean, self.std))
         return (np.ascontiguousarray(square.transpose(2, 0, 1), np.float32) - mean) / std
 
-    def __call__(self, image: Image.Image) -> np.ndarray:
-        return self.normalise(self.square(image))
+    def __call__(self, image: Image.Image, box: Box | None = None) -> np.ndarray:
+        return self.normalise(self.square(image, box))

@@ -1,12 +1,43 @@
 """Tell from pixels alone whether a frame can be read."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
-TOO_DARK = "too-dark"
-_LEAST_LIGHT = 20
+from entrep.imaging.field_of_view import Box
+
+TOO_DARK, BLURRED = "too-dark", "blurred"
+# Light and sharpness. Soft but readable eardrums reach down to 0.18; a blur of a fiftieth of the
+# frame leaves about 0.12.
+_LIMITS = (20, 0.15)
 
 
-def quality_flag(image: Image.Image) -> str | None:
+def _sharpness(image: Image.Image, box: Box) -> float:
+    """Return fine detail relative to coarse, away from the field's rim, which is always sharp."""
+    left, top, right, bottom = box
+    dx, dy = 0.15 * (right - left), 0.15 * (bottom - top)
+    middle = image.resize(
+        (64, 64), Image.Resampling.BILINEAR, box=(left + dx, top + dy, right - dx, bottom - dy)
+    )
+    grey = np.asarray(middle, np.float32).mean(axis=2)
+    soft, softer = ndimage.gaussian_filter(grey, 1), ndimage.gaussian_filter(grey, 4)
+    inside = np.s_[8:-8, 8:-8]
+    return float((grey - soft)[inside].std() / ((soft - softer)[inside].std() + 0.5))
+
+
+def measure(image: Image.Image, box: Box) -> np.ndarray:
+    """Return the frame's light and its sharpness."""
     small = np.asarray(image.resize((32, 32), Image.Resampling.NEAREST))
-    return TOO_DARK if np.percentile(small.max(axis=2), 95) < _LEAST_LIGHT else None
+    return np.array([np.percentile(small.max(axis=2), 95), _sharpness(image, box)], np.float32)
+
+
+def limits_for(measures: np.ndarray) -> tuple[float, ...]:
+    """Lower the usual limits where the training frames themselves are darker or softer."""
+    return tuple(np.minimum(_LIMITS, 0.8 * np.quantile(measures, 0.02, axis=0)).tolist())
+
+
+def quality_flag(image: Image.Image, box: Box, limits: Sequence[float]) -> str | None:
+    below = measure(image, box) < limits
+    return TOO_DARK if below[0] else BLURRED if below[1] else None

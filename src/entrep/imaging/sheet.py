@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL.PngImagePlugin import PngInfo
 
 from entrep.core.atomic import write_atomically
 from entrep.core.errors import EntrepError, UnreadableFile
@@ -15,18 +16,18 @@ from entrep.imaging.decode import read_frame
 
 MAX_FRAMES = 200
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
-_MARK = "entrep contact sheet"
+_MARK = "drawn by entrep"
 _CELL, _GAP, _LINE, _COLUMNS = 220, 10, 18, 5
 
 
-def check_sheet_path(path: Path) -> None:
-    """Refuse to write over any picture but an earlier sheet: `--sheet *.png` must not cost a frame."""
+def check_drawing_path(path: Path) -> None:
+    """Refuse to write over any picture but an earlier drawing: `--sheet *.png` must not cost a frame."""
     if path.suffix.lower() not in _FORMATS:
-        raise EntrepError(f"{path}: a contact sheet's name ends in .png or .jpg")
+        raise EntrepError(f"{path}: a picture's name ends in .png or .jpg")
     if path.is_file() and path.stat().st_size:
         with path.open("rb") as file:
             if _MARK.encode() not in file.read(1024):
-                raise EntrepError(f"{path}: exists and is not a contact sheet. Choose another name.")
+                raise EntrepError(f"{path}: exists and was not drawn by entrep. Choose another name.")
 
 
 def _write(draw: ImageDraw.ImageDraw, at: tuple[int, int], text: str, width: int) -> None:
@@ -46,9 +47,6 @@ def _write(draw: ImageDraw.ImageDraw, at: tuple[int, int], text: str, width: int
 
 
 def write_sheet(path: Path, title: str, frames: Sequence[tuple[Path, str]]) -> None:
-    from PIL.PngImagePlugin import PngInfo
-
-    check_sheet_path(path)
     if len(frames) > MAX_FRAMES:
         note(f"The sheet shows the first {MAX_FRAMES} of {len(frames)} frames.")
         frames = frames[:MAX_FRAMES]
@@ -65,7 +63,12 @@ def write_sheet(path: Path, title: str, frames: Sequence[tuple[Path, str]]) -> N
             _write(draw, (x, y + _CELL // 2), error.cause, _CELL)
         _write(draw, (x, y + _CELL + 2), caption, _CELL)
         _write(draw, (x, y + _CELL + 2 + _LINE), file.name, _CELL)
+    save_drawing(sheet, path)
+
+
+def save_drawing(picture: Image.Image, path: Path) -> None:
+    check_drawing_path(path)
     buffer, info = io.BytesIO(), PngInfo()
     info.add_text("Comment", _MARK)
-    sheet.save(buffer, _FORMATS[path.suffix.lower()], pnginfo=info, comment=_MARK, quality=90)
+    picture.save(buffer, _FORMATS[path.suffix.lower()], pnginfo=info, comment=_MARK, quality=90)
     write_atomically(path, buffer.getvalue())

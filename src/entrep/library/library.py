@@ -117,6 +117,6 @@ class Library:
         for key, score in self._gallery(space).rank(query, k, exclude):
             files, features, flag = self._store.frame(key)
             path = _current_path(files)
-            region = None if flag else self._engine.predict(path, Reading("", features, flag)).region
+            region = self._engine.predict(path, Reading("", features, flag)).region
             hits.append(Hit(path, score, region))
         return hits

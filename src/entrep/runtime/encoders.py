@@ -11,6 +11,7 @@ import onnxruntime
 from PIL import Image
 
 from entrep.heads.linear import unit
+from entrep.imaging.field_of_view import Box
 from entrep.imaging.preprocess import Preprocess
 from entrep.language.queries import normalise
 
@@ -36,10 +37,11 @@ class ImageEncoder:
     """One or more graphs, whose features are joined end to end."""
 
     def __init__(self, members: Sequence[tuple[bytes, Preprocess]]) -> None:
-        self._members = [(Graph(content), preprocess) for content, preprocess in members]
+        graphs = {content: Graph(content) for content in {content for content, _ in members}}
+        self._members = [(graphs[content], preprocess) for content, preprocess in members]
 
-    def __call__(self, image: Image.Image) -> np.ndarray:
-        return np.concatenate([graph(preprocess(image)) for graph, preprocess in self._members])
+    def __call__(self, image: Image.Image, box: Box | None = None) -> np.ndarray:
+        return np.concatenate([graph(preprocess(image, box)) for graph, preprocess in self._members])
 
 
 class Tokenizer:

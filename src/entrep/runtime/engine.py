@@ -1,7 +1,7 @@
 """A model folder in working order: one pass over a frame, and every answer from that pass."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,10 +16,13 @@ from entrep.heads.classifier import Classifier
 from entrep.heads.linear import unit
 from entrep.heads.text_space import TextSpace
 from entrep.imaging.decode import decode
+from entrep.imaging.field_of_view import field_of_view
 from entrep.imaging.quality import quality_flag
 from entrep.language.queries import check_query
 from entrep.runtime.encoders import ImageEncoder, TextEncoder
 from entrep.runtime.manifest import HEADS, MANIFEST, TEXT_ENCODER, TOKENIZER, read_manifest
+
+UNFAMILIAR = "unfamiliar"
 
 
 @dataclass(frozen=True)
@@ -33,22 +36,28 @@ class Reading:
 
 @dataclass(frozen=True)
 class Prediction:
-    """A probability is None where it is not calibrated, which includes every flagged frame."""
+    """A flagged frame gets no answers. A probability is None where it is not calibrated.
+
+    The organ is the region's parent in the label set, and may be sure where the side is not.
+    """
 
     path: Path
-    region: str | None
-    probability: float | None
-    type: str | None
-    type_probability: float | None
-    flag: str | None
+    region: str | None = None
+    probability: float | None = None
+    organ: str | None = None
+    organ_probability: float | None = None
+    type: str | None = None
+    type_probability: float | None = None
+    flag: str | None = None
 
 
-def _answer(head: Classifier | None, reading: Reading) -> tuple[str | None, float | None]:
-    if head is None:
-        return None, None
-    probabilities = head.probabilities(reading.features)
-    best = int(probabilities.argmax())
-    return head.classes[best], float(probabilities[best]) if head.calibrated and not reading.flag else None
+def _likeliest(head: Classifier, names: Sequence[str], chances: np.ndarray) -> tuple[str, float | None]:
+    """Return the name with the greatest chance, where several classes may share one name."""
+    totals: dict[str, float] = {}
+    for name, chance in zip(names, chances.tolist(), strict=True):
+        totals[name] = totals.get(name, 0) + chance
+    best = max(totals, key=totals.__getitem__)
+    return best, None if head.temperature is None else min(totals[best], 1.0)
 
 
 class Engine:
@@ -89,7 +98,11 @@ class Engine:
 
     def read(self, content: bytes, source: object) -> Reading:
         image = decode(content, source)
-        return Reading(digest_of(content), self.image_encoder(image), quality_flag(image))
+        box = field_of_view(image)
+        features, flag = self.image_encoder(image, box), quality_flag(image, box, self.heads.quality_limits)
+        if flag is None and self.heads.novelty and self.heads.novelty.is_unfamiliar(features):
+            flag = UNFAMILIAR
+        return Reading(digest_of(content), features, flag)
 
     def read_files(
         self, paths: Sequence[Path], label: str, skipped: list[Skipped]
@@ -97,12 +110,26 @@ class Engine:
         _ = self.image_encoder  # Loaded here, so that the threads share one.
         return map_files(lambda path: self.read(read_bytes(path), path), paths, label, skipped)
 
+    def guess(self, path: Path, reading: Reading) -> Prediction:
+        """Answer even a flagged frame, as a submission must."""
+        answer = Prediction(path, flag=reading.flag)
+        if head := self.heads.region:
+            chances = head.probabilities(reading.features)
+            region, probability = _likeliest(head, head.classes, chances)
+            answer = replace(answer, region=region, probability=probability)
+            parents = {label.name: label.parent for label in self.manifest.labels.classes}
+            if any(parents.values()):
+                organ, probability = _likeliest(
+                    head, [parents[name] or name for name in head.classes], chances
+                )
+                answer = replace(answer, organ=organ, organ_probability=probability)
+        if (head := self.heads.type) and answer.region in (self.heads.typed_regions or [answer.region]):
+            kind, probability = _likeliest(head, head.classes, head.probabilities(reading.features))
+            answer = replace(answer, type=kind, type_probability=probability)
+        return answer
+
     def predict(self, path: Path, reading: Reading) -> Prediction:
-        region, probability = _answer(self.heads.region, reading)
-        typed = not self.heads.typed_regions or region in self.heads.typed_regions
-        return Prediction(
-            path, region, probability, *_answer(self.heads.type if typed else None, reading), reading.flag
-        )
+        return Prediction(path, flag=reading.flag) if reading.flag else self.guess(path, reading)
 
     def text_vector(self, features: np.ndarray) -> np.ndarray:
         return unit(self.text_space.frames(features))

@@ -36,6 +36,7 @@ class Origin(_Strict):
 
 class ImageEncoderInfo(_Strict):
     file: FileName
+    width: int
     preprocess: Preprocess
     origin: Origin
 

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from entrep.core.errors import EntrepError, suggest
-from entrep.core.files import PathLike, find_frames
+from entrep.core.files import PathLike, find_frames, read_bytes
 from entrep.core.labels import LabelSet
 from entrep.core.records import Results
+from entrep.imaging.decode import decode
 from entrep.runtime.engine import Engine, Prediction
+from entrep.runtime.explain import evidence, picture
 
 Files = PathLike | Iterable[PathLike]
 
@@ -19,6 +22,15 @@ Files = PathLike | Iterable[PathLike]
 class Embedding:
     path: Path
     vector: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """`evidence` is a grid over the field of view: the log-odds lost by hiding each cell."""
+
+    prediction: Prediction
+    evidence: np.ndarray
+    picture: Image.Image
 
 
 class Model:
@@ -51,6 +63,24 @@ class Model:
         readings = engine.read_files(find_frames(files), "Classifying", results.skipped)
         results.extend(engine.predict(path, reading) for path, reading in readings)
         return results
+
+    def explain(self, file: PathLike, *, head: str = "region") -> Explanation:
+        """Show which parts of a frame the "region" or the "type" answer rests on."""
+        engine, path = self._engine, Path(file)
+        heads = {"region": engine.heads.region, "type": engine.heads.type}
+        if head not in heads:
+            raise EntrepError(f'"{head}" cannot be explained. {suggest(head, heads)}')
+        content = read_bytes(path)
+        prediction = engine.predict(path, engine.read(content, path))
+        classifier, answer = heads[head], getattr(prediction, head)
+        if classifier is None or answer is None:
+            cause = (
+                f"is flagged as {prediction.flag}" if prediction.flag else f"gets no {head} from this model"
+            )
+            raise EntrepError(f"{path}: {cause}, so there is no answer to explain")
+        image = decode(content, path)
+        cells = evidence(engine, classifier, image, classifier.classes.index(answer))
+        return Explanation(prediction, cells, picture(image, cells))
 
     def embed(self, files: Files, *, space: str = "image") -> Results[Embedding]:
         """Return unit vectors to compare with other frames' ("image") or with `embed_text`'s ("text")."""

@@ -36,6 +36,8 @@ class Scores:
     type: ClassScores | None = None
     image_to_image: RankScores | None = None
     text_to_image: RankScores | None = None
+    calibration_error: float | None = None
+    flagged: int | None = None
     synthetic: bool = False
     skipped: tuple[Skipped, ...] = ()
 

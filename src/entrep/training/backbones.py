@@ -1,16 +1,21 @@
 """Load pretrained encoders as modules that map an input to one vector."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import torch
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from entrep.core.errors import EntrepError, first_line
+from entrep.core.textfiles import json_bytes
 from entrep.imaging.preprocess import Preprocess
 from entrep.training.lean_dinov2 import LeanDinov2, pooled
 from entrep.training.pretrained import Pretrained
+from entrep.training.recipe import Member
 
 _IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 _SIZE = 224
@@ -21,30 +26,98 @@ _IMAGE_MODELS = {
 }
 
 
-class Backbone(nn.Module):
-    def __init__(self, network: nn.Module, preprocess: Preprocess) -> None:
+class Backbone(nn.Module, ABC):
+    def __init__(self, network: Any, preprocess: Preprocess) -> None:
         super().__init__()
-        self.network: Any = network
-        self.preprocess = preprocess
+        self.network, self.preprocess = network, preprocess
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        return self.network(pixels)
+    @abstractmethod
+    def layers(self) -> list[list[nn.Parameter]]:
+        """Return the weights by depth: the stem, and then each block or stage."""
+
+    @abstractmethod
+    def drop(self, count: int) -> None:
+        """Remove the last blocks or stages."""
+
+    @abstractmethod
+    def save(self, folder: Path, source: Pretrained) -> None:
+        """Write a folder that `load_backbone` reads."""
 
     def for_export(self) -> nn.Module:
         """Return the same function in the form that runs fastest."""
         return self
 
+    def channels_last(self) -> Self:
+        for module in self.modules():
+            if isinstance(module, nn.Conv2d):
+                module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)
+        return self
 
-class _Siglip(Backbone):
+    @torch.no_grad()
+    def width(self) -> int:
+        return self.eval()(torch.zeros(1, 3, self.preprocess.size, self.preprocess.size)).shape[1]
+
+
+class _Timm(Backbone):
+    last_stage: int | None = None
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        if self.last_stage is None:
+            return self.network(pixels)
+        [maps] = self.network.forward_intermediates(
+            pixels, indices=[self.last_stage], stop_early=True, intermediates_only=True
+        )
+        # A glottis or a perforation is small, and the mean alone would dilute it.
+        return torch.cat([maps.mean(dim=(2, 3)), maps.amax(dim=(2, 3))], dim=1)
+
+    def layers(self) -> list[list[nn.Parameter]]:
+        from timm.models import group_parameters
+
+        groups = group_parameters(self.network, self.network.group_matcher(coarse=True))
+        return [[self.network.get_parameter(name) for name in groups[depth]] for depth in sorted(groups)]
+
+    def drop(self, count: int) -> None:
+        self.last_stage = len(self.network.feature_info) - 1 - count
+        self.network.prune_intermediate_layers([self.last_stage])
+
+    def save(self, folder: Path, source: Pretrained) -> None:
+        weights = {key: value.contiguous() for key, value in self.network.state_dict().items()}
+        save_file(weights, folder / "model.safetensors")
+        config = source.settings() | {"num_classes": 0}
+        config["model_args"] = config.get("model_args", {}) | {"num_classes": 0}
+        (folder / "config.json").write_bytes(json_bytes(config))
+
+
+class _Transformer(Backbone):
+    @property
+    def blocks(self) -> nn.ModuleList:
+        return next(m for name, m in self.network.named_modules() if name.endswith((".layer", ".layers")))
+
+    def layers(self) -> list[list[nn.Parameter]]:
+        stem = next(m for name, m in self.network.named_modules() if name.endswith("embeddings"))
+        below = [[*module.parameters()] for module in (stem, *self.blocks[:-1])]
+        taken = {id(parameter) for layer in below for parameter in layer}
+        return [*below, [parameter for parameter in self.parameters() if id(parameter) not in taken]]
+
+    def drop(self, count: int) -> None:
+        del self.blocks[-count:]
+
+    def save(self, folder: Path, source: Pretrained) -> None:
+        self.network.save_pretrained(folder)
+        colours = {"image_mean": self.preprocess.mean, "image_std": self.preprocess.std}
+        (folder / "preprocessor_config.json").write_bytes(json_bytes(colours))
+
+
+class _Siglip(_Transformer):
     def forward(self, pixels: Tensor) -> Tensor:
         return self.network(pixel_values=pixels).pooler_output
 
 
-class _Dinov2(Backbone):
+class _Dinov2(_Transformer):
     def forward(self, pixels: Tensor) -> Tensor:
         states = [self.network.embeddings(pixels)]
-        for layer in self.network.encoder.layer:
-            states.append(layer(states[-1]))
+        for block in self.blocks:
+            states.append(block(states[-1]))
         return pooled(states, self.network.layernorm)
 
     def for_export(self) -> nn.Module:
@@ -96,7 +169,6 @@ def _from_transformers(source: Pretrained, kind: str) -> Any:
 
 def _from_timm(source: Pretrained) -> Backbone:
     import timm
-    from safetensors.torch import load_file
 
     config = source.settings()
     timm.layers.set_fused_attn(False)
@@ -105,25 +177,40 @@ def _from_timm(source: Pretrained) -> Backbone:
     network.load_state_dict(load_file(source.folder / "model.safetensors"))
     network.reset_classifier(0)
     data = network.pretrained_cfg | config.get("pretrained_cfg", {})
-    return Backbone(network, Preprocess(size=data["input_size"][-1], mean=data["mean"], std=data["std"]))
+    return _Timm(network, Preprocess(size=data["input_size"][-1], mean=data["mean"], std=data["std"]))
 
 
-def load_backbone(source: Pretrained) -> Backbone:
-    config = source.settings()
+def _from_image_transformers(source: Pretrained) -> Backbone:
+    if (kind := source.settings().get("model_type")) not in _IMAGE_MODELS:
+        raise EntrepError(
+            f'{source.name}: is a "{kind}" model. An image encoder is DINOv2, SigLIP 2 of a fixed size, '
+            "or a timm model."
+        )
+    network = _from_transformers(source, _IMAGE_MODELS[kind])
+    stated = source.settings("preprocessor_config.json")
+    colours = {key: stated.get(f"image_{key}", default) for key, default in _IMAGENET.items()}
+    # DINOv2 takes any size, and its own is 518: five times the work.
+    size = min(network.config.image_size, _SIZE) if kind == "dinov2" else network.config.image_size
+    return (_Dinov2 if kind == "dinov2" else _Siglip)(network, Preprocess(size=size, **colours))
+
+
+def load_backbone(source: Pretrained, member: Member | None = None) -> Backbone:
+    """Load the weights, cut and sized as a recipe's member asks."""
     with _loading(source):
-        if "architecture" in config:
-            return _from_timm(source).eval()
-        if (kind := config.get("model_type")) not in _IMAGE_MODELS:
+        backbone = (
+            _from_timm(source) if "architecture" in source.settings() else _from_image_transformers(source)
+        )
+        member = member or Member(encoder=source.name)
+        if member.drop_layers > (most := len(backbone.layers()) - 2) and member.drop_layers:
             raise EntrepError(
-                f'{source.name}: is a "{kind}" model. An image encoder is DINOv2, SigLIP 2 of a fixed size, '
-                "or a timm model."
+                f"{source.name}: drop_layers is {member.drop_layers}; it can lose {most} at most"
             )
-        network = _from_transformers(source, _IMAGE_MODELS[kind])
-        stated = source.settings("preprocessor_config.json")
-        colours = {key: stated.get(f"image_{key}", default) for key, default in _IMAGENET.items()}
-        # DINOv2 takes any size, and its own is 518: five times the work.
-        size = min(network.config.image_size, _SIZE) if kind == "dinov2" else network.config.image_size
-        return (_Dinov2 if kind == "dinov2" else _Siglip)(network, Preprocess(size=size, **colours)).eval()
+        if member.drop_layers:
+            backbone.drop(member.drop_layers)
+        settings = member.model_dump(include={"size", "contrast", "denoise"}, exclude_none=True)
+        backbone.preprocess = backbone.preprocess.model_copy(update=settings)
+        backbone.width()  # A size that the network cannot take fails here, before any work.
+        return backbone.eval()
 
 
 def load_text_encoder(source: Pretrained) -> nn.Module:

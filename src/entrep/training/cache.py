@@ -1,4 +1,4 @@
-"""Keep exported encoders and frames' features between runs. All of it can be deleted at any time."""
+"""Keep encoders, features and checkpoints between runs. Deleting any of it only costs time."""
 
 import os
 import sqlite3
@@ -15,9 +15,16 @@ from entrep.core.files import digest_of
 from entrep.core.parallel import map_in_order
 from entrep.core.progress import track
 
+# Raise this when a change to decoding, preprocessing, training or exporting outdates what is cached.
+CACHE_VERSION = 2
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("ENTREP_CACHE") or platformdirs.user_cache_path("entrep"))
+
+
+def checkpoint_path(key: str) -> Path:
+    return cache_folder() / "checkpoints" / digest_of(key.encode())
 
 
 def cached_graph(key: str, make: Callable[[], tuple[bytes, str]]) -> tuple[bytes, str]:

@@ -1,7 +1,8 @@
-"""Frozen pretrained encoders as int8 graphs, and what those graphs make of the training data."""
+"""Encoders as int8 graphs, and what those graphs make of the training data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageEnhance
@@ -15,11 +16,12 @@ from entrep.data.phantoms.frames import cases, draw
 from entrep.imaging.decode import read_frame
 from entrep.runtime.encoders import ImageEncoder, TextEncoder, Tokenizer
 from entrep.runtime.manifest import TOKENIZER, ImageEncoderInfo, Origin
-from entrep.training.cache import cached_graph, cached_vectors
+from entrep.training.cache import CACHE_VERSION, cached_graph, cached_vectors
 from entrep.training.pretrained import Pretrained
+from entrep.training.recipe import Member
 
-# Raise this when a change to exporting, decoding or preprocessing outdates what is cached.
-_CACHE_VERSION = 2
+if TYPE_CHECKING:
+    from entrep.training.backbones import Backbone
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,12 @@ class ImageGraph:
     content: bytes
     info: ImageEncoderInfo
 
-    def features(self, found: Survey) -> np.ndarray:
+    def features(self, found: Survey, rows: Sequence[int] | None = None) -> np.ndarray:
+        rows = range(len(found.data)) if rows is None else rows
         encode = ImageEncoder([(self.content, self.info.preprocess)])
-        key = digest_of(f"{_CACHE_VERSION} {self.info.preprocess!r} {digest_of(self.content)}".encode())
-        paths = [record.path for record in found.data.records]
-        return cached_vectors(
-            key, found.digests, lambda index: encode(read_frame(paths[index])), "Encoding frames"
-        )
+        key = digest_of(f"{CACHE_VERSION} {self.info.preprocess!r} {digest_of(self.content)}".encode())
+        paths, digests = [found.data.records[row].path for row in rows], [found.digests[row] for row in rows]
+        return cached_vectors(key, digests, lambda index: encode(read_frame(paths[index])), "Encoding frames")
 
 
 @dataclass(frozen=True)
@@ -54,22 +55,30 @@ def _calibration_frames() -> list[Image.Image]:
     return [ImageEnhance.Brightness(frame).enhance((1, 0.5, 1.4)[n % 3]) for n, frame in enumerate(frames)]
 
 
-def frozen_image_graph(source: Pretrained) -> ImageGraph:
+def export_backbone(backbone: "Backbone", source: Pretrained, items: Sequence[np.ndarray]) -> ImageGraph:
+    from entrep.training.export import export
+
+    content, cosine = export(backbone, backbone.for_export(), items, source.name)
+    origin = Origin(name=source.name, licence=source.licence, int8_cosine=cosine)
+    info = ImageEncoderInfo(
+        file="image.onnx", width=backbone.width(), preprocess=backbone.preprocess, origin=origin
+    )
+    return ImageGraph(content, info)
+
+
+def frozen_image_graph(source: Pretrained, member: Member | None = None) -> ImageGraph:
     def make() -> tuple[bytes, str]:
         note(f"Exporting {source.name} to int8. This happens once.")
         from entrep.training.backbones import load_backbone
-        from entrep.training.export import export
 
-        backbone = load_backbone(source)
-        backbone.preprocess = backbone.preprocess.model_copy(update={"contrast": True})
-        items = [backbone.preprocess(frame) for frame in _calibration_frames()]
-        content, cosine = export(backbone, backbone.for_export(), items, source.name)
-        origin = Origin(name=source.name, licence=source.licence, int8_cosine=cosine)
-        return content, ImageEncoderInfo(
-            file="image.onnx", preprocess=backbone.preprocess, origin=origin
-        ).model_dump_json()
+        backbone = load_backbone(source, member)
+        graph = export_backbone(
+            backbone, source, [backbone.preprocess(frame) for frame in _calibration_frames()]
+        )
+        return graph.content, graph.info.model_dump_json()
 
-    content, info = cached_graph(f"image {_CACHE_VERSION} {source.name} {source.digest}", make)
+    settings = member.model_dump(exclude={"encoder", "test_flip"}, exclude_defaults=True) if member else {}
+    content, info = cached_graph(f"image {CACHE_VERSION} {source.name} {source.digest} {settings}", make)
     return ImageGraph(content, ImageEncoderInfo.model_validate_json(info))
 
 
@@ -92,5 +101,5 @@ def text_graph(source: Pretrained) -> TextGraph:
         content, cosine = export(network, network, items, source.name)
         return content, Origin(name=source.name, licence=source.licence, int8_cosine=cosine).model_dump_json()
 
-    content, origin = cached_graph(f"text {_CACHE_VERSION} {source.name} {source.digest}", make)
+    content, origin = cached_graph(f"text {CACHE_VERSION} {source.name} {source.digest}", make)
     return TextGraph(content, tokenizer, Origin.model_validate_json(origin))

@@ -5,16 +5,23 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from entrep.core.progress import note
 from entrep.data.dataset import Dataset
-from entrep.data.groups import members_by_key
+from entrep.data.groups import Survey, members_by_key
 from entrep.heads.bundle import Heads
-from entrep.heads.classifier import Classifier, fit_classifier
+from entrep.heads.classifier import Candidate, Classifier, elect
 from entrep.heads.linear import Linear, unit
+from entrep.heads.novelty import fit_novelty
 from entrep.heads.retrieval import fit_retrieval
 from entrep.heads.text_space import TextSpace, fit_text_space
+from entrep.imaging.decode import read_frame
+from entrep.imaging.field_of_view import field_of_view
+from entrep.imaging.quality import limits_for, measure
+from entrep.scoring.uncertainty import calibration_error
+from entrep.training.cache import CACHE_VERSION, cached_vectors
+from entrep.training.members import Trained
+from entrep.training.tasks import UNKNOWN, Task, Tasks
 
 Figures = dict[str, float]
 # One statement about a frame, in each language that it was written in. The first gives its meaning.
@@ -42,21 +49,31 @@ def has_text(data: Dataset) -> bool:
     return len({frozenset(wordings[0].casefold() for wordings in own) for own in captions(data) if own}) > 1
 
 
+def vote(
+    name: str, task: Task, members: Sequence[Trained], folds: np.ndarray
+) -> tuple[Classifier, np.ndarray | None]:
+    """Join the members' heads. Also return the labelled frames' out-of-fold log-probabilities."""
+    rows = task.targets[0] != UNKNOWN
+    candidates, start = [], 0
+    for member in members:
+        heads = []
+        for view in member.views:
+            heads.append((start, view.heads[name]))
+            start += view.graph.info.width
+        candidates.append(Candidate(heads, member.out_of_fold[name][:, rows]))
+    return elect(task.classes, candidates, task.targets[0][rows], folds[rows])
+
+
 def _classifier(
-    name: str, labels: Sequence[str | None], features: np.ndarray, folds: np.ndarray
-) -> tuple[Classifier | None, Figures]:
-    known = [label for label in labels if label]
-    if len(set(known)) < 2:
-        note(
-            f"No {name} head: "
-            + (f'every labelled frame is "{known[0]}".' if known else f"no frame has a {name}.")
-        )
-        return None, {}
-    rows = np.array([bool(label) for label in labels])
-    head, figures = fit_classifier(features[rows], known, folds[rows])
-    if not head.calibrated:
+    name: str, task: Task, members: Sequence[Trained], folds: np.ndarray
+) -> tuple[Classifier, Figures]:
+    head, logs = vote(name, task, members, folds)
+    if logs is None:
         note(f"The {name} head gives no probabilities: there are too few frames or groups to calibrate it.")
-    return head, figures
+        return head, {}
+    right = logs.argmax(axis=1) == task.targets[0][task.targets[0] != UNKNOWN]
+    error = calibration_error(np.exp(logs.max(axis=1)).tolist(), right.tolist())
+    return head, {"accuracy": float(right.mean()), "calibration_error": error}
 
 
 def _image(data: Dataset, features: np.ndarray, folds: np.ndarray) -> tuple[Linear | None, Figures]:
@@ -94,20 +111,46 @@ def _text(
     return fit_text_space(features[rows], targets, said[:, 0], said[:, 1], folds[rows])
 
 
-# On matrices this small, NumPy's and SciPy's thread pools only get in each other's way.
-@threadpool_limits.wrap(limits=1, user_api="blas")
+def _quality_limits(found: Survey) -> tuple[float, ...]:
+    def measure_row(row: int) -> np.ndarray:
+        image = read_frame(found.data.records[row].path)
+        return measure(image, field_of_view(image))
+
+    return limits_for(
+        cached_vectors(f"quality {CACHE_VERSION}", found.digests, measure_row, "Measuring frames")
+    )
+
+
 def fit_heads(
-    data: Dataset,
-    features: np.ndarray,
+    found: Survey,
+    tasks: Tasks,
+    members: Sequence[Trained],
     folds: np.ndarray,
     encode: Callable[[Sequence[str]], np.ndarray] | None,
+    first_is_frozen: bool,
 ) -> tuple[Heads, dict[str, Figures]]:
     """Return the heads, and each one's figures from cross-validation over `folds`."""
+    data = found.data
     figures: dict[str, Figures] = {}
-    region, figures["region"] = _classifier("region", [r.region for r in data.records], features, folds)
-    kind, figures["type"] = _classifier("type", [r.type for r in data.records], features, folds)
-    image, figures["image"] = _image(data, features, folds)
-    text, figures["text"] = _text(data, features, folds, encode)
-    typed = sorted({record.region for record in data.records if record.region and record.type})
-    heads = Heads(region, kind, tuple(typed) if region and kind else (), image, text)
+    classifiers: dict[str, Classifier] = {}
+    for name, task in tasks.heads.items():
+        classifiers[name], figures[name] = _classifier(name, task, members, folds)
+    # The heads learn from the int8 graph's features, since those are what they will be given.
+    features = members[0].views[0].graph.features(found)
+    image, image_figures = _image(data, features, folds)
+    text, text_figures = _text(data, features, folds, encode)
+    novelty = None
+    # A fine-tuned encoder has seen every fold, so nothing can be validated on its features.
+    if first_is_frozen:
+        figures |= {"image": image_figures, "text": text_figures}
+        novelty = fit_novelty(features, folds)
+    if novelty is None:
+        note("Unfamiliar pictures will not be flagged: that needs a frozen encoder and 20 frames in groups.")
+    typed = {
+        record.region for record in data.records if record.region and record.type and len(classifiers) == 2
+    }
+    region, kind = classifiers.get("region"), classifiers.get("type")
+    heads = Heads(
+        features.shape[1], _quality_limits(found), region, kind, tuple(sorted(typed)), image, text, novelty
+    )
     return heads, {name: values for name, values in figures.items() if values}

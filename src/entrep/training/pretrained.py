@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from entrep.core.files import PathLike, digest_of, file_digest
 from entrep.core.progress import note
 from entrep.core.textfiles import read_text
 
+_EXTRA = ("torch", "transformers", "timm", "onnx", "onnxscript")
 _HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*/\w[\w.-]*")
 _SETTINGS = ("config.json", "preprocessor_config.json", "1_Pooling/config.json")
 _FILES = (*_SETTINGS, "README.md", "model.safetensors", "model-*.safetensors", "model.safetensors.index.json")
@@ -40,6 +42,13 @@ class Pretrained:
     def digest(self) -> str:
         files = [*sorted(self.folder.glob("*.safetensors")), *(self.folder / name for name in _SETTINGS)]
         return digest_of(" ".join(file_digest(file) for file in files if file.is_file()).encode())
+
+
+def check_training_is_possible(seed: int) -> None:
+    if missing := [name for name in _EXTRA if find_spec(name) is None]:
+        raise EntrepError(f'Training needs {missing[0]}. In entrep\'s folder, run: pip install ".[train]"')
+    if seed < 0:
+        raise EntrepError(f"The seed is {seed}; it must be 0 or more.")
 
 
 def _lacking(folder: Path, extra: tuple[str, ...]) -> list[str]:

@@ -1,8 +1,10 @@
 """From a dataset to a model folder."""
 
+from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
+
+from threadpoolctl import threadpool_limits
 
 from entrep.core.atomic import atomic_folder, check_replaceable
 from entrep.core.errors import EntrepError
@@ -13,16 +15,23 @@ from entrep.data.dataset import Dataset
 from entrep.data.groups import survey
 from entrep.data.read import as_dataset
 from entrep.data.splits import folds
-from entrep.runtime.manifest import HEADS, MANIFEST, TEXT_ENCODER, TOKENIZER, Manifest, holds_only_a_model
+from entrep.runtime.manifest import (
+    HEADS,
+    MANIFEST,
+    TEXT_ENCODER,
+    TOKENIZER,
+    ImageEncoderInfo,
+    Manifest,
+    holds_only_a_model,
+)
 from entrep.runtime.model import Model
-from entrep.training.encoders import frozen_image_graph, text_graph
+from entrep.training.encoders import ImageGraph, text_graph
 from entrep.training.fit import fit_heads, has_text
-from entrep.training.pretrained import locate
+from entrep.training.members import train_member
+from entrep.training.pretrained import check_training_is_possible, locate
+from entrep.training.recipe import load_recipe
+from entrep.training.tasks import tasks_of
 
-_ENCODER = "facebook/dinov2-small"
-_TEXT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_EXTRA = ("torch", "transformers", "timm", "onnx", "onnxscript")
-_FOLDS = 5
 _GOOD_INT8_COSINE = 0.95
 
 
@@ -37,51 +46,71 @@ def _training_part(data: Dataset, split: str | None) -> Dataset:
     return data if split is None else data.split(split)
 
 
+def _name_graphs(graphs: list[ImageGraph]) -> tuple[dict[str, bytes], tuple[ImageEncoderInfo, ...]]:
+    """Give each distinct graph a file. A mirrored view shares its plain view's."""
+    names: dict[bytes, str] = {}
+    for graph in graphs:
+        origin = graph.info.origin
+        if graph.content not in names and origin.int8_cosine < _GOOD_INT8_COSINE:
+            note(f"{origin.name} quantises badly: int8 and fp32 have a cosine of {origin.int8_cosine:.2f}.")
+        names.setdefault(graph.content, f"image-{len(names)}.onnx" if names else "image.onnx")
+    infos = tuple(graph.info.model_copy(update={"file": names[graph.content]}) for graph in graphs)
+    return {name: content for content, name in names.items()}, infos
+
+
 def train(
     data: Dataset | PathLike,
     out: PathLike,
     *,
+    recipe: PathLike = "fast",
     encoder: PathLike | None = None,
     text_encoder: PathLike | None = None,
     labels: PathLike | LabelSet | None = None,
     split: str | None = None,
     seed: int = 0,
 ) -> Model:
-    """Fit heads on a frozen encoder's features, and write the model folder.
+    """Train by a recipe, and write the model folder. `encoder` replaces the recipe's last one.
 
-    An earlier model in `out` is replaced once the new one is whole.
+    An earlier model in `out` is replaced once the new one is whole. After a kill, the same call goes
+    on from the last finished epoch.
     """
-    if missing := [name for name in _EXTRA if find_spec(name) is None]:
-        raise EntrepError(f'Training needs {missing[0]}. In entrep\'s folder, run: pip install ".[train]"')
-    if seed < 0:
-        raise EntrepError(f"The seed is {seed}; it must be 0 or more.")
-    out = Path(out)
+    check_training_is_possible(seed)
+    out, plan = Path(out), load_recipe(recipe)
     data = _training_part(as_dataset(data, labels), split)
     check_replaceable(out, holds_only_a_model)
-    image_source = locate(encoder or _ENCODER)
+    wanted = [*(member.encoder for member in plan.members[:-1]), encoder or plan.members[-1].encoder]
+    # Vectors come from the first member, and a frozen one's are not fitted to the training frames.
+    members = sorted(zip(map(locate, wanted), plan.members, strict=True), key=lambda pair: bool(pair[1].tune))
     found = survey(data)
     data = found.data
     if not data.records:
         raise EntrepError(f"{data.source}: none of its frames can be read")
-    text = text_graph(locate(text_encoder or _TEXT_ENCODER, (TOKENIZER,))) if has_text(data) else None
-    image = frozen_image_graph(image_source)
-    if (cosine := image.info.origin.int8_cosine) < _GOOD_INT8_COSINE:
-        note(f"{image_source.name} quantises badly: int8 and fp32 features have a cosine of {cosine:.2f}.")
+    text = text_graph(locate(text_encoder or plan.text_encoder, (TOKENIZER,))) if has_text(data) else None
 
-    # The heads learn from the int8 graph's features, since those are what they will be given.
-    fold_of = folds(data.records, found.groups, _FOLDS, seed)
-    heads, validation = fit_heads(data, image.features(found), fold_of, text.vectors if text else None)
+    tasks, fold_of = tasks_of(data), folds(data.records, found.groups, plan.folds, seed)
+    import_module("scipy.optimize")  # Its BLAS must be loaded to be limited.
+    # On matrices as small as the heads', NumPy's and SciPy's threads only get in each other's way.
+    with threadpool_limits({"libscipy_openblas": 1}):
+        trained = [train_member(source, member, found, tasks, fold_of, seed) for source, member in members]
+        encode, frozen = text.vectors if text else None, not members[0][1].tune
+        heads, validation = fit_heads(found, tasks, trained, fold_of, encode, frozen)
 
-    files = {image.info.file: image.content, HEADS: heads.to_bytes()}
+    files, infos = _name_graphs([view.graph for member in trained for view in member.views])
+    files[HEADS] = heads.to_bytes()
+    resolved = {
+        "seed": seed,
+        "folds": len(set(fold_of)),
+        "members": [member.model_dump(mode="json") | {"encoder": source.name} for source, member in members],
+    }
     if text:
         files |= {TEXT_ENCODER: text.content, TOKENIZER: text.tokenizer}
     manifest = Manifest(
         written_by=f"entrep {version('entrep')}",
         labels=data.labels,
-        image_encoders=(image.info,),
+        image_encoders=infos,
         text_encoder=text.origin if text else None,
         files={name: digest_of(content) for name, content in files.items()},
-        recipe={"seed": seed, "folds": len(set(fold_of))},
+        recipe=resolved,
         frames=len(data),
         synthetic=data.synthetic,
         validation=validation,

@@ -1,0 +1,139 @@
+"""The page that `entrep evaluate --report` writes."""
+
+import time
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import astuple
+from pathlib import Path
+
+import numpy as np
+
+from entrep.core.files import read_bytes
+from entrep.core.parallel import cores
+from entrep.core.records import Record
+from entrep.data.dataset import Dataset
+from entrep.data.groups import members_by_key, survey
+from entrep.evaluation.pages import write_page
+from entrep.runtime.engine import Engine, Prediction
+from entrep.scoring.judge import Scores
+from entrep.scoring.metrics import Rankings, Relevant, class_scores, first_relevant
+from entrep.scoring.uncertainty import bootstrap, reliability
+
+Figure = tuple[str, float, float, float]
+
+_MISTAKES = 24
+_TIMED_FRAMES = 10
+
+
+def _with_intervals(names: Sequence[str], values: Sequence[float], intervals: np.ndarray) -> list[Figure]:
+    return [(n, v, low, high) for n, v, (low, high) in zip(names, values, intervals.tolist(), strict=True)]
+
+
+def _class_figures(
+    truth: Sequence[str], answers: Sequence[str | None], groups: Sequence[Hashable]
+) -> list[Figure]:
+    def figures(draw: np.ndarray) -> Sequence[float]:
+        drawn = {str(number): index for number, index in enumerate(draw)}
+        given = {key: answer for key, index in drawn.items() if (answer := answers[index])}
+        return astuple(class_scores({key: truth[index] for key, index in drawn.items()}, given))[:4]
+
+    names = ("Accuracy", "Precision", "Recall", "F1")
+    return _with_intervals(names, figures(np.arange(len(truth))), bootstrap(figures, groups))
+
+
+def _rank_figures(truth: Relevant, rankings: Rankings, group_of: Mapping[str, Hashable]) -> list[Figure]:
+    ranks = np.array([first_relevant(truth[query], rankings.get(query, ())) or np.inf for query in truth])
+    each = np.c_[ranks == 1, 1 / ranks]
+    intervals = bootstrap(
+        lambda draw: each[draw].mean(axis=0), [group_of.get(query, query) for query in truth]
+    )
+    return _with_intervals(("Recall@1", "MRR"), each.mean(axis=0), intervals)
+
+
+def _per_class(classes: Sequence[str], counts: Counter[tuple[str, str | None]]) -> list[tuple[object, ...]]:
+    rows: list[tuple[object, ...]] = []
+    for name in classes:
+        right = counts[name, name]
+        support = sum(count for (truth, _), count in counts.items() if truth == name)
+        answered = sum(count for (_, answer), count in counts.items() if answer == name)
+        if support:
+            rows.append(
+                (name, support, right / max(answered, 1), right / support, 2 * right / (support + answered))
+            )
+    return rows
+
+
+def _latency(engine: Engine, records: Sequence[Record]) -> float:
+    seconds = []
+    for record in records[:_TIMED_FRAMES]:
+        start = time.perf_counter()
+        engine.predict(record.path, engine.read(read_bytes(record.path), record.path))
+        seconds.append(time.perf_counter() - start)
+    return float(np.median(seconds))
+
+
+def write_report(
+    path: Path,
+    engine: Engine,
+    data: Dataset,
+    scores: Scores,
+    labels: Mapping[str, Mapping[str, str]],
+    predictions: Mapping[str, Prediction],
+    retrieval: Mapping[str, tuple[Relevant, Rankings]],
+) -> None:
+    """`labels` holds the true "region" and "type" by frame name, for those of the two that were scored."""
+    found = survey(data)
+    group_of: dict[str, Hashable] = {record.name: record.group or record.name for record in data.records}
+    group_of |= {
+        record.name: int(group) for record, group in zip(found.data.records, found.groups, strict=True)
+    }
+
+    def answers(head: str) -> list[str | None]:
+        return [
+            getattr(predictions[name], head) if name in predictions else None for name in labels.get(head, {})
+        ]
+
+    tasks = {
+        head.capitalize(): (
+            len(truth),
+            _class_figures([*truth.values()], answers(head), [group_of[n] for n in truth]),
+        )
+        for head, truth in labels.items()
+    }
+    tasks |= {
+        task: (len(truth), _rank_figures(truth, got, group_of)) for task, (truth, got) in retrieval.items()
+    }
+
+    regions = labels.get("region", {})
+    pairs = list(zip(regions.values(), answers("region"), strict=True))
+    counts = Counter(pairs)
+    seen = {name for pair in pairs for name in pair if name}
+    classes = [name for name in dict.fromkeys((*engine.manifest.labels.names, *sorted(seen))) if name in seen]
+    device_of = {record.name: record.device or "(not stated)" for record in data.records}
+    devices = [
+        (device, len(members), np.mean([pairs[index][0] == pairs[index][1] for index in members]))
+        for device, members in members_by_key(device_of[name] for name in regions).items()
+    ]
+    judged = [(name, truth, predictions[name]) for name, truth in regions.items() if name in predictions]
+    sure = [(p.probability, p.region == truth) for _, truth, p in judged if p.probability is not None]
+    mistakes = sorted((m for m in judged if m[2].region != m[1]), key=lambda m: -(m[2].probability or 0))
+    write_page(
+        path,
+        "evaluation.html",
+        manifest=engine.manifest,
+        source=data.source.resolve().name,
+        synthetic=scores.synthetic,
+        scores=scores,
+        frames=len(data),
+        groups=len(set(group_of.values())),
+        tasks=tasks,
+        classes=classes,
+        counts=counts,
+        per_class=_per_class(classes, counts),
+        devices=sorted(devices, key=lambda row: -row[1]),
+        bins=reliability([confidence for confidence, _ in sure], [right for _, right in sure]),
+        mistakes=mistakes[:_MISTAKES],
+        mistake_count=len(mistakes),
+        milliseconds=round(1000 * _latency(engine, found.data.records)),
+        cores=cores(),
+    )

@@ -1,0 +1,49 @@
+"""Tell a picture that is unlike every training frame. No foreign picture is needed to fit this."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from entrep.heads.linear import Linear, Standardiser, held_out
+
+_DIRECTIONS = 64
+_LEAST_FRAMES = 20
+_QUANTILE, _MARGIN = 0.99, 1.25
+
+
+@dataclass(frozen=True)
+class Novelty:
+    """The squared distance of standardised features from the subspace that training frames lie near."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+    directions: np.ndarray
+    limit: np.ndarray
+
+    def distance(self, features: np.ndarray) -> np.ndarray:
+        x = (features[..., : len(self.mean)] - self.mean) / self.scale
+        along = Linear(self.directions, np.zeros(1, np.float32))(x)
+        return ((x**2).sum(axis=-1) - (along**2).sum(axis=-1)) / len(self.mean)
+
+    def is_unfamiliar(self, features: np.ndarray) -> bool:
+        return bool(self.distance(features) > self.limit[0])
+
+
+def _subspace(features: np.ndarray) -> Novelty:
+    standardise = Standardiser.fit(features)
+    x = standardise(features)
+    count = max(1, min(_DIRECTIONS, len(x) // 4, x.shape[1] // 4))
+    arrays = standardise.mean, standardise.scale, np.linalg.eigh(x.T @ x)[1][:, -count:].T, np.zeros(1)
+    return Novelty(*(np.ascontiguousarray(array, np.float32) for array in arrays))
+
+
+def fit_novelty(features: np.ndarray, folds: np.ndarray) -> Novelty | None:
+    """Set the limit a margin beyond how far frames of unseen groups lie."""
+    if len(features) < _LEAST_FRAMES or len(set(folds)) < 2:
+        return None
+    distances = np.concatenate(
+        [_subspace(features[~held]).distance(features[held]) for held in held_out(folds)]
+    )
+    return replace(
+        _subspace(features), limit=np.array([_MARGIN * np.quantile(distances, _QUANTILE)], np.float32)
+    )

@@ -1,0 +1,102 @@
+"""Fine-tune a backbone on the dataset's labels."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from entrep.data.groups import members_by_key
+from entrep.heads.linear import Linear, Standardiser
+from entrep.training.augment import Batch, augment
+from entrep.training.backbones import Backbone
+from entrep.training.loop import Run, device, fit
+from entrep.training.losses import focal, organ_loss
+from entrep.training.pixels import Pixels
+from entrep.training.recipe import Tune
+from entrep.training.tasks import Tasks
+from entrep.training.unfreezing import Unfreezing
+
+_DROPOUT = 0.2
+
+
+class _Head(nn.Module):
+    def __init__(self, width: int, sizes: list[int]) -> None:
+        super().__init__()
+        self.sizes = sizes
+        self.norm = nn.BatchNorm1d(width, affine=False)
+        self.drop, self.linear = nn.Dropout(_DROPOUT), nn.Linear(width, sum(sizes))
+
+    def forward(self, features: Tensor) -> list[Tensor]:
+        return self.linear(self.drop(self.norm(features))).float().split(self.sizes, dim=1)
+
+    def arrays(self) -> list[Linear]:
+        state = {key: value.numpy() for key, value in self.state_dict().items()}
+        standardise = Standardiser(
+            state["norm.running_mean"], np.sqrt(state["norm.running_var"] + self.norm.eps)
+        )
+        cuts = np.cumsum(self.sizes)[:-1]
+        parts = zip(np.split(state["linear.weight"], cuts), np.split(state["linear.bias"], cuts), strict=True)
+        return [standardise.then(weight, bias) for weight, bias in parts]
+
+
+def draw_epoch(rows: Tensor, classes: Tensor, tune: Tune) -> Tensor:
+    """Return an epoch's frames, a row a step. Balanced, each class is drawn equally often."""
+    if tune.balance:
+        _, own, counts = classes[rows].unique(return_inverse=True, return_counts=True)
+        order = torch.multinomial(1 / counts[own], len(rows), replacement=True)
+    else:
+        order = torch.randperm(len(rows))
+    size = min(tune.batch, len(rows))
+    return rows[order][: len(rows) // size * size].view(-1, size)
+
+
+def fine_tune(
+    backbone: Backbone, pixels: Pixels, tasks: Tasks, held: np.ndarray, tune: Tune, run: Run
+) -> tuple[dict[str, Linear], int]:
+    """Train on the frames that are not `held`. Return each task's head, and the epoch that was kept."""
+    torch.manual_seed(run.seed[0])
+    learnt = dict(tasks.heads)
+    if tasks.descriptions and tune.descriptions:
+        learnt["descriptions"] = tasks.descriptions
+    targets = torch.from_numpy(np.stack([task.targets for task in learnt.values()], axis=2))
+    rows, where = torch.from_numpy(np.flatnonzero(~held)), device()
+    head = _Head(backbone.width(), [len(task.classes) for task in learnt.values()])
+    network = nn.Sequential(backbone.channels_last(), head)
+    labels = [tuple(own) for own in targets[0].tolist()]
+    alike = members_by_key(None if out else own for own, out in zip(labels, held, strict=True))
+
+    def classmates(frames: Tensor) -> Tensor:
+        choices = [alike[labels[frame]] for frame in frames.tolist()]
+        return pixels.take(torch.tensor([own[int(torch.randint(len(own), ()))] for own in choices]))
+
+    def loss_of(frames: Tensor) -> Tensor:
+        can_mirror = torch.from_numpy(tasks.can_mirror)[frames].to(where)
+        batch = Batch(
+            pixels.take(frames), torch.zeros_like(can_mirror), can_mirror, lambda: classmates(frames)
+        )
+        with torch.autocast(where.type, enabled=False):
+            batch = augment(batch, tune.augment)
+        wanted = targets[batch.mirrored.cpu().long(), frames].to(where).T
+        loss = torch.zeros((), device=where)
+        for name, logits, own in zip(learnt, network(pixels.normalise(batch.pixels)), wanted, strict=True):
+            weight = tune.descriptions if name == "descriptions" else 1
+            loss = loss + weight * focal(logits, own, tune.focal_gamma, tune.smoothing)
+            if name == "region" and tune.hierarchy:
+                loss = loss + tune.hierarchy * organ_loss(
+                    logits, own, torch.tensor(tasks.organs, device=where)
+                )
+        return loss
+
+    @torch.no_grad()
+    def held_out_loss() -> float:
+        total = 0.0
+        for frames in torch.from_numpy(np.flatnonzero(held)).split(tune.batch):
+            outputs, wanted = network(pixels.normalise(pixels.take(frames))), targets[0, frames].to(where).T
+            total += len(frames) * sum(focal(outputs[n], wanted[n]).item() for n in range(len(tasks.heads)))
+        return total / int(held.sum())
+
+    def batches() -> Tensor:
+        return draw_epoch(rows, targets[0, :, 0], tune)
+
+    unfreezing = Unfreezing(backbone, tune)
+    epoch = fit(network, head, unfreezing, tune, run, batches, loss_of, held_out_loss if held.any() else None)
+    return dict(zip(tasks.heads, head.arrays(), strict=False)), epoch
