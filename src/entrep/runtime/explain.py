@@ -28,7 +28,7 @@ def evidence(engine: Engine, head: Classifier, image: Image.Image, answer: int) 
     veil = image.filter(ImageFilter.GaussianBlur(_WORKING_SIDE / 5))
     along = (np.arange(_WORKING_SIDE) + 0.5) * _CELLS / _WORKING_SIDE
 
-    def log_odds(cell: tuple[int, int]) -> float:
+    def log_odds(cell: tuple[int, ...]) -> float:
         distance = np.hypot(along[:, None] - cell[0] - 0.5, along - cell[1] - 0.5)
         mask = Image.fromarray((255 * np.clip(_REACH - distance, 0, 1)).astype(np.uint8))
         logs = head.log_probabilities(engine.image_encoder(Image.composite(veil, image, mask), whole))

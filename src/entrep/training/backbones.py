@@ -83,7 +83,7 @@ class _Timm(Backbone):
     def save(self, folder: Path, source: Pretrained) -> None:
         weights = {key: value.contiguous() for key, value in self.network.state_dict().items()}
         save_file(weights, folder / "model.safetensors")
-        config = source.settings() | {"num_classes": 0}
+        config: dict[str, Any] = source.settings() | {"num_classes": 0}
         config["model_args"] = config.get("model_args", {}) | {"num_classes": 0}
         (folder / "config.json").write_bytes(json_bytes(config))
 
