@@ -42,9 +42,12 @@ def cached_graph(key: str, make: Callable[[], tuple[bytes, str]]) -> tuple[bytes
 
 
 def cached_vectors(
-    encoder: str, digests: Sequence[str], compute: Callable[[int], np.ndarray], label: str
+    encoder: str, digests: Sequence[str], start: Callable[[], Callable[[int], np.ndarray]], label: str
 ) -> np.ndarray:
-    """Return a vector for each digest. `compute` gets the position of each one that is not stored."""
+    """Return a vector for each digest.
+
+    If any is not stored, `start` is called once, for the function that computes one from its position.
+    """
     path = cache_folder() / "features.sqlite"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -56,9 +59,8 @@ def cached_vectors(
             query = "SELECT vector FROM vectors WHERE encoder = ? AND digest = ?"
             found = {d: row[0] for d in set(digests) if (row := db.execute(query, (encoder, d)).fetchone())}
             todo = {digest: index for index, digest in enumerate(digests) if digest not in found}
-            for digest, vector in zip(
-                todo, track(map_in_order(compute, todo.values()), len(todo), label), strict=True
-            ):
+            computed = map_in_order(start(), todo.values()) if todo else ()
+            for digest, vector in zip(todo, track(computed, len(todo), label), strict=True):
                 found[digest] = vector.astype("<f4").tobytes()
                 db.execute(
                     "INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", (encoder, digest, found[digest])

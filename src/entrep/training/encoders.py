@@ -1,6 +1,6 @@
 """Encoders as int8 graphs, and what those graphs make of the training data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -31,10 +31,13 @@ class ImageGraph:
 
     def features(self, found: Survey, rows: Sequence[int] | None = None) -> np.ndarray:
         rows = range(len(found.data)) if rows is None else rows
-        encode = ImageEncoder([(self.content, self.info.preprocess)])
         key = digest_of(f"{CACHE_VERSION} {self.info.preprocess!r} {digest_of(self.content)}".encode())
-        paths, digests = [found.data.records[row].path for row in rows], [found.digests[row] for row in rows]
-        return cached_vectors(key, digests, lambda index: encode(read_frame(paths[index])), "Encoding frames")
+
+        def start() -> Callable[[int], np.ndarray]:
+            encode = ImageEncoder([(self.content, self.info.preprocess)])
+            return lambda index: encode(read_frame(found.data.records[rows[index]].path))
+
+        return cached_vectors(key, [found.digests[row] for row in rows], start, "Encoding frames")
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ def frozen_image_graph(source: Pretrained, member: Member | None = None) -> Imag
         )
         return graph.content, graph.info.model_dump_json()
 
-    settings = member.model_dump(exclude={"encoder", "test_flip"}, exclude_defaults=True) if member else {}
+    settings = (member or Member(encoder="")).model_dump(exclude={"encoder", "test_flip"})
     content, info = cached_graph(f"image {CACHE_VERSION} {source.name} {source.digest} {settings}", make)
     return ImageGraph(content, ImageEncoderInfo.model_validate_json(info))
 

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from itertools import pairwise
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from entrep.core.progress import note
 from entrep.data.dataset import Dataset
@@ -21,11 +23,17 @@ from entrep.imaging.quality import limits_for, measure
 from entrep.scoring.uncertainty import calibration_error
 from entrep.training.cache import CACHE_VERSION, cached_vectors
 from entrep.training.members import Trained
-from entrep.training.tasks import UNKNOWN, Task, Tasks
+from entrep.training.tasks import Task, Tasks
 
 Figures = dict[str, float]
 # One statement about a frame, in each language that it was written in. The first gives its meaning.
 Wordings = tuple[str, ...]
+
+
+def one_blas_thread() -> threadpool_limits:
+    """On matrices as small as the heads', NumPy's and SciPy's threads only get in each other's way."""
+    import_module("scipy.optimize")  # Its BLAS must be loaded to be limited.
+    return threadpool_limits({"libscipy_openblas": 1})
 
 
 def captions(data: Dataset) -> list[list[Wordings]]:
@@ -53,15 +61,14 @@ def vote(
     name: str, task: Task, members: Sequence[Trained], folds: np.ndarray
 ) -> tuple[Classifier, np.ndarray | None]:
     """Join the members' heads. Also return the labelled frames' out-of-fold log-probabilities."""
-    rows = task.targets[0] != UNKNOWN
     candidates, start = [], 0
     for member in members:
         heads = []
         for view in member.views:
             heads.append((start, view.heads[name]))
             start += view.graph.info.width
-        candidates.append(Candidate(heads, member.out_of_fold[name][:, rows]))
-    return elect(task.classes, candidates, task.targets[0][rows], folds[rows])
+        candidates.append(Candidate(heads, member.out_of_fold[name][:, task.labelled]))
+    return elect(task.classes, candidates, task.labels, folds[task.labelled])
 
 
 def _classifier(
@@ -71,7 +78,7 @@ def _classifier(
     if logs is None:
         note(f"The {name} head gives no probabilities: there are too few frames or groups to calibrate it.")
         return head, {}
-    right = logs.argmax(axis=1) == task.targets[0][task.targets[0] != UNKNOWN]
+    right = logs.argmax(axis=1) == task.labels
     error = calibration_error(np.exp(logs.max(axis=1)).tolist(), right.tolist())
     return head, {"accuracy": float(right.mean()), "calibration_error": error}
 
@@ -117,7 +124,7 @@ def _quality_limits(found: Survey) -> tuple[float, ...]:
         return measure(image, field_of_view(image))
 
     return limits_for(
-        cached_vectors(f"quality {CACHE_VERSION}", found.digests, measure_row, "Measuring frames")
+        cached_vectors(f"quality {CACHE_VERSION}", found.digests, lambda: measure_row, "Measuring frames")
     )
 
 

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,13 +16,12 @@ from entrep.data.groups import Survey
 from entrep.heads.classifier import predictable
 from entrep.heads.linear import Linear, held_out
 from entrep.heads.logistic import fit_across_folds
-from entrep.imaging.preprocess import Preprocess
 from entrep.runtime.manifest import ImageEncoderInfo
 from entrep.training.cache import CACHE_VERSION, cached_graph, checkpoint_path
 from entrep.training.encoders import ImageGraph, export_backbone, frozen_image_graph
 from entrep.training.pretrained import Pretrained
 from entrep.training.recipe import Member, Tune
-from entrep.training.tasks import UNKNOWN, Tasks
+from entrep.training.tasks import Tasks
 
 if TYPE_CHECKING:
     from entrep.training.pixels import Pixels
@@ -66,72 +66,83 @@ def _frozen(
     final: dict[str, Linear] = {}
     by_fold: dict[int, dict[str, Linear]] = {fold: {} for fold in np.unique(folds).tolist()}
     for name, task in tasks.heads.items():
-        rows = task.targets[0] != UNKNOWN
-        targets, own = task.targets[0][rows], folds[rows]
+        own = folds[task.labelled]
         final[name], heads = fit_across_folds(
-            features[rows], targets, len(task.classes), own, predictable(targets, own)
+            features[task.labelled], task.labels, len(task.classes), own, predictable(task.labels, own)
         )
         for fold, head in zip(np.unique(own).tolist(), heads, strict=False):
             by_fold[fold][name] = head
     return [View(graph, final)], [View(graph, heads) for heads in by_fold.values()]
 
 
-def _tuned(
-    source: Pretrained, member: Member, tune: Tune, found: Survey, tasks: Tasks, folds: np.ndarray, seed: int
-) -> tuple[list[View], list[View]]:
-    masks = list(held_out(folds))
-    if not tasks.heads or not masks or min((~held).sum() for held in masks) < 2:
-        raise EntrepError(
-            f"{found.data.source}: fine-tuning needs labelled frames of several groups. Use --recipe fast."
-        )
-    labels = [t.targets.tolist() for t in (*tasks.heads.values(), tasks.descriptions) if t]
-    settings = member.model_dump(exclude={"encoder": True, "test_flip": True, "tune": {"keep"}})
-    facts = [CACHE_VERSION, source.name, source.digest, settings, seed, found.digests, folds.tolist(), labels]
-    key = digest_of(
-        json.dumps([*facts, np.asarray(tasks.organs).tolist(), tasks.can_mirror.tolist()]).encode()
-    )
-    work = [int((~held).sum()) * tune.epochs for held in masks] + [
-        len(folds) * tune.epochs * (tune.keep == "final")
-    ]
+@dataclass(frozen=True)
+class _Tuning:
+    """A member's fine-tuning runs: one for each fold, and then perhaps one on all frames."""
 
-    @cache
-    def pixels(preprocess: Preprocess) -> "Pixels":
+    source: Pretrained
+    member: Member
+    tune: Tune
+    found: Survey
+    tasks: Tasks
+    folds: np.ndarray
+    seed: int
+
+    @cached_property
+    def _key(self) -> str:
+        tasks, source = self.tasks, self.source
+        labels = [t.targets.tolist() for t in (*tasks.heads.values(), tasks.descriptions) if t]
+        settings = self.member.model_dump(exclude={"encoder": True, "test_flip": True, "tune": {"keep"}})
+        facts = [CACHE_VERSION, source.name, source.digest, settings, self.seed, self.found.digests]
+        facts += [self.folds.tolist(), labels, np.asarray(tasks.organs).tolist(), tasks.can_mirror.tolist()]
+        return digest_of(json.dumps(facts).encode())
+
+    @cached_property
+    def _pixels(self) -> "Pixels":
+        from entrep.training.backbones import load_backbone
         from entrep.training.pixels import Pixels
 
-        return Pixels([record.path for record in found.data.records], preprocess)
+        paths = [record.path for record in self.found.data.records]
+        return Pixels(paths, load_backbone(self.source, self.member).preprocess)
 
-    def run(number: int, held: np.ndarray, stop: int) -> tuple[View, int]:
-        checkpoint = checkpoint_path(f"{key} {number}")
+    def _train(self, number: int, held: np.ndarray, stop: int, checkpoint: Path) -> tuple[bytes, str]:
+        from entrep.training.backbones import load_backbone
+        from entrep.training.finetune import fine_tune
+        from entrep.training.loop import Run
 
-        def make() -> tuple[bytes, str]:
-            from entrep.training.backbones import load_backbone
-            from entrep.training.finetune import fine_tune
-            from entrep.training.loop import Run
+        sizes = [int((~mask).sum()) for mask in held_out(self.folds)]
+        label = f"Fold {number + 1} of {len(sizes)}" if held.any() else "All frames"
+        sizes += [len(held)] * (self.tune.keep == "final")
+        run = Run(label, (self.seed, number), checkpoint, stop, self.tune.epochs * sum(sizes[number + 1 :]))
+        backbone = load_backbone(self.source, self.member)
+        heads, epoch = fine_tune(backbone, self._pixels, self.tasks, held, self.tune, run)
+        sample = np.random.default_rng(self.seed).permutation(np.flatnonzero(~held))[:_CALIBRATION_FRAMES]
+        graph = export_backbone(backbone, self.source, self._pixels.inputs(sample.tolist()))
+        arrays = {name: [head.weight.tolist(), head.bias.tolist()] for name, head in heads.items()}
+        return graph.content, json.dumps([graph.info.model_dump(), arrays, epoch])
 
-            label = f"Fold {number + 1} of {len(masks)}" if held.any() else "All frames"
-            backbone = load_backbone(source, member)
-            frames = pixels(backbone.preprocess)
-            plan = Run(label, (seed, number), checkpoint, stop, sum(work[number + 1 :]))
-            heads, epoch = fine_tune(backbone, frames, tasks, held, tune, plan)
-            sample = np.random.default_rng(seed).permutation(np.flatnonzero(~held))[:_CALIBRATION_FRAMES]
-            graph = export_backbone(backbone, source, frames.inputs(sample.tolist()))
-            arrays = {name: [head.weight.tolist(), head.bias.tolist()] for name, head in heads.items()}
-            return graph.content, json.dumps([graph.info.model_dump(), arrays, epoch])
-
-        content, line = cached_graph(f"{key} {number}", make)
-        checkpoint.unlink(missing_ok=True)
+    def _run(self, number: int, held: np.ndarray, stop: int) -> tuple[View, int]:
+        key = f"{self._key} {number}"
+        content, line = cached_graph(key, lambda: self._train(number, held, stop, checkpoint_path(key)))
+        checkpoint_path(key).unlink(missing_ok=True)
         info, arrays, epoch = json.loads(line)
-        heads = {
-            name: Linear(*(np.array(part, np.float32) for part in parts)) for name, parts in arrays.items()
-        }
+        heads = {name: Linear(*(np.array(p, np.float32) for p in parts)) for name, parts in arrays.items()}
         return View(ImageGraph(content, ImageEncoderInfo.model_validate(info)), heads), epoch
 
-    by_fold, epochs = zip(*(run(number, held, tune.epochs) for number, held in enumerate(masks)), strict=True)
-    if tune.keep == "folds":
-        return list(by_fold), list(by_fold)
-    # With no frames held out, the last run stops where the folds were at their best.
-    final, _ = run(len(masks), np.zeros(len(folds), bool), round(float(np.median(epochs))))
-    return [final], list(by_fold)
+    def views(self) -> tuple[list[View], list[View]]:
+        """Return the views to keep, and each fold's."""
+        masks = list(held_out(self.folds))
+        if not self.tasks.heads or not masks or min((~held).sum() for held in masks) < 2:
+            raise EntrepError(
+                f"{self.found.data.source}: fine-tuning needs labelled frames of several groups. "
+                "Use --recipe fast."
+            )
+        runs = [self._run(number, held, self.tune.epochs) for number, held in enumerate(masks)]
+        by_fold = [view for view, _ in runs]
+        if self.tune.keep == "folds":
+            return by_fold, by_fold
+        # With no frames held out, the last run stops where the folds were at their best.
+        stop = round(float(np.median([epoch for _, epoch in runs])))
+        return [self._run(len(masks), np.zeros(len(self.folds), bool), stop)[0]], by_fold
 
 
 def _out_of_fold(
@@ -156,7 +167,7 @@ def train_member(
         note("Test-time flips are off: a sided class has no frames of its mirror partner.")
         flip = False
     if member.tune:
-        kept, by_fold = _tuned(source, member, member.tune, found, tasks, folds, seed)
+        kept, by_fold = _Tuning(source, member, member.tune, found, tasks, folds, seed).views()
     else:
         kept, by_fold = _frozen(source, member, found, tasks, folds)
     views = [view for plain in kept for view in _with_mirror(plain, tasks, flip)]

@@ -24,6 +24,15 @@ class Task:
     targets: np.ndarray
     swap: list[int] | None = None
 
+    @property
+    def labelled(self) -> np.ndarray:
+        return self.targets[0] != UNKNOWN
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The labelled frames' classes."""
+        return self.targets[0][self.labelled]
+
 
 @dataclass(frozen=True)
 class Tasks:

@@ -1,10 +1,7 @@
 """From a dataset to a model folder."""
 
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-
-from threadpoolctl import threadpool_limits
 
 from entrep.core.atomic import atomic_folder, check_replaceable
 from entrep.core.errors import EntrepError
@@ -26,7 +23,7 @@ from entrep.runtime.manifest import (
 )
 from entrep.runtime.model import Model
 from entrep.training.encoders import ImageGraph, text_graph
-from entrep.training.fit import fit_heads, has_text
+from entrep.training.fit import fit_heads, has_text, one_blas_thread
 from entrep.training.members import train_member
 from entrep.training.pretrained import check_training_is_possible, locate
 from entrep.training.recipe import load_recipe
@@ -88,9 +85,7 @@ def train(
     text = text_graph(locate(text_encoder or plan.text_encoder, (TOKENIZER,))) if has_text(data) else None
 
     tasks, fold_of = tasks_of(data), folds(data.records, found.groups, plan.folds, seed)
-    import_module("scipy.optimize")  # Its BLAS must be loaded to be limited.
-    # On matrices as small as the heads', NumPy's and SciPy's threads only get in each other's way.
-    with threadpool_limits({"libscipy_openblas": 1}):
+    with one_blas_thread():
         trained = [train_member(source, member, found, tasks, fold_of, seed) for source, member in members]
         encode, frozen = text.vectors if text else None, not members[0][1].tune
         heads, validation = fit_heads(found, tasks, trained, fold_of, encode, frozen)
