@@ -13,14 +13,14 @@ from torch import Tensor, nn
 
 
 def pooled(states: Sequence[Tensor], norm: nn.Module) -> Tensor:
-    """Join the last class token, an earlier one, and the strongest patches of a middle block.
+    """Join the last class token, an earlier one, and the mean and the strongest patches of two middle blocks.
 
     `states` are the blocks' input and then each one's output. The last class token alone has lost
     the fine texture that tells, say, a scarred eardrum from a normal one.
     """
-    depth = len(states) - 1
-    late, middle = states[depth * 3 // 4], states[depth * 5 // 12]
-    return torch.cat([norm(states[-1][:, 0]), norm(late[:, 0]), norm(middle[:, 1:]).amax(dim=1)], dim=1)
+    last, late, middle, early = (states[(len(states) - 1) * twelfths // 12] for twelfths in (12, 9, 7, 5))
+    patches = norm(middle[:, 1:]).mean(dim=1), norm(early[:, 1:]).amax(dim=1)
+    return torch.cat([norm(last[:, 0]), norm(late[:, 0]), *patches], dim=1)
 
 
 def _joined(*parts: tuple[nn.Linear, Tensor | float]) -> nn.Linear:
