@@ -56,7 +56,7 @@ class _ScaledInput(nn.Module):
         return self.layer(x * self.factors)
 
 
-def _run(module: nn.Module, items: Sequence[np.ndarray]) -> np.ndarray:
+def run_module(module: nn.Module, items: Sequence[np.ndarray]) -> np.ndarray:
     with torch.no_grad():
         return np.concatenate([module(torch.from_numpy(item[None])).numpy() for item in items])
 
@@ -69,7 +69,7 @@ def _smooth(module: nn.Module, items: Sequence[np.ndarray]) -> None:
         peaks[layer] = torch.maximum(peaks.get(layer, peak), peak)
 
     hooks = [m.register_forward_pre_hook(watch) for m in module.modules() if isinstance(m, nn.Linear)]
-    _run(module, items)
+    run_module(module, items)
     for hook in hooks:
         hook.remove()
     for parent in list(module.modules()):
@@ -165,7 +165,7 @@ def export(
 ) -> tuple[bytes, float]:
     """Return the int8 graph of `lean`, and its mean cosine with `reference` on the calibration items."""
     try:
-        expected = _run(reference, items)
+        expected = run_module(reference, items)
         module = copy.deepcopy(lean)
         static = _is_convolutional(module)
         if not static:
