@@ -29,13 +29,14 @@ from entrep.training.tasks import tasks_of
 
 DINO = "facebook/dinov2-small"
 USUAL = ("mirror", "affine", "jitter")
+LEAN = {"augment": [*USUAL, "mosaic"], "smoothing": 0}
 SEEDS = {"base, seed 0": 0, "base, seed 1": 1, "base, seed 2": 2}
 
 
 def member(tune=None, **changes):
     network = {"encoder": "timm/resnet18.a1_in1k", "size": 96, "drop_layers": 1, "contrast": True}
     base = {"epochs": 8, "frozen_layers": 2, "keep": "folds"}
-    base |= {"augment": USUAL, "smoothing": 0.05, "descriptions": 1}
+    base |= {"augment": USUAL, "schedule": "cosine", "smoothing": 0.05, "descriptions": 1}
     return Member.model_validate(network | changes | {"tune": base | (tune or {})})
 
 
@@ -64,10 +65,13 @@ ROWS = {
     "layer-wise learning rates": [member({"layer_decay": 0.5})],
     "LoRA": [member({"lora_rank": 8})],
     "early stopping": [member({"patience": 2})],
+    "mosaics, no smoothing or contrast": [member(LEAN, contrast=False)],
+    "the same, no cosine schedule": [member(LEAN | {"schedule": "constant"}, contrast=False)],
     "ViT backbone": [
         member({"frozen_layers": 10, "learning_rate": 1e-4}, encoder=DINO, size=98, drop_layers=0)
     ],
     "frozen DINOv2 instead": [Member(encoder=DINO)],
+    "frozen DINOv2, no contrast normalisation": [Member(encoder=DINO, contrast=False)],
     "soft vote with frozen DINOv2": [Member(encoder=DINO), member()],
     "test-time flips": [member(test_flip=True)],
 }

@@ -37,7 +37,7 @@ def main():
     cosines = (unit(int8) * unit(fp32)).sum(axis=1)
     print(f"{len(records)} frames: mean cosine {cosines.mean():.4f}, least {cosines.min():.4f}")
     if source.settings().get("model_type") == "dinov2":
-        ours, theirs = (unit(np.split(features, 3, axis=1)[0]) for features in (int8, fp32))
+        ours, theirs = (unit(np.split(features, 4, axis=1)[0]) for features in (int8, fp32))
         print(f"the last class token alone: mean cosine {(ours * theirs).sum(axis=1).mean():.4f}")
 
     classes, regions = np.unique([record.region for record in records], return_inverse=True)

@@ -37,7 +37,7 @@ class Tune(_Settings):
     augment: tuple[Augmentation, ...] = ("mirror", "affine", "jitter")
     balance: bool = False
     focal_gamma: float = Field(default=0.0, ge=0)
-    smoothing: float = Field(default=0.05, ge=0, lt=1)
+    smoothing: float = Field(default=0.0, ge=0, lt=1)
     hierarchy: float = Field(default=0.0, ge=0)
     descriptions: float = Field(default=1.0, ge=0)
 
