@@ -1,8 +1,9 @@
-"""The plain way, to set beside `tuned`: fine-tune all of ResNet-50 at 224 px for a given time.
+"""The plain way, to set beside `tuned`: fine-tune all of ResNet-50 at 224 px.
 
-    python benchmarks/resnet50.py TRAIN TEST --minutes 25
+    python benchmarks/resnet50.py TRAIN TEST --epochs 5
 
-All of the time goes to one network, with the default augmentations and losses. It is scored in fp32.
+Give as many epochs as fit into `tuned`'s time. All of it goes to one network, with the default
+augmentations and losses. It is scored in fp32.
 """
 
 import argparse
@@ -22,31 +23,22 @@ from entrep.training.pretrained import locate
 from entrep.training.recipe import Tune
 from entrep.training.tasks import tasks_of
 
-PROBE_FRAMES = 96
-
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("train")
     parser.add_argument("test")
-    parser.add_argument("--minutes", type=float, required=True)
+    parser.add_argument("--epochs", type=int, required=True)
     arguments = parser.parse_args()
     train, test = entrep.read_dataset(arguments.train), entrep.read_dataset(arguments.test)
-    source, tasks = locate("timm/resnet50.a1_in1k"), tasks_of(train)
-    preprocess = load_backbone(source).preprocess
+    start, epochs = time.perf_counter(), arguments.epochs
+    backbone, tasks = load_backbone(locate("timm/resnet50.a1_in1k")), tasks_of(train)
+    preprocess, tune = backbone.preprocess, Tune(epochs=epochs, learning_rate=5e-4)
     pixels = Pixels([record.path for record in train.records], preprocess)
-
-    def run(frames, epochs):
-        backbone, held = load_backbone(source), np.arange(len(train)) >= frames
-        with TemporaryDirectory() as scratch:
-            start, plan = time.perf_counter(), Run("ResNet-50", (0,), Path(scratch, "state"), epochs)
-            heads, _ = fine_tune(backbone, pixels, tasks, held, Tune(epochs=epochs, learning_rate=5e-4), plan)
-        return backbone, heads, time.perf_counter() - start
-
-    an_epoch = run(PROBE_FRAMES, 1)[2] * len(train) / PROBE_FRAMES
-    epochs = max(1, round(60 * arguments.minutes / an_epoch))
-    backbone, heads, seconds = run(len(train), epochs)
-    print(f"{epochs} epochs in {seconds / 60:.1f} min")
+    with TemporaryDirectory() as scratch:
+        run = Run("ResNet-50", (0,), Path(scratch, "state"), epochs)
+        heads, _ = fine_tune(backbone, pixels, tasks, np.zeros(len(train), bool), tune, run)
+    print(f"{epochs} epochs in {(time.perf_counter() - start) / 60:.1f} min")
     inputs = Pixels([record.path for record in test.records], preprocess).inputs(range(len(test)))
     features = run_module(backbone, inputs)
     for name, task in tasks.heads.items():
