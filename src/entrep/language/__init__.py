@@ -1,1 +1,1 @@
-"""Normalise and compare text."""
+"""Read English and Vietnamese text as concepts."""

@@ -1,0 +1,171 @@
+"""Read a query or a description as concepts that are present or absent."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from entrep.language.lexicon import Lexicon
+from entrep.language.negation import Phrase, phrases, role_of
+from entrep.language.ontology import KINDS, NORMAL, Ontology
+from entrep.language.queries import normalise
+
+_OBSERVED = ("findings", "states")
+
+
+@dataclass(frozen=True)
+class Term:
+    """`words` are those typed, and are empty for a term that only follows from the others."""
+
+    concept: str
+    name: str
+    negated: bool = False
+    words: str = ""
+    corrected: bool = False
+
+    def __str__(self) -> str:
+        return f"not {self.name}" if self.negated else self.name
+
+
+@dataclass(frozen=True)
+class Statement:
+    """What a text says. `present` holds all that its terms imply.
+
+    `other_words` are outside the ontology. `text` is one English wording for every way to say it,
+    without what is denied, since a text encoder reads "no wax" as wax.
+    """
+
+    terms: tuple[Term, ...]
+    present: frozenset[str]
+    other_words: tuple[str, ...]
+    denied_words: tuple[str, ...]
+    text: str
+    typed: str
+
+
+class Parser:
+    def __init__(self, ontology: Ontology) -> None:
+        self.ontology = ontology
+        self._lexicon = Lexicon(ontology)
+        self._recipes = [
+            (name, parts) for name, c in ontology.concepts.items() for parts in (c.means, *c.also) if parts
+        ]
+        self.read = lru_cache(maxsize=65_536)(self._read)
+
+    def _kind(self, term: Term) -> str:
+        return self.ontology.kind[term.concept]
+
+    def _terms(self, phrase: Phrase) -> list[Term]:
+        """In "no hole in the left drum" only the hole is denied. In "not the left ear", the side is."""
+        named = {n: s.sense for n, s in enumerate(phrase.spans) if s.sense and s.sense.concept}
+        kinds = {n: self.ontology.kind[str(sense.concept)] for n, sense in named.items()}
+        reached = sorted(phrase.denied & kinds.keys())
+        denied = [n for n in reached if kinds[n] in _OBSERVED]
+        if not denied and all(phrase.spans[n].sense for n in phrase.denied):
+            denied = sorted(reached, key=lambda n: kinds[n] == "anatomy")[:1]
+        terms = []
+        for n, sense in named.items():
+            negated = (n in denied or (n in reached and kinds[n] == "modifiers")) != sense.denied
+            concept, span = str(sense.concept), phrase.spans[n]
+            terms.append(Term(concept, self.ontology.name(concept), negated, span.typed, span.corrected))
+        return terms
+
+    def _compounds(
+        self, own: Sequence[Term], context: Sequence[Term]
+    ) -> Iterator[tuple[int, Term, str, list[Term]]]:
+        """Yield each way to join a term with others, after its distance: how much broader its parts are."""
+        for name, (first, *rest) in self._recipes:
+            for head in (term for term in own if term.concept == first):
+                options = [
+                    [
+                        ([other.concept, *self.ontology.broader(other.concept)].index(part), other)
+                        for other in (*own, *context)
+                        if other.negated == (head.negated and self._kind(other) != "anatomy")
+                        and (other.concept == part or self._kind(other) == "anatomy")
+                        and part in self.ontology.implied([other.concept])
+                    ]
+                    for part in rest
+                ]
+                if all(options):
+                    chosen = [min(option, key=lambda pair: pair[0]) for option in options]
+                    yield sum(steps for steps, _ in chosen), head, name, [other for _, other in chosen]
+
+    def _joined(self, own: list[Term], context: Sequence[Term]) -> list[Term]:
+        """Turn "inflamed", "middle ear" and "long-standing" into chronic otitis media."""
+        own = list({(term.concept, term.negated): term for term in own}.values())
+        while found := min(self._compounds(own, context), key=lambda way: way[0], default=None):
+            _, head, name, parts = found
+            used = [term for term in (*own, *context) if term is head or any(term is p for p in parts)]
+            words, corrected = " ".join(t.words for t in used), any(t.corrected for t in used)
+            own = [t for t in own if t not in used or self._kind(t) == "anatomy"]
+            own.append(Term(name, self.ontology.name(name), head.negated, words, corrected))
+        if any(term.negated and self._kind(term) in _OBSERVED for term in own):
+            own = [term for term in own if not (term.negated and self._kind(term) == "modifiers")]
+        return own
+
+    def _plainest(self, terms: Iterable[Term]) -> list[Term]:
+        """Keep one form for each meaning: nothing that another term implies, and always an organ."""
+        ontology = self.ontology
+        kept: dict[tuple[str, bool], Term] = {}
+        for term in terms:
+            opposites = ontology.opposites(term.concept)
+            if term.negated and len(opposites) == 1 and self._kind(term) != "modifiers":
+                [other] = opposites
+                term = replace(term, concept=other, name=ontology.name(other), negated=False)
+            kept.setdefault((term.concept, term.negated), term)
+        if any(self._kind(term) == "findings" and not term.negated for term in kept.values()):
+            kept.pop((NORMAL, False), None)
+        stated = ontology.implied(concept for concept, negated in kept if not negated)
+        if not any(ontology.kind[concept] == "anatomy" for concept in stated):
+            for organ in filter(None, [ontology.organ(c) for c, _ in kept if ontology.kind[c] != "anatomy"]):
+                kept.setdefault((organ, False), Term(organ, ontology.name(organ)))
+        above = {
+            c for concept, negated in kept if not negated for c in ontology.implied([concept]) - {concept}
+        }
+        plainest = [term for term in kept.values() if term.negated or term.concept not in above]
+        return sorted(plainest, key=lambda t: (t.negated, KINDS.index(self._kind(t)), t.concept))
+
+    def _written(self, terms: Sequence[Term]) -> Iterator[str]:
+        for term in terms:
+            if site := self._kind(term) == "states" and self.ontology.concepts[term.concept].site:
+                yield self.ontology.name(site)
+            yield term.name
+
+    def _read(self, text: str) -> Statement:
+        found = phrases(self._lexicon.spans(text), self.ontology)
+        by_phrase = [self._terms(phrase) for phrase in found]
+        # A phrase that observes nothing, such as "left ear" or "chronic", speaks for the others.
+        bare = [own for own in by_phrase if not any(self._kind(term) in _OBSERVED for term in own)]
+        context = list({(term.concept, term.negated): term for own in bare for term in own}.values())
+        joined = []
+        for own in by_phrase:
+            placed = any(self._kind(term) == "anatomy" for term in own)
+            others = [t for t in context if t not in own and not (placed and self._kind(t) == "anatomy")]
+            joined += self._joined(own, others)
+        terms = self._plainest(joined)
+        words: dict[bool, list[str]] = {False: [], True: []}
+        for phrase in found:
+            for position, span in enumerate(phrase.spans):
+                if span.sense is None and role_of(span) is None:
+                    words[position in phrase.denied].append(normalise(span.typed))
+        stated = [term for term in terms if not term.negated]
+        return Statement(
+            tuple(terms),
+            self.ontology.implied(term.concept for term in stated),
+            tuple(words[False]),
+            tuple(words[True]),
+            " ".join([*self._written(stated), *words[False]]),
+            text,
+        )
+
+    def says(self, statement: Statement, concept: str) -> bool | None:
+        """Return None where the text leaves the concept open: not mentioned is not absent."""
+        ontology = self.ontology
+        if concept in statement.present:
+            return True
+        needs = ontology.implied([concept])
+        if any(term.negated and term.concept in needs for term in statement.terms):
+            return False
+        if any(ontology.opposites(need) & statement.present for need in needs):
+            return False
+        organs = {ontology.organ(name) for name in statement.present} - {None}
+        return False if organs and ontology.organ(concept) not in (None, *organs) else None

@@ -1,0 +1,48 @@
+"""Cut English and Vietnamese text into words, in a form that ignores how they were typed."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from entrep.core.names import tidy
+
+_TONES = "\u0300\u0301\u0303\u0309\u0323"
+_TOKEN = re.compile(r"(?P<word>[^\W_]+(?:['’]s\b)?)|(?P<stop>[;!?]|\.(?!\w))|(?P<comma>,)")
+_SIGNS = (
+    (re.compile(r"n['’]t\b", re.IGNORECASE), " not"),
+    (re.compile(r"\(\s*[-−–]\s*\)"), " absent,"),
+    (re.compile(r"\s[&+]\s"), " and "),
+)
+STOP, COMMA = ";", ","
+
+
+@dataclass(frozen=True)
+class Token:
+    """`plain` has no diacritics. `marked` has them, with the tone last, so "hoá" equals "hóa"."""
+
+    typed: str
+    plain: str
+    marked: str
+
+    @property
+    def is_word(self) -> bool:
+        return self.plain not in (STOP, COMMA)
+
+
+def _word(typed: str) -> Token:
+    # Some keyboards give the Icelandic eth for the Vietnamese letter.
+    letters = unicodedata.normalize("NFKD", typed).casefold().replace("ð", "đ").replace("’", "'")
+    letters = letters.replace("'", "")
+    plain = "".join(c for c in letters if not unicodedata.combining(c)).replace("đ", "d")
+    return Token(typed, plain or letters, "".join(sorted(letters, key=_TONES.__contains__)))
+
+
+def tokens(text: str) -> list[Token]:
+    text = tidy(re.sub(r"[\r\n]+", STOP, text))
+    for sign, words in _SIGNS:
+        text = sign.sub(words, text)
+    marks = {"stop": STOP, "comma": COMMA}
+    return [
+        _word(match[0]) if match["word"] else Token(match[0], *[marks[str(match.lastgroup)]] * 2)
+        for match in _TOKEN.finditer(text)
+    ]
