@@ -43,6 +43,8 @@ def demo(source: Path | None) -> None:
     step("similar", library, record.path, "-k", 4, "--sheet", HOME / "similar.png")
     for words in record.descriptions or filter(None, [record.region]):
         step("search", library, words, "-k", 5, "--sheet", HOME / "search.png")
+    if record.descriptions:
+        step("describe", library, record.path, "-k", 3)
     if record.region:
         step("evaluate", model, source)
 

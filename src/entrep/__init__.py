@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from entrep.runtime.model import Model
     from entrep.training.adapt import adapt
     from entrep.training.train import train
+    from entrep.training.zero_shot import zero_shot
 
 __all__ = [
     "Dataset",
@@ -30,6 +31,7 @@ __all__ = [
     "score",
     "submit",
     "train",
+    "zero_shot",
 ]
 
 _HOMES = {
@@ -44,6 +46,7 @@ _HOMES = {
     "score": "evaluation.truth",
     "submit": "evaluation.run",
     "train": "training.train",
+    "zero_shot": "training.zero_shot",
 }
 
 

@@ -23,10 +23,12 @@ def test_the_model_learns_all_three_tracks(scores):
     assert scores.classification.accuracy > 0.7
     assert scores.image_to_image.mrr > 0.7
     assert scores.text_to_image.mrr > 0.6
+    assert scores.frame_to_description > 0.6
 
 
-def test_full_lists_score_as_the_evaluation_does(model, phantoms, scores, tmp_path):
-    entrep.submit(model, phantoms / "test", out=tmp_path, top=1000)
+@pytest.mark.parametrize("depth", [{"top": 1000}, {"trec": True}])
+def test_full_lists_score_as_the_evaluation_does(model, phantoms, scores, tmp_path, depth):
+    entrep.submit(model, phantoms / "test", out=tmp_path, **depth)
     scored = entrep.score(phantoms / "test", tmp_path)
     for track in ("classification", "image_to_image", "text_to_image"):
         assert getattr(scored, track) == getattr(scores, track)

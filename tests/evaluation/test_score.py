@@ -68,3 +68,17 @@ def test_a_bad_submission_is_told_what_is_wrong(truth, tmp_path, text, message):
     (tmp_path / "run.json").write_text(text)
     with pytest.raises(EntrepError, match=f"run.json.*{message}"):
         score(truth, tmp_path / "run.json")
+
+
+def test_ndcg_gives_part_credit_for_the_same_class_and_the_same_organ(lay):
+    classes = {"a.png": "ear-left", "b.png": "ear-left", "c.png": "ear-right", "d.png": "throat"}
+    truth = lay({"cls.json": classes, "t2i.json": {"wax": "a.png"}})
+    scores = score(truth, {"wax": ["c.png", "d.png", "b.png"]}).text_to_image
+    assert (scores.map, scores.ndcg) == pytest.approx(
+        (0, (0.25 + 0.5 / 2) / (1 + 0.5 / 1.58496 + 0.25 / 2)), 1e-5
+    )
+
+
+def test_a_trec_run_is_scored_whatever_its_suffix(truth, tmp_path):
+    (tmp_path / "mine.txt").write_text("wax Q0 d.png 1 9 me\r\nwax Q0 c.png 2 8 me\r\n", encoding="utf-8-sig")
+    assert score(truth, tmp_path / "mine.txt").text_to_image.mrr == 0.25

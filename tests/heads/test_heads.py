@@ -79,7 +79,7 @@ def test_the_image_vector_ignores_what_changes_between_views(rng):
     def found(vectors):
         return ((unit(vectors) @ unit(vectors).T - 9 * np.eye(200)).argmax(axis=1) == pairs[:, 1]).mean()
 
-    head, _ = fit_retrieval(features, pairs, pairs, sites % 5)
+    head = fit_retrieval(features, pairs, pairs, sites, sites % 5).head
     assert found(features) < 0.6 and found(head(features)) > 0.9
 
 
@@ -87,7 +87,7 @@ def test_a_translation_finds_the_frames_of_its_meaning(rng):
     english, other = unit(rng.normal(size=(2, 3, 16)))
     kinds = np.arange(60) % 3
     features = np.eye(8)[kinds] + 0.1 * rng.normal(size=(60, 8))
-    space, _ = fit_text_space(
+    space, *_ = fit_text_space(
         features, english[kinds], np.r_[english, other], np.r_[english, english], np.arange(60) % 4
     )
     best = (unit(space.words(other)) @ unit(space.frames(features)).T).argmax(axis=1)

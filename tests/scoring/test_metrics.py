@@ -3,13 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 
-from entrep.scoring.metrics import class_scores, mean_reciprocal_rank, rank_scores
+from entrep.scoring.metrics import class_scores, rank_scores
 
-classes, frames = st.sampled_from("abcd"), st.sampled_from("stuvwxyz")
+classes, frames = st.sampled_from("abcd"), st.sampled_from("lmnopqrstuvwxyz")
 
 
 def test_unanswered_query_counts_as_zero():
-    assert mean_reciprocal_rank({"q1": {"a"}, "q2": {"b"}}, {"q1": ["x", "a"]}) == 0.25
+    assert rank_scores({"q1": {"a"}, "q2": {"b"}}, {"q1": ["x", "a"]}).mrr == 0.25
 
 
 def test_classes_are_weighted_by_support():
@@ -38,6 +38,8 @@ def test_rank_scores_equal_ranxs(queries):
     qrels = ranx.Qrels({query: dict.fromkeys(relevant, 1) for query, relevant in truth.items()})
     run = ranx.Run({q: {f: 1 / rank for rank, f in enumerate(ranking, 1)} for q, ranking in rankings.items()})
     # The paper's Recall@1 is what ranx calls the hit rate.
-    expected = ranx.evaluate(qrels, run, ["hit_rate@1", "mrr"], make_comparable=True)
-    scores = rank_scores(truth, rankings)
-    assert (scores.recall_at_1, scores.mrr) == pytest.approx((expected["hit_rate@1"], expected["mrr"]))
+    names = {f"hit_rate@{k}": f"recall_at_{k}" for k in (1, 5, 10)}
+    names |= {"mrr": "mrr", "map": "map", "precision@10": "precision_at_10", "ndcg@10": "ndcg"}
+    expected = ranx.evaluate(qrels, run, list(names), make_comparable=True)
+    scores = vars(rank_scores(truth, rankings))
+    assert {theirs: scores[ours] for theirs, ours in names.items()} == pytest.approx(expected)

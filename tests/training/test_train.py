@@ -31,7 +31,8 @@ def test_three_classes_that_are_not_ent_train_and_search(shapes, tmp_path, capsy
 
 def test_frames_without_labels_give_a_model_that_only_compares(unlabelled, tiny, tmp_path, capsys):
     model = entrep.train(unlabelled, tmp_path / "model", encoder=tiny / "dinov2")
-    assert capsys.readouterr().err.count(" head: ") == 4
+    told = capsys.readouterr().err
+    assert told.count(" head: ") == 3 and "learns from augmented views" in told
     assert len(model.embed(unlabelled)) == 4
     with pytest.raises(EntrepError, match="no region or type head"):
         model.classify(unlabelled)
@@ -57,7 +58,7 @@ def test_a_library_refuses_another_model(unlabelled, tiny, library_folder, tmp_p
 
 def test_training_again_encodes_nothing_and_gives_the_same_model(model, phantoms, tmp_path, monkeypatch):
     moved = shutil.copytree(phantoms / "train", tmp_path / "moved")
-    monkeypatch.setattr(ImageEncoder, "__call__", lambda *_: pytest.fail("a frame was encoded again"))
+    monkeypatch.setattr(ImageEncoder, "read", lambda *_: pytest.fail("a frame was encoded again"))
     assert entrep.train(moved, tmp_path / "again").fingerprint == model.fingerprint
 
 

@@ -10,6 +10,7 @@ import entrep
 from entrep.cli import (
     adapt,
     classify,
+    describe,
     embed,
     evaluate,
     explain,
@@ -22,6 +23,7 @@ from entrep.cli import (
     split,
     submit,
     train,
+    zero_shot,
 )
 from entrep.core.errors import EntrepError, first_line
 from entrep.core.progress import collecting_skipped, note
@@ -36,18 +38,20 @@ for _module in (
     split,
     train,
     adapt,
+    zero_shot,
     classify,
     explain,
     index,
     similar,
     search,
+    describe,
     embed,
     submit,
     score,
     evaluate,
     phantoms,
 ):
-    app.command(_module.__name__.rpartition(".")[2])(_module.run)
+    app.command(_module.__name__.rpartition(".")[2].replace("_", "-"))(_module.run)
 
 
 def _show_version(asked: bool) -> None:

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+LIBRARY = Path("library")
+
 Data = Annotated[Path, Argument(metavar="DATA", help="A folder, a zip, or a table beside its frames.")]
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder made by `entrep train`.")]
 LibraryFolder = Annotated[Path, Argument(metavar="LIBRARY", help="A folder made by `entrep index`.")]
@@ -23,3 +25,8 @@ Report = Annotated[Path | None, Option("--report", help="Also write a self-conta
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
 Sheet = Annotated[Path | None, Option("--sheet", help="Also draw the frames into this PNG or JPEG file.")]
+
+Region = Annotated[str | None, Option("--region", help="Only frames of this class or organ.")]
+Type = Annotated[str | None, Option("--type", help="Only normal or only abnormal frames.")]
+Finding = Annotated[str | None, Option("--finding", help="Only frames that show this, in any wording.")]
+Device = Annotated[str | None, Option("--device", help="Only frames from this device.")]

@@ -12,7 +12,7 @@ from entrep.core.errors import EntrepError
 from entrep.core.progress import note, printable
 
 if TYPE_CHECKING:
-    from entrep.library.library import Hit
+    from entrep.library.library import Hits
     from entrep.scoring.judge import Scores
 
 Row = Mapping[str, object]
@@ -68,7 +68,9 @@ def print_table(columns: Sequence[str], rows: Sequence[Row], digits: int = 3) ->
     for column in shown:
         numeric = any(isinstance(row.get(column), int | float) for row in rows)
         table.add_column(
-            cell(column.replace("_", " ")), justify="right" if numeric else "left", overflow="fold"
+            cell(column.replace("_at_", "@").replace("_", " ")),
+            justify="right" if numeric else "left",
+            overflow="fold",
         )
     for row in rows:
         table.add_row(*(cell(row.get(column)) for column in shown))
@@ -106,13 +108,27 @@ class Output:
             write_sheet(self.sheet, title, frames)
             note(f"Drew {self.sheet}.")
 
-    def hits(self, title: str, hits: "Sequence[Hit]", query: Path | None = None) -> None:
-        rows = [{"rank": rank} | asdict(hit) for rank, hit in enumerate(hits, 1)]
-        self.show({"hits": hits}, ("rank", "score", "region", "path"), rows)
+    def hits(self, title: str, hits: "Hits", query: Path | None = None) -> None:
+        """The reading and the warnings go first, on standard error, unless they are part of the JSON."""
+        if not self.json:
+            if hits.reading:
+                read = (
+                    f'{term} (from "{term.words}")' if term.corrected else str(term) for term in hits.reading
+                )
+                note(f"Read as: {', '.join(read)}.")
+            for warning in hits.warnings:
+                note(warning)
+        words = {True: "yes", False: "no", None: None if query else "unsure"}
+        rows = [
+            asdict(hit) | {"rank": rank, "fits": words[hit.fits], "why": "; ".join(hit.why)}
+            for rank, hit in enumerate(hits, 1)
+        ]
+        body = {"hits": hits, "reading": hits.reading, "warnings": hits.warnings}
+        self.show(body, ("rank", "score", "fits", "region", "path", "why"), rows)
         if not hits:
-            note("The library has no frames to show.")
+            note("No frames to show.")
         frames = [
-            (hit.path, f"{rank}. {hit.region or ''}  cosine {hit.score:.2f}")
+            (hit.path, f"{rank}. {hit.region or ''}{'  does not fit' * (hit.fits is False)}")
             for rank, hit in enumerate(hits, 1)
         ]
         self.draw(title, [(query, "query"), *frames] if query else frames)
@@ -122,7 +138,25 @@ class Output:
         rows: list[dict[str, Any]] = [
             {"task": name} | figures | {"synthetic": scores.synthetic} for name, figures in tasks.items()
         ]
-        metrics = ("accuracy", "precision", "recall", "f1", "recall_at_1", "mrr")
+        shares = {"similar_cases": scores.similar_cases, "frame_to_description": scores.frame_to_description}
+        rows += [
+            {"task": name, "accuracy": share, "synthetic": scores.synthetic}
+            for name, share in shares.items()
+            if share is not None
+        ]
+        metrics = (
+            "accuracy",
+            "precision",
+            "recall",
+            "f1",
+            "recall_at_1",
+            "mrr",
+            "recall_at_5",
+            "recall_at_10",
+            "precision_at_10",
+            "map",
+            "ndcg",
+        )
         columns = ("task", *metrics, "queries", "unanswered")
         if self.json or self.csv:
             self.show(scores, (*columns, "synthetic"), rows)

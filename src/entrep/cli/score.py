@@ -13,7 +13,7 @@ def run(
         Path, Argument(metavar="TRUTH", help="A labelled dataset, or one file such as cls.json.")
     ],
     submissions: Annotated[
-        list[Path], Argument(metavar="SUBMISSION...", help="Zip or JSON files, or their folder.")
+        list[Path], Argument(metavar="SUBMISSION...", help="Zip, JSON or TREC run files, or their folder.")
     ],
     track: Annotated[
         str | None, Option("--track", help="cls, i2i or t2i, if the file does not tell.")

@@ -13,6 +13,10 @@ def run(
         list[str], Argument(metavar="WORDS", help="What to look for, in English or Vietnamese.")
     ],
     k: options.Count = 10,
+    region: options.Region = None,
+    type: options.Type = None,
+    finding: options.Finding = None,
+    device: options.Device = None,
     json: options.Json = False,
     csv: options.Csv = False,
     sheet: options.Sheet = None,
@@ -20,4 +24,5 @@ def run(
     """Find frames from words, in English or Vietnamese."""
     output, query = Output(json, csv, sheet), " ".join(words)
     with entrep.Library.open(library) as opened:
-        output.hits(query, opened.search(query, k))
+        hits = opened.search(query, k, region=region, type=type, finding=finding, device=device)
+    output.hits(query, hits)

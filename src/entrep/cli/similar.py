@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 import entrep
 from entrep.cli import options
@@ -12,6 +12,13 @@ def run(
     library: options.LibraryFolder,
     file: Annotated[Path, Argument(metavar="FILE", help="The frame to look for.")],
     k: options.Count = 10,
+    other_patients: Annotated[
+        bool, Option("--other-patients", help="Like cases, one a patient, instead of the same view.")
+    ] = False,
+    region: options.Region = None,
+    type: options.Type = None,
+    finding: options.Finding = None,
+    device: options.Device = None,
     json: options.Json = False,
     csv: options.Csv = False,
     sheet: options.Sheet = None,
@@ -19,4 +26,7 @@ def run(
     """Find the frames most like one frame."""
     output = Output(json, csv, sheet)
     with entrep.Library.open(library) as opened:
-        output.hits(f"Frames like {file.name}", opened.similar(file, k), file)
+        hits = opened.similar(
+            file, k, other_patients=other_patients, region=region, type=type, finding=finding, device=device
+        )
+    output.hits(f"Frames like {file.name}", hits, file)

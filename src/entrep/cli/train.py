@@ -18,6 +18,9 @@ def run(
         str | None, Option("--text-encoder", help="A sentence encoder: a hub name or a folder.")
     ] = None,
     labels: options.Labels = None,
+    ontology: Annotated[
+        Path | None, Option("--ontology", help="A TOML file of more concepts and wordings.")
+    ] = None,
     split: options.Split = None,
     seed: options.Seed = 0,
     json: options.Json = False,
@@ -32,6 +35,7 @@ def run(
         encoder=encoder,
         text_encoder=text_encoder,
         labels=labels,
+        ontology=ontology,
         split=split,
         seed=seed,
     )

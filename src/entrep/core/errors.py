@@ -22,6 +22,11 @@ class UnreadableFile(EntrepError):
         return f"{self.path}: {self.cause}"
 
 
+def check_count(name: str, count: int) -> None:
+    if count < 1:
+        raise EntrepError(f"{name} is {count}; it must be at least 1.")
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Return a sentence that offers the nearest choice, or lists them if none is near."""
     known = list(choices)

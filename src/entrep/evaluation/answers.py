@@ -1,6 +1,6 @@
 """Answer a dataset's queries. The model and the ranking get a test frame's pixels and nothing else."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +10,13 @@ from entrep.core.progress import note
 from entrep.core.records import Skipped
 from entrep.data.dataset import Dataset, frames_to_classify, image_gallery, text_queries
 from entrep.evaluation.truth import frame_names
-from entrep.language.queries import check_query
+from entrep.runtime.by_image import same_view, similar_cases
+from entrep.runtime.by_words import search
 from entrep.runtime.engine import Engine, Prediction
-from entrep.search.gallery import Gallery
+from entrep.runtime.gallery import Gallery
+from entrep.runtime.wording import Wording
+
+_CASES = 10
 
 
 class Answers:
@@ -20,16 +24,24 @@ class Answers:
 
     def __init__(self, engine: Engine, data: Dataset) -> None:
         self._engine, self._data = engine, data
-        self._names = frame_names(data)
+        self._names, self._wording = frame_names(data), Wording(engine)
         self.skipped: list[Skipped] = []
         self._readings = dict(engine.read_files(list(self._names), "Encoding frames", self.skipped))
         if not self._readings:
             raise EntrepError(f"{data.source}: none of its frames can be read")
 
-    def _gallery(self, paths: Iterable[Path], vector: Callable[[np.ndarray], np.ndarray]) -> Gallery[str]:
-        readings = {self._names[path]: self._readings[path] for path in paths if path in self._readings}
-        vectors = np.array([vector(reading.features) for reading in readings.values()])
-        return Gallery(list(readings), [reading.digest for reading in readings.values()], vectors)
+    def _gallery(self, paths: Iterable[Path]) -> tuple[list[Path], Gallery]:
+        """It holds no records and no groups."""
+        rows = sorted(paths, key=lambda path: self._readings[path].digest)
+        readings = [self._readings[path] for path in rows]
+        return rows, Gallery(
+            self._engine.vectors(np.array([reading.features for reading in readings])),
+            np.array([bool(reading.flag) for reading in readings]),
+            lambda row: np.asarray(readings[row].patches),
+        )
+
+    def features(self) -> dict[str, np.ndarray]:
+        return {self._names[path]: reading.features for path, reading in self._readings.items()}
 
     def predictions(self) -> dict[str, Prediction]:
         return {
@@ -39,24 +51,45 @@ class Answers:
         }
 
     def similar(self, k: int | None) -> dict[str, list[str]]:
-        vector = self._engine.heads.image_vector
-        paths = [record.path for record in image_gallery(self._data)]
-        gallery = self._gallery(paths, vector)
-        rankings = {
-            self._names[path]: gallery.rank(vector(self._readings[path].features), k, self._names[path])
-            for path in self._data.image_pairs or paths
-            if path in self._readings
-        }
-        return {query: [name for name, _ in hits] for query, hits in rankings.items() if hits}
+        readable = [record.path for record in image_gallery(self._data) if record.path in self._readings]
+        if len(readable) < 2:
+            return {}
+        paths, gallery = self._gallery(readable)
+        rankings = {}
+        for row, path in enumerate(paths):
+            if path in (self._data.image_pairs or self._readings):
+                query, others = (
+                    (gallery.vectors.row(row), self._readings[path].patches),
+                    np.arange(len(paths)) != row,
+                )
+                hits = same_view(self._engine.heads, gallery, *query, k, others)
+                rankings[path] = [self._names[paths[hit.row]] for hit in hits]
+        return {name: rankings[path] for path, name in self._names.items() if path in rankings}
 
-    def search(self, k: int | None) -> dict[str, list[str]]:
-        gallery = self._gallery(self._readings, self._engine.text_vector)
-        vectors = {}
-        for text in text_queries(self._data):
+    def cases(self) -> Iterator[tuple[str, list[str]]]:
+        paths, gallery = self._gallery(self._readings)
+        for row, path in enumerate(paths):
+            others = np.arange(len(paths)) != row
+            hits = similar_cases(self._engine.heads, gallery, gallery.vectors.row(row), None, _CASES, others)
+            yield self._names[path], [self._names[paths[hit.row]] for hit in hits]
+
+    def search(self, k: int | None, texts: Iterable[str] | None = None) -> dict[str, list[str]]:
+        """Answer `texts`, or else the dataset's own queries."""
+        paths, gallery = self._gallery(self._readings)
+        rankings = {}
+        for text in text_queries(self._data) if texts is None else texts:
             try:
-                check_query(text)
+                query = self._wording.query(text)
             except EntrepError as error:
                 note(f'{self._data.source}: "{text[:40]}" gets no answer. {error}')
             else:
-                vectors[text] = self._engine.query_vector(text)
-        return {text: [name for name, _ in gallery.rank(vector, k)] for text, vector in vectors.items()}
+                vector, every = self._wording.vector(query), np.ones(len(paths), bool)
+                hits = search(self._engine.heads, gallery, query, vector, k, every)
+                rankings[text] = [self._names[paths[hit.row]] for hit in hits]
+        return rankings
+
+    def describe(self, candidates: Sequence[str]) -> dict[str, str]:
+        """Choose each frame's description from one list that serves them all."""
+        paths, gallery = self._gallery(self._readings)
+        ranked = self._wording.rank(candidates, gallery.vectors, 1)
+        return {self._names[path]: candidates[own[0][0]] for path, own in zip(paths, ranked, strict=True)}

@@ -16,13 +16,21 @@ from entrep.data.groups import members_by_key, survey
 from entrep.evaluation.pages import write_page
 from entrep.runtime.engine import Engine, Prediction
 from entrep.scoring.judge import Scores
-from entrep.scoring.metrics import Rankings, Relevant, class_scores, first_relevant
+from entrep.scoring.metrics import Gains, Rankings, Relevant, class_scores, first_relevant, query_scores
 from entrep.scoring.uncertainty import bootstrap, reliability
 
 Figure = tuple[str, float, float, float]
+Track = tuple[Relevant, Rankings, Gains]
 
 _MISTAKES = 24
 _TIMED_FRAMES = 10
+_WORST_QUERIES, _HITS_SHOWN = 5, 4
+_RANK_FIGURES = {f"recall_at_{k}": f"Recall@{k}" for k in (1, 5, 10)} | {
+    "mrr": "MRR",
+    "map": "mAP",
+    "ndcg": "nDCG@10",
+}
+IMAGE_TRACK, TEXT_TRACK = "Image to image", "Text to image"
 
 
 def _with_intervals(names: Sequence[str], values: Sequence[float], intervals: np.ndarray) -> list[Figure]:
@@ -41,13 +49,28 @@ def _class_figures(
     return _with_intervals(names, figures(np.arange(len(truth))), bootstrap(figures, groups))
 
 
-def _rank_figures(truth: Relevant, rankings: Rankings, group_of: Mapping[str, Hashable]) -> list[Figure]:
-    ranks = np.array([first_relevant(truth[query], rankings.get(query, ())) or np.inf for query in truth])
-    each = np.c_[ranks == 1, 1 / ranks]
-    intervals = bootstrap(
-        lambda draw: each[draw].mean(axis=0), [group_of.get(query, query) for query in truth]
-    )
-    return _with_intervals(("Recall@1", "MRR"), each.mean(axis=0), intervals)
+def _track(
+    track: Track, by_frame: bool, group_of: Mapping[str, Hashable], paths: Mapping[str, Path]
+) -> object:
+    """Return a retrieval track's figures, and its worst queries with the frames to show."""
+    truth, rankings, _ = track
+    each = np.array([[own[name] for name in _RANK_FIGURES] for own in query_scores(*track)])
+    groups = [group_of[query] if by_frame else query for query in truth]
+    intervals = bootstrap(lambda draw: each[draw].mean(axis=0), groups)
+    order = sorted(zip(each[:, [*_RANK_FIGURES].index("map")].tolist(), truth, strict=True))
+    worst = [
+        {
+            "query": query,
+            "frame": paths.get(query) if by_frame else None,
+            "rank": first_relevant(truth[query], rankings.get(query, ())),
+            "precision": precision,
+            "hits": [(paths[name], name in truth[query]) for name in rankings.get(query, ())[:_HITS_SHOWN]],
+            "wanted": next((paths[name] for name in sorted(truth[query]) if name in paths), None),
+        }
+        for precision, query in order[:_WORST_QUERIES]
+        if precision < 1
+    ]
+    return len(truth), _with_intervals([*_RANK_FIGURES.values()], each.mean(axis=0), intervals), worst
 
 
 def _per_class(classes: Sequence[str], counts: Counter[tuple[str, str | None]]) -> list[tuple[object, ...]]:
@@ -79,7 +102,7 @@ def write_report(
     scores: Scores,
     labels: Mapping[str, Mapping[str, str]],
     predictions: Mapping[str, Prediction],
-    retrieval: Mapping[str, tuple[Relevant, Rankings]],
+    retrieval: Mapping[str, Track],
 ) -> None:
     """`labels` holds the true "region" and "type" by frame name, for those of the two that were scored."""
     found = survey(data)
@@ -100,9 +123,8 @@ def write_report(
         )
         for head, truth in labels.items()
     }
-    tasks |= {
-        task: (len(truth), _rank_figures(truth, got, group_of)) for task, (truth, got) in retrieval.items()
-    }
+    paths = {record.name: record.path for record in found.data.records}
+    tracks = {name: _track(own, name == IMAGE_TRACK, group_of, paths) for name, own in retrieval.items()}
 
     regions = labels.get("region", {})
     pairs = list(zip(regions.values(), answers("region"), strict=True))
@@ -127,6 +149,7 @@ def write_report(
         frames=len(data),
         groups=len(set(group_of.values())),
         tasks=tasks,
+        tracks=tracks,
         classes=classes,
         counts=counts,
         per_class=_per_class(classes, counts),

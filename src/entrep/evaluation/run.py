@@ -3,21 +3,25 @@
 from pathlib import Path
 
 from entrep.core.atomic import check_replaceable, write_atomically
-from entrep.core.errors import EntrepError
+from entrep.core.errors import EntrepError, check_count
 from entrep.core.files import PathLike
 from entrep.core.labels import LabelSet
 from entrep.core.progress import note
 from entrep.core.records import Results
-from entrep.data.dataset import Dataset, text_queries
+from entrep.data.dataset import Dataset
 from entrep.evaluation.answers import Answers
+from entrep.evaluation.described import frame_to_description, similar_cases
 from entrep.evaluation.pages import check_page_path
-from entrep.evaluation.report import write_report
+from entrep.evaluation.report import IMAGE_TRACK, TEXT_TRACK, write_report
 from entrep.evaluation.truth import held_out_part, truth_of
 from entrep.runtime.model import Model, engine_of
 from entrep.scoring.judge import Scores
 from entrep.scoring.metrics import class_scores, rank_scores
 from entrep.scoring.submission import TRACKS, submission_bytes
+from entrep.scoring.trec import run_bytes
 from entrep.scoring.uncertainty import calibration_error
+
+_TREC_DEPTH = 1000
 
 
 def submit(
@@ -26,29 +30,31 @@ def submit(
     *,
     out: PathLike,
     top: int = 1,
+    trec: bool = False,
     split: str | None = None,
     labels: PathLike | LabelSet | None = None,
 ) -> Results[Path]:
-    """Write `cls.zip`, `i2i.zip` and `t2i.zip`. With `top` above 1, rankings are lists that long."""
-    if top < 1:
-        raise EntrepError(f"top is {top}; it must be at least 1.")
+    """Write `cls.zip`, `i2i.zip` and `t2i.zip`. With `top` above 1, rankings are lists that long.
+
+    `trec` also writes both rankings as TREC runs.
+    """
+    check_count("top", top)
     engine, out = engine_of(model), Path(out)
     data = held_out_part(data, split, labels)
     check_replaceable(out, lambda _: True)
     answers = Answers(engine, data)
 
     def cut(rankings: dict[str, list[str]]) -> dict[str, object]:
-        return {query: names if top > 1 else names[0] for query, names in rankings.items()}
+        return {query: names[:top] if top > 1 else names[0] for query, names in rankings.items()}
 
     classes = engine.manifest.labels
     files, reasons = {}, {"cls": "the model has no region head", "i2i": "there are too few frames"}
     reasons["t2i"] = "the data has no text queries" if engine.heads.text else "the model has no text head"
     if ids := {name: classes.id_of(p.region) for name, p in answers.predictions().items() if p.region}:
         files["cls"] = submission_bytes("cls", ids, classes.names)
-    if rankings := answers.similar(top):
-        files["i2i"] = submission_bytes("i2i", cut(rankings))
-    if engine.heads.text and text_queries(data):
-        files["t2i"] = submission_bytes("t2i", cut(answers.search(top)))
+    depth = max(top, _TREC_DEPTH) if trec else top
+    ranked = {"i2i": answers.similar(depth), "t2i": answers.search(depth) if engine.heads.text else {}}
+    files |= {track: submission_bytes(track, cut(own)) for track, own in ranked.items() if own}
 
     written: Results[Path] = Results(skipped=answers.skipped)
     for track in TRACKS:
@@ -59,6 +65,13 @@ def submit(
         else:
             stale = f" The one in {out} is from an earlier run." if path.exists() else ""
             note(f"{path.name} is not written: {reasons[track]}.{stale}")
+    for track, rankings in ranked.items():
+        path = out / f"{track}.run"
+        if trec and rankings:
+            write_atomically(path, run_bytes(rankings))
+            written.append(path)
+        elif path.exists():
+            note(f"{path} is from an earlier run, and `entrep score {out}` would read it. Remove it.")
     return written
 
 
@@ -98,8 +111,8 @@ def evaluate(
         for n, p in predictions.items()
         if n in regions and p.probability
     ]
-    similar = (truth.i2i, answers.similar(None)) if truth.i2i else None
-    searched = (truth.t2i, answers.search(None)) if truth.t2i and heads.text else None
+    similar = (truth.i2i, answers.similar(None), truth.gains("i2i")) if truth.i2i else None
+    searched = (truth.t2i, answers.search(None), truth.gains("t2i")) if truth.t2i and heads.text else None
     scores = Scores(
         classification=class_scores(regions, answered_regions) if regions and heads.region else None,
         type=class_scores(types, answered_types) if types and heads.type else None,
@@ -109,14 +122,16 @@ def evaluate(
         flagged=sum(bool(prediction.flag) for prediction in predictions.values()),
         synthetic=data.synthetic or engine.manifest.synthetic,
         skipped=tuple(answers.skipped),
+        similar_cases=similar_cases(data, answers),
+        frame_to_description=frame_to_description(data, answers)
+        if heads.text and not heads.zero_shot
+        else None,
     )
     if report:
         scored = {
             head: own for head, own in (("region", regions), ("type", types)) if own and getattr(heads, head)
         }
-        tracks = {
-            task: own for task, own in (("Image to image", similar), ("Text to image", searched)) if own
-        }
+        tracks = {task: own for task, own in ((IMAGE_TRACK, similar), (TEXT_TRACK, searched)) if own}
         write_report(Path(report), engine, data, scores, scored, predictions, tracks)
         note(f"Wrote {report}.")
     return scores

@@ -10,8 +10,9 @@ from entrep.core.errors import EntrepError
 from entrep.core.files import PathLike
 from entrep.core.labels import LabelSet
 from entrep.core.progress import note
-from entrep.data.dataset import Dataset, text_queries
+from entrep.data.dataset import Dataset, image_gallery, text_queries
 from entrep.data.read import as_dataset
+from entrep.scoring import trec
 from entrep.scoring.judge import Scores, Truth, judge
 from entrep.scoring.submission import TRACKS, Submission, read_submission
 
@@ -56,6 +57,7 @@ def truth_of(data: Dataset) -> Truth:
         t2i={
             text: {names[frame] for frame in frames} for text, frames in text_queries(data).items() if frames
         },
+        image_gallery=[record.name for record in image_gallery(data)],
     )
 
 
@@ -64,7 +66,12 @@ def _submissions(given: Iterable[PathLike]) -> Iterator[Submission]:
         if not path.is_dir():
             yield read_submission(path)
             continue
-        files = [f for f in sorted(path.iterdir()) if f.stem in TRACKS and f.suffix in (".zip", ".json")]
+        # `submit --trec` writes a run beside each zip, and the run is the longer list.
+        runs = {f.stem: f for f in path.iterdir() if f.stem in TRACKS and f.suffix in trec.SUFFIXES}
+        files = [
+            f for f in path.iterdir() if f.stem in set(TRACKS) - set(runs) and f.suffix in (".zip", ".json")
+        ]
+        files = sorted([*files, *runs.values()])
         if not files:
             raise EntrepError(f"{path}: holds no cls.zip, i2i.zip or t2i.zip")
         yield from map(read_submission, files)

@@ -1,18 +1,38 @@
 """All of a model's heads, and their file."""
 
 import json
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, TypeVar
 
 import numpy as np
 from safetensors.numpy import load, save
 
 from entrep.heads.classifier import Classifier, Voter
+from entrep.heads.concepts import Concepts
+from entrep.heads.findings import sigmoid
 from entrep.heads.linear import Linear, unit
 from entrep.heads.novelty import Novelty
 from entrep.heads.text_space import TextSpace
 
 Part = TypeVar("Part", Linear, Novelty)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """What validation chose for searches. The defaults stand where there was too little to validate on.
+
+    `gate_levels` numbers the regions, with one number for those that the gate does not tell apart.
+    Two frames whose cosine passes `same_patient` are taken for one patient's.
+    """
+
+    gate: float = 0.0
+    gate_levels: Sequence[int] = (0,)
+    rerank: float = 0.0
+    same_patient: float = 0.9
+    cases: tuple[float, ...] = (2.0, 1.0, 1.0)  # Image cosine, same region, same findings.
+    words: tuple[float, ...] = (2.0, 1.0, 2.0)  # Text cosine, findings, stored description.
+    describe: tuple[float, ...] = (2.0, 1.0, 1.0)  # Text cosine, findings named, findings left out.
 
 
 @dataclass(frozen=True)
@@ -22,6 +42,7 @@ class Heads:
     `typed_regions` are those whose training frames were marked normal or abnormal. The type head
     has nothing to say about any other. Vectors come from the first `width` features, which are one
     encoder's and never include a mirrored view: averaging with that would erase the side.
+    `vocabulary` and `descriptions` are what training read, less anything that could name a patient.
     """
 
     width: int
@@ -32,16 +53,33 @@ class Heads:
     image: Linear | None = None
     text: TextSpace | None = None
     novelty: Novelty | None = None
+    findings: Linear | None = None
+    patches: Linear | None = None
+    concepts: Concepts = field(default_factory=Concepts)
+    ranking: Ranking = field(default_factory=Ranking)
+    vocabulary: Sequence[str] = ()
+    descriptions: Sequence[Sequence[str]] = ()
+    zero_shot: bool = False
+
+    def evidence(self, features: np.ndarray) -> np.ndarray:
+        """Return the probabilities that `concepts` reads."""
+        parts = [self.region.probabilities(features) if self.region else np.ones((*features.shape[:-1], 1))]
+        parts += [self.type.probabilities(features)] if self.type else []
+        parts += [sigmoid(self.findings(features))] if self.findings else []
+        return np.concatenate(parts, axis=-1, dtype=np.float32)
 
     def image_vector(self, features: np.ndarray) -> np.ndarray:
         return unit(self.image(features) if self.image else features[..., : self.width])
 
     def to_bytes(self) -> bytes:
         parts: dict[str, Linear | Novelty | None] = {"image": self.image, "novelty": self.novelty}
+        parts |= {"findings": self.findings, "patches": self.patches}
         if self.text:
             parts |= {"text.frames": self.text.frames, "text.words": self.text.words}
         facts: dict[str, Any] = {"width": self.width, "typed_regions": self.typed_regions}
-        facts["quality_limits"] = self.quality_limits
+        facts |= {"quality_limits": self.quality_limits, "vocabulary": self.vocabulary}
+        facts |= {"concepts": asdict(self.concepts), "ranking": asdict(self.ranking)}
+        facts |= {"descriptions": self.descriptions, "zero_shot": self.zero_shot}
         for name, head in (("region", self.region), ("type", self.type)):
             if head:
                 parts |= {f"{name}.{number}": voter.logits for number, voter in enumerate(head.voters)}
@@ -56,7 +94,10 @@ class Heads:
         facts = json.loads(arrays["facts"].tobytes())
 
         def part(kind: "type[Part]", name: str) -> Part:
-            return kind(*(arrays[f"{name}.{field.name}"] for field in fields(kind)))
+            return kind(*(arrays[f"{name}.{own.name}"] for own in fields(kind)))
+
+        def linear(name: str) -> Linear | None:
+            return part(Linear, name) if f"{name}.weight" in arrays else None
 
         def classifier(name: str) -> Classifier | None:
             if not (head := facts.get(name)):
@@ -74,7 +115,14 @@ class Heads:
             classifier("region"),
             classifier("type"),
             tuple(facts["typed_regions"]),
-            part(Linear, "image") if "image.weight" in arrays else None,
+            linear("image"),
             TextSpace(part(Linear, "text.frames"), part(Linear, "text.words")) if text else None,
             part(Novelty, "novelty") if "novelty.limit" in arrays else None,
+            linear("findings"),
+            linear("patches"),
+            Concepts(**facts["concepts"]),
+            Ranking(**facts["ranking"]),
+            facts["vocabulary"],
+            facts["descriptions"],
+            facts["zero_shot"],
         )

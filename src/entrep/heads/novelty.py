@@ -33,7 +33,12 @@ def _subspace(features: np.ndarray) -> Novelty:
     standardise = Standardiser.fit(features)
     x = standardise(features)
     count = max(1, min(_DIRECTIONS, len(x) // 4, x.shape[1] // 4))
-    arrays = standardise.mean, standardise.scale, np.linalg.eigh(x.T @ x)[1][:, -count:].T, np.zeros(1)
+    arrays = (
+        standardise.mean,
+        standardise.scale,
+        np.linalg.svd(x, full_matrices=False)[2][:count],
+        np.zeros(1),
+    )
     return Novelty(*(np.ascontiguousarray(array, np.float32) for array in arrays))
 
 

@@ -1,51 +1,92 @@
-"""The image vector: features with the directions damped in which views of one site differ."""
+"""The image vector: features whitened against what differs between views, then bent by a pair loss."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from entrep.heads.linear import Linear, Standardiser, held_out, unit
+from entrep.heads.pair_loss import fit_bend
 
 # From nearly no whitening to strong whitening, in units of the mean variance.
 _SHRINKAGES = (100.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
 _UNVALIDATED_SHRINKAGE = 10.0
+_STRENGTHS = (0.3, 0.03)
 _MOST_QUERIES = 1000
 _MOST_DIMENSIONS = 384
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    """`by_fold` holds, for each fold that could be validated, the head that did not see it."""
+
+    head: Linear
+    by_fold: dict[int, Linear]
+    figures: dict[str, float]
 
 
 def _whitenings(features: np.ndarray, links: np.ndarray, shrinkages: tuple[float, ...]) -> list[Linear]:
     standardise = Standardiser.fit(features)
     x = standardise(features)
-    main = np.linalg.eigh(x.T @ x)[1][:, -_MOST_DIMENSIONS:]
+    # Directions that no training frame spans are kept too, or a few frames would give a useless space.
+    main = np.linalg.svd(x, full_matrices=len(x) < _MOST_DIMENSIONS)[2][:_MOST_DIMENSIONS].T
     changes = (x[links[:, 0]] - x[links[:, 1]]) @ main
     variances, directions = np.linalg.eigh(changes.T @ changes)
     relative = variances.clip(0) / max(variances.mean(), 1e-12)
     return [standardise.then((main @ directions / np.sqrt(1 + relative / s)).T) for s in shrinkages]
 
 
-def fit_retrieval(
-    features: np.ndarray, links: np.ndarray, pairs: np.ndarray, folds: np.ndarray
-) -> tuple[Linear, dict[str, float]]:
-    """Whiten by the differences across `links`; choose how much by how well held-out `pairs` are found.
+def _vectors(head: Linear, features: np.ndarray) -> np.ndarray:
+    return unit(features @ head.weight.T + head.bias)
 
-    Both are n × 2 arrays of frame numbers, and neither crosses a fold.
+
+def _bent(
+    head: Linear, features: np.ndarray, pairs: np.ndarray, groups: np.ndarray, strength: float
+) -> Linear:
+    bend = fit_bend(_vectors(head, features), pairs, groups, strength)
+    return Linear(bend @ head.weight, bend @ head.bias)
+
+
+def _mrr(heads: dict[int, Linear], features: np.ndarray, pairs: np.ndarray, folds: np.ndarray) -> float:
+    gallery, reciprocals = np.unique(pairs), []
+    for fold, head in heads.items():
+        queries, partners = np.searchsorted(gallery, pairs[folds[pairs[:, 0]] == fold][:_MOST_QUERIES]).T
+        vectors, rows = _vectors(head, features[gallery]), np.arange(len(queries))
+        scores = vectors[queries] @ vectors.T
+        scores[rows, queries] = -np.inf
+        reciprocals.append(1 / (1 + (scores > scores[rows, partners, None]).sum(axis=1)))
+    return float(np.concatenate(reciprocals).mean())
+
+
+def fit_retrieval(
+    features: np.ndarray, links: np.ndarray, pairs: np.ndarray, groups: np.ndarray, folds: np.ndarray
+) -> Retrieval:
+    """Whiten by the differences across `links`, and train on `pairs`, each as far as held-out pairs gain.
+
+    Both are n × 2 arrays of frame numbers, and neither crosses a group.
     """
-    gallery = np.unique(pairs)
-    reciprocal_ranks = []
-    for held in held_out(folds):
-        queries, partners = pairs[held[pairs[:, 0]]][:_MOST_QUERIES].T
-        kept = ~held[links[:, 0]]
-        if not len(queries) or not kept.any():
-            continue
-        renumbered = (np.cumsum(~held) - 1)[links[kept]]
-        rows = []
-        for head in _whitenings(features[~held], renumbered, _SHRINKAGES):
-            vectors = unit(features @ head.weight.T + head.bias)
-            scores = vectors[queries] @ vectors[gallery].T
-            wanted = scores[np.arange(len(queries)), np.searchsorted(gallery, partners)]
-            scores[queries[:, None] == gallery] = -np.inf
-            rows.append(1 / (1 + (scores > wanted[:, None]).sum(axis=1)))
-        reciprocal_ranks.append(np.array(rows))
-    if not reciprocal_ranks:
-        return _whitenings(features, links, (_UNVALIDATED_SHRINKAGE,))[0], {}
-    means = np.hstack(reciprocal_ranks).mean(axis=1)
-    shrinkage = _SHRINKAGES[int(means.argmax())]
-    return _whitenings(features, links, (shrinkage,))[0], {"mrr": float(means.max()), "shrinkage": shrinkage}
+    whitened = {}
+    for fold, held in zip(np.unique(folds).tolist(), held_out(folds), strict=False):
+        if held[pairs[:, 0]].any() and not held[pairs[:, 0]].all():
+            renumbered = (np.cumsum(~held) - 1)[links[~held[links[:, 0]]]]
+            whitened[fold] = _whitenings(features[~held], renumbered, _SHRINKAGES)
+    if not whitened:
+        return Retrieval(_whitenings(features, links, (_UNVALIDATED_SHRINKAGE,))[0], {}, {})
+    by_shrinkage = {
+        s: {fold: heads[n] for fold, heads in whitened.items()} for n, s in enumerate(_SHRINKAGES)
+    }
+    shrinkage = max(_SHRINKAGES, key=lambda s: _mrr(by_shrinkage[s], features, pairs, folds))
+    trials = {0.0: by_shrinkage[shrinkage]}
+    for strength in _STRENGTHS:
+        trials[strength] = {
+            fold: _bent(head, features, pairs[folds[pairs[:, 0]] != fold], groups, strength)
+            for fold, head in by_shrinkage[shrinkage].items()
+        }
+    mrr = {strength: _mrr(heads, features, pairs, folds) for strength, heads in trials.items()}
+    strength = max(mrr, key=mrr.__getitem__)
+    [head] = _whitenings(features, links, (shrinkage,))
+    figures = {"whitened_mrr": mrr[0], "pair_loss_mrr": max(mrr[s] for s in _STRENGTHS)}
+    return Retrieval(
+        _bent(head, features, pairs, groups, strength) if strength else head,
+        trials[strength],
+        figures | {"shrinkage": shrinkage, "pair_penalty": strength},
+    )

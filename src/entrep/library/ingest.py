@@ -1,12 +1,12 @@
 """Bring frames into a library."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from entrep.core.files import digest_of, read_bytes, version_of
 from entrep.core.parallel import map_files
-from entrep.core.records import Skipped
+from entrep.core.records import Results, Skipped
+from entrep.library.records import Facts
 from entrep.library.store import File, Frame, Store
 from entrep.runtime.engine import Engine
 
@@ -22,7 +22,7 @@ class Added:
     skipped: list[Skipped]
 
 
-def ingest(store: Store, engine: Engine, paths: Sequence[Path]) -> Added:
+def ingest(store: Store, engine: Engine, found: Results[tuple[Path, Facts]]) -> Added:
     """Encode only what is new, and commit as it goes, so that a stopped run loses little."""
 
     def examine(path: Path) -> File | None:
@@ -34,13 +34,11 @@ def ingest(store: Store, engine: Engine, paths: Sequence[Path]) -> Added:
         if store.frame_id(digest) is not None:
             return File(place, version, digest, None)
         reading = engine.read(content, path)
-        text_vector = engine.text_vector(reading.features) if engine.heads.text else None
-        frame = Frame(
-            reading.flag, reading.features, engine.heads.image_vector(reading.features), text_vector
-        )
+        frame = Frame(reading.flag, reading.features, engine.vectors(reading.features), reading.patches)
         return File(place, version, digest, frame)
 
     _ = engine.image_encoder  # Loaded here, so that the threads share one.
+    paths = [path for path, _ in found]
     skipped: list[Skipped] = []
     batch: list[File] = []
     added = 0
@@ -51,4 +49,6 @@ def ingest(store: Store, engine: Engine, paths: Sequence[Path]) -> Added:
             added += store.add(batch)
             batch = []
     added += store.add(batch)
-    return Added(added, len(paths) - added - len(skipped), skipped)
+    unread = {own.path for own in skipped}
+    store.import_facts([(path.resolve(), facts) for path, facts in found if facts and path not in unread])
+    return Added(added, len(paths) - added - len(skipped), [*found.skipped, *skipped])

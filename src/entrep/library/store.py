@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import fsdecode, fsencode
@@ -11,8 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from entrep.core.errors import EntrepError, first_line
+from entrep.core.names import tidy
+from entrep.runtime.gallery import Vectors
 
 DATABASE = "library.sqlite"
+_IMPORTED = "import"
 
 # Applied in order, each once. Add to the end; never change one that has been released.
 MIGRATIONS: dict[str, tuple[str, ...]] = {
@@ -20,13 +23,20 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
         "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
         """CREATE TABLE frames (
             id INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT NOT NULL UNIQUE, flag TEXT,
-            features BLOB NOT NULL, image_vector BLOB NOT NULL, text_vector BLOB
+            features BLOB NOT NULL, image_vector BLOB NOT NULL, text_vector BLOB NOT NULL,
+            evidence BLOB NOT NULL
         )""",
         # Paths are bytes, since a file system does not promise valid Unicode.
         """CREATE TABLE files (
             path BLOB PRIMARY KEY, version TEXT NOT NULL, frame INTEGER NOT NULL REFERENCES frames
         )""",
         "CREATE INDEX files_by_frame ON files (frame)",
+        # Apart from the frames, so that loading their vectors does not wade through these.
+        "CREATE TABLE patches (frame INTEGER PRIMARY KEY REFERENCES frames, patches BLOB NOT NULL)",
+        """CREATE TABLE facts (
+            frame INTEGER NOT NULL REFERENCES frames, name TEXT NOT NULL, value TEXT NOT NULL,
+            source TEXT NOT NULL, PRIMARY KEY (frame, name, source)
+        ) WITHOUT ROWID""",
     ),
 }
 
@@ -35,8 +45,8 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
 class Frame:
     flag: str | None
     features: np.ndarray
-    image_vector: np.ndarray
-    text_vector: np.ndarray | None
+    vectors: Vectors
+    patches: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -49,8 +59,12 @@ class File:
     frame: Frame | None
 
 
-def _blob(vector: np.ndarray | None) -> bytes | None:
-    return None if vector is None else vector.astype("<f4").tobytes()
+def _blob(vector: np.ndarray) -> bytes:
+    return vector.astype("<f4").tobytes()
+
+
+def _matrix(blobs: Sequence[bytes]) -> np.ndarray:
+    return np.frombuffer(b"".join(blobs), "<f4").reshape(len(blobs), len(blobs[0]) // 4 if blobs else 0)
 
 
 class Store:
@@ -135,12 +149,14 @@ class Store:
         with self._writing() as db:
             for file in files:
                 if (frame := file.frame) and self.frame_id(file.digest) is None:
-                    vectors = map(_blob, (frame.features, frame.image_vector, frame.text_vector))
-                    db.execute(
-                        "INSERT INTO frames (digest, flag, features, image_vector, text_vector)"
-                        " VALUES (?, ?, ?, ?, ?)",
+                    vectors = map(_blob, (frame.features, *vars(frame.vectors).values()))
+                    key = db.execute(
+                        "INSERT INTO frames (digest, flag, features, image_vector, text_vector, evidence)"
+                        " VALUES (?, ?, ?, ?, ?, ?)",
                         (file.digest, frame.flag, *vectors),
-                    )
+                    ).lastrowid
+                    if frame.patches is not None:
+                        db.execute("INSERT INTO patches VALUES (?, ?)", (key, frame.patches.tobytes()))
                     new += 1
                 db.execute(
                     "INSERT OR REPLACE INTO files VALUES (?, ?, ?)",
@@ -148,12 +164,36 @@ class Store:
                 )
         return new
 
-    def vectors(self, space: str) -> tuple[list[int], list[str], np.ndarray]:
-        """Return ids, digests and vectors. A frame whose only file was overwritten is left out."""
-        column = {"image": "image_vector", "text": "text_vector"}[space]
-        rows = self._rows(f"SELECT id, digest, {column} FROM frames WHERE id IN (SELECT frame FROM files)")
-        vectors = np.frombuffer(b"".join(row[2] for row in rows), "<f4").reshape(len(rows), -1 if rows else 0)
-        return [row[0] for row in rows], [row[1] for row in rows], vectors
+    def import_facts(self, files: Sequence[tuple[Path, Mapping[str, str]]]) -> None:
+        """A newer value replaces an older one. A value that is no longer given is kept."""
+        with self._writing() as db:
+            db.executemany(
+                "INSERT INTO facts SELECT frame, ?, ?, ? FROM files WHERE path = ?"
+                " ON CONFLICT DO UPDATE SET value = excluded.value WHERE value != excluded.value",
+                (
+                    (name, tidy(value), _IMPORTED, fsencode(path))
+                    for path, own in files
+                    for name, value in own.items()
+                ),
+            )
+
+    def facts(self) -> dict[int, dict[str, str]]:
+        found: dict[int, dict[str, str]] = {}
+        for key, name, value in self._rows("SELECT frame, name, value FROM facts"):
+            found.setdefault(key, {})[name] = value
+        return found
+
+    def vectors(self) -> tuple[list[int], Vectors, np.ndarray]:
+        """Return ids, vectors and flags, by digest. A frame whose only file was overwritten is left out."""
+        rows = self._rows(
+            "SELECT id, flag, image_vector, text_vector, evidence FROM frames"
+            " WHERE id IN (SELECT frame FROM files) ORDER BY digest"
+        )
+        vectors = Vectors(*(_matrix([row[column] for row in rows]) for column in (2, 3, 4)))
+        return [row[0] for row in rows], vectors, np.array([row[1] is not None for row in rows], bool)
+
+    def patches(self, key: int) -> np.ndarray:
+        return np.frombuffer(self._rows("SELECT patches FROM patches WHERE frame = ?", key)[0][0], np.int8)
 
     def frame(self, key: int) -> tuple[list[tuple[Path, str]], np.ndarray, str | None]:
         """Return a frame's files with their versions, its features and its flag."""

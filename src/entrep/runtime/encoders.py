@@ -29,8 +29,16 @@ class Graph:
         self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
         self._input = self._session.get_inputs()[0].name
 
+    @property
+    def patch_shape(self) -> tuple[int, ...] | None:
+        """An image graph may have a second output, of patches × values."""
+        return next((tuple(output.shape[1:]) for output in self._session.get_outputs()[1:]), None)
+
+    def outputs(self, item: np.ndarray) -> list[np.ndarray]:
+        return [batch[0] for batch in self._session.run(None, {self._input: item[None]})]
+
     def __call__(self, item: np.ndarray) -> np.ndarray:
-        return self._session.run(None, {self._input: item[None]})[0][0]
+        return self.outputs(item)[0]
 
 
 class ImageEncoder:
@@ -40,8 +48,13 @@ class ImageEncoder:
         graphs = {content: Graph(content) for content in {content for content, _ in members}}
         self._members = [(graphs[content], preprocess) for content, preprocess in members]
 
+    def read(self, image: Image.Image, box: Box | None = None) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Return the features, and the first graph's other outputs."""
+        outputs = [graph.outputs(preprocess(image, box)) for graph, preprocess in self._members]
+        return np.concatenate([own[0] for own in outputs]), outputs[0][1:]
+
     def __call__(self, image: Image.Image, box: Box | None = None) -> np.ndarray:
-        return np.concatenate([graph(preprocess(image, box)) for graph, preprocess in self._members])
+        return self.read(image, box)[0]
 
 
 class Tokenizer:

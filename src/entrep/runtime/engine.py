@@ -18,9 +18,10 @@ from entrep.heads.text_space import TextSpace
 from entrep.imaging.decode import decode
 from entrep.imaging.field_of_view import field_of_view
 from entrep.imaging.quality import quality_flag
-from entrep.language.queries import check_query
 from entrep.runtime.encoders import ImageEncoder, TextEncoder
+from entrep.runtime.gallery import Vectors
 from entrep.runtime.manifest import HEADS, MANIFEST, TEXT_ENCODER, TOKENIZER, read_manifest
+from entrep.search.rerank import pack
 
 UNFAMILIAR = "unfamiliar"
 
@@ -32,6 +33,7 @@ class Reading:
     digest: str
     features: np.ndarray
     flag: str | None
+    patches: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -99,10 +101,12 @@ class Engine:
     def read(self, content: bytes, source: object) -> Reading:
         image = decode(content, source)
         box = field_of_view(image)
-        features, flag = self.image_encoder(image, box), quality_flag(image, box, self.heads.quality_limits)
+        features, grids = self.image_encoder.read(image, box)
+        flag = quality_flag(image, box, self.heads.quality_limits)
         if flag is None and self.heads.novelty and self.heads.novelty.is_unfamiliar(features):
             flag = UNFAMILIAR
-        return Reading(digest_of(content), features, flag)
+        patches = pack(self.heads.patches(grids[0])) if self.heads.patches else None
+        return Reading(digest_of(content), features, flag, patches)
 
     def read_files(
         self, paths: Sequence[Path], label: str, skipped: list[Skipped]
@@ -134,7 +138,10 @@ class Engine:
     def text_vector(self, features: np.ndarray) -> np.ndarray:
         return unit(self.text_space.frames(features))
 
-    def query_vector(self, text: str) -> np.ndarray:
-        check_query(text)
+    def vectors(self, features: np.ndarray) -> Vectors:
+        text = self.text_vector(features) if self.heads.text else features[..., :0]
+        return Vectors(self.heads.image_vector(features), text, self.heads.evidence(features))
+
+    def words_vector(self, text: str) -> np.ndarray:
         words = self.text_space.words
         return unit(words(self._text_encoder(text)))

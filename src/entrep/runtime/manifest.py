@@ -1,11 +1,13 @@
 """`manifest.json`: what a model folder holds, and how it was made."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
+from entrep.core.atomic import atomic_folder
 from entrep.core.errors import EntrepError, first_line
 from entrep.core.files import digest_of
 from entrep.core.labels import LabelSet
@@ -18,6 +20,7 @@ MANIFEST = "manifest.json"
 HEADS = "heads.safetensors"
 TEXT_ENCODER = "text.onnx"
 TOKENIZER = "tokenizer.json"
+ONTOLOGY = "ontology.toml"
 
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
 
@@ -92,3 +95,9 @@ def holds_only_a_model(folder: Path) -> bool:
     except EntrepError:
         return False
     return all(path.name in own for path in folder.iterdir())
+
+
+def write_model(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:
+    with atomic_folder(folder, holds_only_a_model) as partial:
+        for name, content in {**files, MANIFEST: manifest.model_dump_json(indent=1).encode()}.items():
+            (partial / name).write_bytes(content)

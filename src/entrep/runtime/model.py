@@ -14,6 +14,7 @@ from entrep.core.records import Results
 from entrep.imaging.decode import decode
 from entrep.runtime.engine import Engine, Prediction
 from entrep.runtime.explain import evidence, picture
+from entrep.runtime.wording import Description, Wording
 
 Files = PathLike | Iterable[PathLike]
 
@@ -37,7 +38,7 @@ class Model:
     """Turns frames and words into answers. Get one from `Model.load` or `entrep.train`."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+        self._engine, self._wording = engine, Wording(engine)
 
     @classmethod
     def load(cls, folder: PathLike) -> "Model":
@@ -82,6 +83,10 @@ class Model:
         cells = evidence(engine, classifier, image, classifier.classes.index(answer))
         return Explanation(prediction, cells, picture(image, cells))
 
+    def describe(self, file: PathLike, k: int = 5) -> Description:
+        """Rank the descriptions and the findings that the model learnt, for one frame."""
+        return self._wording.describe(Path(file), k)
+
     def embed(self, files: Files, *, space: str = "image") -> Results[Embedding]:
         """Return unit vectors to compare with other frames' ("image") or with `embed_text`'s ("text")."""
         engine = self._engine
@@ -94,7 +99,7 @@ class Model:
         return results
 
     def embed_text(self, text: str) -> np.ndarray:
-        return self._engine.query_vector(text)
+        return self._wording.vector(self._wording.query(text))
 
 
 def engine_of(model: Model | PathLike) -> Engine:

@@ -12,7 +12,8 @@ from entrep.core.labels import LabelSet
 from entrep.core.names import name_key
 from entrep.core.progress import note
 from entrep.core.records import Skipped
-from entrep.scoring.metrics import ClassScores, RankScores, Relevant, class_scores, rank_scores
+from entrep.scoring.metrics import ClassScores, Gains, RankScores, Relevant, class_scores, rank_scores
+from entrep.scoring.nearness import soft_gains
 from entrep.scoring.submission import TRACKS, Submission
 
 
@@ -26,6 +27,11 @@ class Truth:
     cls: Mapping[str, str]
     i2i: Relevant
     t2i: Relevant
+    image_gallery: Collection[str]
+
+    def gains(self, track: str) -> Gains:
+        gallery = self.image_gallery if track == "i2i" else self.frames
+        return soft_gains(getattr(self, track), {name: self.cls.get(name) for name in gallery}, self.labels)
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,8 @@ class Scores:
     flagged: int | None = None
     synthetic: bool = False
     skipped: tuple[Skipped, ...] = ()
+    similar_cases: float | None = None
+    frame_to_description: float | None = None
 
 
 class _Names:
@@ -143,7 +151,7 @@ def judge_rankings(submission: Submission, truth: Truth, track: str) -> RankScor
         rankings[query] = [frame for frame in ranking if track == "t2i" or frame != query]
     if strangers:
         note(f'{submission.source}: {len(strangers)} answers are unknown frames, such as "{strangers[0]}".')
-    return rank_scores(getattr(truth, track), rankings)
+    return rank_scores(getattr(truth, track), rankings, truth.gains(track))
 
 
 def judge(submissions: Iterable[Submission], truth: Truth, track: str | None = None) -> Scores:

@@ -1,11 +1,15 @@
 """The challenge's equations. Every figure is a share from 0 to 1."""
 
+import math
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 Relevant = Mapping[str, Collection[str]]
 Rankings = Mapping[str, Sequence[str]]
+Gains = Callable[[str], Mapping[str, float]]
+
+_NDCG_DEPTH = 10
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,11 @@ class RankScores:
     mrr: float
     queries: int
     unanswered: int
+    recall_at_5: float
+    recall_at_10: float
+    precision_at_10: float
+    map: float
+    ndcg: float
 
 
 def class_scores(truth: Mapping[str, str], answers: Mapping[str, str]) -> ClassScores:
@@ -52,19 +61,46 @@ def first_relevant(relevant: Collection[str], ranking: Sequence[str]) -> int | N
     return next((rank for rank, frame in enumerate(ranking, 1) if frame in wanted), None)
 
 
-def recall_at_1(truth: Relevant, rankings: Rankings) -> float:
-    """The share of queries with r = 1."""
-    return sum(first_relevant(truth[query], rankings.get(query, ())[:1]) == 1 for query in truth) / len(truth)
+def average_precision(relevant: Collection[str], ranking: Sequence[str]) -> float:
+    """The mean over relevant frames of the precision at each one's rank, with 0 for one that is not found."""
+    wanted = set(relevant)
+    ranks = [rank for rank, frame in enumerate(ranking, 1) if frame in wanted]
+    return sum(found / rank for found, rank in enumerate(ranks, 1)) / len(wanted)
 
 
-def mean_reciprocal_rank(truth: Relevant, rankings: Rankings) -> float:
-    """The mean of 1/r, with 0 where no relevant frame is found."""
-    ranks = (first_relevant(truth[query], rankings.get(query, ())) for query in truth)
-    return sum(1 / rank for rank in ranks if rank) / len(truth)
+def ndcg(gains: Mapping[str, float], ranking: Sequence[str]) -> float:
+    """Σ gain / log₂(rank + 1) over the first ten, as a share of the best order's."""
+
+    def discounted(values: Sequence[float]) -> float:
+        return sum(gain / math.log2(rank + 1) for rank, gain in enumerate(values, 1))
+
+    ideal = discounted(sorted(gains.values(), reverse=True)[:_NDCG_DEPTH])
+    return discounted([gains.get(frame, 0) for frame in ranking[:_NDCG_DEPTH]]) / ideal
 
 
-def rank_scores(truth: Relevant, rankings: Rankings) -> RankScores:
-    unanswered = sum(not rankings.get(query) for query in truth)
-    return RankScores(
-        recall_at_1(truth, rankings), mean_reciprocal_rank(truth, rankings), len(truth), unanswered
-    )
+def query_scores(truth: Relevant, rankings: Rankings, gains: Gains | None = None) -> list[dict[str, float]]:
+    """Return each query's figures. Recall@k is 1 where r ≤ k, as the challenge defines Recall@1.
+
+    The reciprocal rank is 1/r, and 0 where no relevant frame is found. Without `gains`, nDCG counts
+    only the relevant frames.
+    """
+    scores = []
+    for query, relevant in truth.items():
+        ranking = rankings.get(query, ())
+        rank = first_relevant(relevant, ranking) or math.inf
+        scores.append(
+            {f"recall_at_{k}": float(rank <= k) for k in (1, 5, 10)}
+            | {
+                "mrr": 1 / rank,
+                "precision_at_10": len(set(ranking[:10]) & set(relevant)) / 10,
+                "map": average_precision(relevant, ranking),
+                "ndcg": ndcg(gains(query) if gains else dict.fromkeys(relevant, 1), ranking),
+            }
+        )
+    return scores
+
+
+def rank_scores(truth: Relevant, rankings: Rankings, gains: Gains | None = None) -> RankScores:
+    each = query_scores(truth, rankings, gains)
+    means = {name: sum(own[name] for own in each) / len(each) for name in each[0]}
+    return RankScores(queries=len(truth), unanswered=sum(not rankings.get(q) for q in truth), **means)

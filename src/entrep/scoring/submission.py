@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,8 +14,10 @@ from entrep.core.archive import Archive
 from entrep.core.errors import EntrepError
 from entrep.core.files import MAX_FILE_BYTES, is_zip, read_bytes
 from entrep.core.textfiles import Pairs, decode_text, json_bytes, parse_json
+from entrep.scoring import trec
 
 TRACKS = ("cls", "i2i", "t2i")
+_RUN_LINE = re.compile(r"\s*[^\s{\[]\S*[ \t]+Q?0[ \t]")
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ def _classes_in(comment: bytes) -> tuple[str, ...] | None:
 
 
 def read_submission(path: Path) -> Submission:
-    """Read a zip with one JSON file anywhere inside, or bare JSON."""
+    """Read a zip with one JSON file anywhere inside, bare JSON, or a TREC run."""
     names, classes = [path.stem], None
     if is_zip(path):
         archive = Archive(path, MAX_FILE_BYTES)
@@ -57,7 +60,10 @@ def read_submission(path: Path) -> Submission:
         names.append(Path(members[0]).stem)
     else:
         content = read_bytes(path)
-    document = parse_json(decode_text(content, path), path)
+    text = decode_text(content, path)
+    if path.suffix.lower() in trec.SUFFIXES or _RUN_LINE.match(text):
+        return Submission(str(path), trec.parse_run(text, path), tuple(names))
+    document = parse_json(text, path)
     if not isinstance(document, Pairs):
         raise EntrepError(f"{path}: a submission is one JSON object that maps each query to its answer")
     return Submission(str(path), document, tuple(names), classes)

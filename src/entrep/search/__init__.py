@@ -1,1 +1,1 @@
-"""Rank vectors."""
+"""Order, gate and fuse, on plain arrays."""

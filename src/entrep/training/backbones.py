@@ -213,7 +213,21 @@ def load_backbone(source: Pretrained, member: Member | None = None) -> Backbone:
         return backbone.eval()
 
 
+class _SiglipText(nn.Module):
+    """SigLIP was trained on texts padded to one length, and reads the last position."""
+
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        length = self.network.config.max_position_embeddings
+        return self.network(input_ids=nn.functional.pad(tokens, (0, length))[:, :length]).pooler_output
+
+
 def load_text_encoder(source: Pretrained) -> nn.Module:
     first_token = bool(source.settings("1_Pooling/config.json").get("pooling_mode_cls_token"))
     with _loading(source):
+        if source.settings().get("model_type") == "siglip":
+            return _SiglipText(_from_transformers(source, "SiglipTextModel")).eval()
         return _Sentence(_from_transformers(source, "AutoModel"), first_token).eval()

@@ -14,7 +14,8 @@ from entrep.core.progress import note, track
 from entrep.data.groups import Survey
 from entrep.data.phantoms.frames import cases, draw
 from entrep.imaging.decode import read_frame
-from entrep.runtime.encoders import ImageEncoder, TextEncoder, Tokenizer
+from entrep.imaging.views import augmented
+from entrep.runtime.encoders import Graph, ImageEncoder, TextEncoder, Tokenizer
 from entrep.runtime.manifest import TOKENIZER, ImageEncoderInfo, Origin
 from entrep.training.cache import CACHE_VERSION, cached_graph, cached_vectors
 from entrep.training.pretrained import Pretrained
@@ -29,15 +30,41 @@ class ImageGraph:
     content: bytes
     info: ImageEncoderInfo
 
-    def features(self, found: Survey, rows: Sequence[int] | None = None) -> np.ndarray:
-        rows = range(len(found.data)) if rows is None else rows
-        key = digest_of(f"{CACHE_VERSION} {self.info.preprocess!r} {digest_of(self.content)}".encode())
+    def _cached(
+        self,
+        kind: str,
+        found: Survey,
+        rows: Sequence[int],
+        compute: Callable[[ImageEncoder, Image.Image, int], np.ndarray],
+    ) -> np.ndarray:
+        key = f"{CACHE_VERSION} {self.info.preprocess!r} {digest_of(self.content)}{kind}"
 
         def start() -> Callable[[int], np.ndarray]:
             encode = ImageEncoder([(self.content, self.info.preprocess)])
-            return lambda index: encode(read_frame(found.data.records[rows[index]].path))
+            return lambda n: compute(encode, read_frame(found.data.records[rows[n]].path), rows[n])
 
-        return cached_vectors(key, [found.digests[row] for row in rows], start, "Encoding frames")
+        digests = [found.digests[row] for row in rows]
+        return cached_vectors(digest_of(key.encode()), digests, start, f"Encoding frames{kind}")
+
+    def features(self, found: Survey, rows: Sequence[int] | None = None) -> np.ndarray:
+        rows = range(len(found.data)) if rows is None else rows
+        return self._cached("", found, rows, lambda encode, image, _: encode(image))
+
+    def augmented_features(self, found: Survey, rows: Sequence[int]) -> np.ndarray:
+        def compute(encode: ImageEncoder, image: Image.Image, row: int) -> np.ndarray:
+            return encode(augmented(image, int(found.digests[row], 16)))
+
+        return self._cached("' other views", found, rows, compute)
+
+    def patches(self, found: Survey, rows: Sequence[int]) -> np.ndarray:
+        """Return frames × patches × values, with no patches from a graph that gives none."""
+        shape = Graph(self.content).patch_shape
+        if shape is None:
+            return np.zeros((len(rows), 0, 0))
+        flat = self._cached(
+            "' patches", found, rows, lambda encode, image, _: encode.read(image)[1][0].ravel()
+        )
+        return flat.reshape(len(rows), *shape)
 
 
 @dataclass(frozen=True)
@@ -51,7 +78,7 @@ class TextGraph:
         return np.array(list(track(map_in_order(encode, texts), len(texts), "Encoding descriptions")))
 
 
-def _calibration_frames() -> list[Image.Image]:
+def calibration_frames() -> list[Image.Image]:
     """Phantoms, half of them grey and some dim. With no user frame among them, one export serves all data."""
     frames = [draw(case) for case in cases(per_class=2, seed=0)]
     frames = [frame.convert("L").convert("RGB") if n % 2 else frame for n, frame in enumerate(frames)]
@@ -76,12 +103,14 @@ def frozen_image_graph(source: Pretrained, member: Member | None = None) -> Imag
 
         backbone = load_backbone(source, member)
         graph = export_backbone(
-            backbone, source, [backbone.preprocess(frame) for frame in _calibration_frames()]
+            backbone, source, [backbone.preprocess(frame) for frame in calibration_frames()]
         )
         return graph.content, graph.info.model_dump_json()
 
     settings = (member or Member(encoder="")).model_dump(exclude={"encoder", "test_flip"})
-    content, info = cached_graph(f"image {CACHE_VERSION} {source.name} {source.digest} {settings}", make)
+    content, info = cached_graph(
+        f"image with patches {CACHE_VERSION} {source.name} {source.digest} {settings}", make
+    )
     return ImageGraph(content, ImageEncoderInfo.model_validate_json(info))
 
 

@@ -58,7 +58,8 @@ class _ScaledInput(nn.Module):
 
 def run_module(module: nn.Module, items: Sequence[np.ndarray]) -> np.ndarray:
     with torch.no_grad():
-        return np.concatenate([module(torch.from_numpy(item[None])).numpy() for item in items])
+        outputs = (module(torch.from_numpy(item[None])) for item in items)
+        return np.concatenate([(out[0] if isinstance(out, tuple) else out).numpy() for out in outputs])
 
 
 def _smooth(module: nn.Module, items: Sequence[np.ndarray]) -> None:

@@ -23,6 +23,13 @@ def pooled(states: Sequence[Tensor], norm: nn.Module) -> Tensor:
     return torch.cat([norm(last[:, 0]), norm(late[:, 0]), *patches], dim=1)
 
 
+def patch_grid(states: Sequence[Tensor], norm: nn.Module) -> Tensor:
+    """Return a late block's patches, averaged two by two, for the reranker."""
+    patches = norm(states[(len(states) - 1) * 3 // 4][:, 1:]).transpose(1, 2)
+    grid = patches.unflatten(2, (round(patches.shape[2] ** 0.5), -1))
+    return nn.functional.avg_pool2d(grid, min(2, grid.shape[2])).flatten(2).transpose(1, 2)
+
+
 def _joined(*parts: tuple[nn.Linear, Tensor | float]) -> nn.Linear:
     """Stack layers that share an input, with each one's output scaled."""
     weight = torch.cat([(layer.weight.T * scale).T for layer, scale in parts])
@@ -74,8 +81,8 @@ class LeanDinov2(nn.Module):
         self.embeddings, self.norm = network.embeddings, network.layernorm
         self.blocks = nn.ModuleList(_Block(layer, heads, layer is layers[-1]) for layer in layers)
 
-    def forward(self, pixels: Tensor) -> Tensor:
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         states = [self.embeddings(pixels)]
         for block in self.blocks:
             states.append(block(states[-1]))
-        return pooled(states, self.norm)
+        return pooled(states, self.norm), patch_grid(states, self.norm)

@@ -3,27 +3,34 @@
 from importlib.metadata import version
 from pathlib import Path
 
-from entrep.core.atomic import atomic_folder, check_replaceable
+import tomli_w
+
+from entrep.core.atomic import check_replaceable
 from entrep.core.errors import EntrepError
 from entrep.core.files import PathLike, digest_of
 from entrep.core.labels import LabelSet
 from entrep.core.progress import note
+from entrep.core.textfiles import read_toml
 from entrep.data.dataset import Dataset
 from entrep.data.groups import survey
 from entrep.data.read import as_dataset
 from entrep.data.splits import folds
+from entrep.language.ontology import Ontology, built_in
+from entrep.language.parser import Parser
 from entrep.runtime.manifest import (
     HEADS,
-    MANIFEST,
+    ONTOLOGY,
     TEXT_ENCODER,
     TOKENIZER,
     ImageEncoderInfo,
     Manifest,
     holds_only_a_model,
+    write_model,
 )
 from entrep.runtime.model import Model
 from entrep.training.encoders import ImageGraph, text_graph
-from entrep.training.fit import fit_heads, has_text, one_blas_thread
+from entrep.training.fit import fit_heads, one_blas_thread
+from entrep.training.fit_text import has_text
 from entrep.training.members import train_member
 from entrep.training.pretrained import check_training_is_possible, locate
 from entrep.training.recipe import load_recipe
@@ -63,6 +70,7 @@ def train(
     encoder: PathLike | None = None,
     text_encoder: PathLike | None = None,
     labels: PathLike | LabelSet | None = None,
+    ontology: PathLike | None = None,
     split: str | None = None,
     seed: int = 0,
 ) -> Model:
@@ -73,6 +81,8 @@ def train(
     """
     check_training_is_possible(seed)
     out, plan = Path(out), load_recipe(recipe)
+    extension = {} if ontology is None else read_toml(Path(ontology))
+    parser = Parser(Ontology([built_in(), (ontology, extension)]))
     data = _training_part(as_dataset(data, labels), split)
     check_replaceable(out, holds_only_a_model)
     wanted = [*(member.encoder for member in plan.members[:-1]), encoder or plan.members[-1].encoder]
@@ -88,10 +98,12 @@ def train(
     with one_blas_thread():
         trained = [train_member(source, member, found, tasks, fold_of, seed) for source, member in members]
         encode, frozen = text.vectors if text else None, not members[0][1].tune
-        heads, validation = fit_heads(found, tasks, trained, fold_of, encode, frozen)
+        heads, validation = fit_heads(found, tasks, trained, fold_of, parser, encode, frozen)
 
     files, infos = _name_graphs([view.graph for member in trained for view in member.views])
     files[HEADS] = heads.to_bytes()
+    if extension:
+        files[ONTOLOGY] = tomli_w.dumps(extension).encode()
     resolved = {
         "seed": seed,
         "folds": len(set(fold_of)),
@@ -110,7 +122,5 @@ def train(
         synthetic=data.synthetic,
         validation=validation,
     )
-    with atomic_folder(out, holds_only_a_model) as partial:
-        for name, content in (files | {MANIFEST: manifest.model_dump_json(indent=1).encode()}).items():
-            (partial / name).write_bytes(content)
+    write_model(out, manifest, files)
     return Model.load(out)

@@ -1,0 +1,44 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import entrep
+from entrep.cli import options
+from entrep.cli.output import Output
+from entrep.core.errors import EntrepError
+from entrep.core.progress import note
+
+
+def run(
+    paths: Annotated[
+        list[Path], Argument(metavar="[LIBRARY|MODEL] FRAME", help="A library or a model, and the frame.")
+    ],
+    library: Annotated[Path | None, Option("--library", help="The library, if none is named first.")] = None,
+    model: Annotated[Path | None, Option("--model", help="A model, instead of a library.")] = None,
+    k: Annotated[int, Option("-k", "--k", min=1, help="How many of each to show.")] = 5,
+    json: options.Json = False,
+    csv: options.Csv = False,
+) -> None:
+    """Rank descriptions and findings for a frame."""
+    from entrep.runtime.manifest import MANIFEST
+
+    output, (*named, frame) = Output(json, csv), paths
+    [source, *more] = [*named, *filter(None, (library, model))] or [options.LIBRARY]
+    if more:
+        raise EntrepError("Give one library or model, and one frame.")
+    if model or (source / MANIFEST).is_file():
+        found = entrep.Model.load(source).describe(frame, k)
+    else:
+        with entrep.Library.open(source) as opened:
+            found = opened.describe(frame, k)
+    if found.flag:
+        note(f"{frame}: is flagged as {found.flag}, so it is not described.")
+    elif not found.descriptions and not found.findings:
+        note("The model has learnt no descriptions or findings.")
+    rows: list[dict[str, object]] = [
+        {"kind": "description", "text": " / ".join(own.wordings), "score": own.score}
+        for own in found.descriptions
+    ]
+    rows += [{"kind": "finding", "text": own.name, "probability": own.probability} for own in found.findings]
+    output.show(found, ("kind", "text", "score", "probability"), rows)

@@ -1,0 +1,33 @@
+"""Two scores beyond the challenge's, for frames with descriptions. Only the scorer sees those."""
+
+from entrep.core.names import name_key
+from entrep.data.dataset import Dataset
+from entrep.evaluation.answers import Answers
+
+
+def _descriptions(data: Dataset) -> dict[str, str]:
+    return {record.name: name_key(record.descriptions[0]) for record in data.records if record.descriptions}
+
+
+def similar_cases(data: Dataset, answers: Answers) -> float | None:
+    """The share of frames whose first case of another group has their description."""
+    said = _descriptions(data)
+    group = {record.name: name_key(record.group) for record in data.records if record.group}
+    queries = said.keys() & group.keys()
+    if len({group[name] for name in queries}) < 2:
+        return None
+    right = 0
+    for name, hits in answers.cases():
+        if name in queries:
+            right += said.get(next((hit for hit in hits if group.get(hit) != group[name]), "")) == said[name]
+    return right / len(queries)
+
+
+def frame_to_description(data: Dataset, answers: Answers) -> float | None:
+    """The share of frames for which their own description ranks first among the dataset's."""
+    said = _descriptions(data)
+    spellings = {name_key(r.descriptions[0]): r.descriptions[0] for r in data.records if r.descriptions}
+    if len(spellings) < 2:
+        return None
+    chosen = answers.describe([spellings[key] for key in sorted(spellings)])
+    return sum(name_key(chosen.get(name, "")) == text for name, text in said.items()) / len(said)

@@ -1,0 +1,49 @@
+"""Frames that can be ranked. A library and an evaluation build the same thing, and rank it the same way."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from entrep.language.stated import Stated
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """All that ranking needs of one frame, or with a first axis of many. `text` is empty without its head."""
+
+    image: np.ndarray
+    text: np.ndarray
+    evidence: np.ndarray
+
+    def row(self, row: int) -> "Vectors":
+        return Vectors(self.image[row], self.text[row], self.evidence[row])
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Rows are in the order of the frames' digests, so ties depend on neither names nor the order of adding.
+
+    A benchmark's gallery has no `records` and no `groups`. `record_of` is each frame's position in
+    `records`, since many frames share one.
+    """
+
+    vectors: Vectors
+    flagged: np.ndarray
+    patches: Callable[[int], np.ndarray] | None = None
+    records: Sequence[Stated] = ()
+    record_of: np.ndarray | None = None
+    groups: Sequence[Hashable | None] | None = None
+
+    def __len__(self) -> int:
+        return len(self.flagged)
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """`fits` is None where it cannot be judged."""
+
+    row: int
+    score: float
+    why: tuple[str, ...] = ()
+    fits: bool | None = None

@@ -1,0 +1,137 @@
+"""Fit what search by image needs: the vector, the gate, the reranker, and the weights of similar cases."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from entrep.core.names import name_key
+from entrep.core.progress import note
+from entrep.data.groups import Survey, members_by_key
+from entrep.heads.bundle import Heads, Ranking
+from entrep.heads.linear import Linear, Standardiser, unit
+from entrep.heads.retrieval import Retrieval, fit_retrieval
+from entrep.heads.weights import fit_weights
+from entrep.runtime.by_image import evidence_of_cases, same_view
+from entrep.runtime.gallery import Gallery, Vectors
+from entrep.search.rerank import MOST_BYTES, pack
+from entrep.training.encoders import ImageGraph
+
+_MOST_VIEWS = 500
+_MOST_PAIRS = 300
+_MOST_CASE_QUERIES = 300
+_PATCH_WIDTH = 128
+_GATES = (0.01, 0.03, 0.1, 0.3)
+_RERANK_SHARES = (0.3, 0.6, 0.9)
+_OTHER_PATIENTS_KEPT = 0.95
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Frame numbers, n × 2: the given pairs or else those within groups, and both kinds together."""
+
+    wanted: np.ndarray
+    links: np.ndarray
+
+
+def pairs_of(found: Survey) -> Pairs | None:
+    data = found.data
+    row = {record.path: index for index, record in enumerate(data.records)}
+    given = [(row[query], row[other]) for query, partners in data.image_pairs.items() for other in partners]
+    # One patient's ear and nose are not views of one site, so the class is part of the key.
+    sites = members_by_key(record.group and (record.group, record.region) for record in data.records)
+    views = [link for members in sites.values() for link in pairwise(members)]
+    return Pairs(np.array(given or views), np.array(given + views)) if given or views else None
+
+
+def fit_image(found: Survey, graph: ImageGraph, features: np.ndarray, folds: np.ndarray) -> Retrieval:
+    if pairs := pairs_of(found):
+        return fit_retrieval(features, pairs.links, pairs.wanted, found.groups, folds)
+    note("There are no image pairs or groups, so the image head learns from augmented views.")
+    rows = np.sort(np.argsort(found.digests)[:_MOST_VIEWS])
+    views = np.c_[rows, len(features) + np.arange(len(rows))]
+    every = np.r_[np.arange(len(features)), rows]
+    features = np.r_[features, graph.augmented_features(found, rows.tolist())]
+    return fit_retrieval(features, views, views, found.groups[every], folds[every])
+
+
+def _patch_head(patches: np.ndarray) -> Linear | None:
+    """Keep as many of the patches' main directions as a frame's bytes allow, each with an equal say."""
+    if not (width := min(_PATCH_WIDTH, MOST_BYTES // max(patches.shape[1], 1), patches.shape[2])):
+        return None
+    standardise = Standardiser.fit(flat := patches.reshape(-1, patches.shape[2]))
+    x = standardise(flat)
+    variances, directions = (part[..., -width:] for part in np.linalg.eigh(x.T @ x / len(x)))
+    return standardise.then((directions / np.sqrt(variances.clip(1e-6))).T)
+
+
+def _fold_vectors(head: Linear, features: np.ndarray, evidence: np.ndarray) -> Vectors:
+    return Vectors(unit(features @ head.weight.T + head.bias), np.zeros((len(features), 0)), evidence)
+
+
+def choose_stages(
+    found: Survey, graph: ImageGraph, heads: Heads, image: Retrieval, evidence: np.ndarray, folds: np.ndarray
+) -> tuple[Heads, dict[str, float]]:
+    """Set the gate and then the reranker by held-out pairs. A stage that finds none sooner stays off."""
+    known = pairs_of(found)
+    if not known or not image.by_fold:
+        return heads, {}
+    pairs = np.random.default_rng(0).permutation(known.wanted)[:_MOST_PAIRS]
+    rows, local = np.unique(pairs, return_inverse=True)
+    raw, features = graph.patches(found, rows.tolist()), graph.features(found, rows.tolist())
+    patch_head = _patch_head(raw)
+    packed = pack(raw @ patch_head.weight.T + patch_head.bias) if patch_head else raw
+    galleries = {
+        fold: Gallery(
+            _fold_vectors(head, features, evidence[rows]), np.zeros(len(rows), bool), packed.__getitem__
+        )
+        for fold, head in image.by_fold.items()
+    }
+
+    def mrr(ranking: Ranking) -> float:
+        trial, reciprocals = replace(heads, ranking=ranking), []
+        for query, partner in local.reshape(-1, 2).tolist():
+            if gallery := galleries.get(folds[rows[query]]):
+                others = np.arange(len(rows)) != query
+                hits = same_view(trial, gallery, gallery.vectors.row(query), packed[query], None, others)
+                reciprocals.append(1 / (1 + [hit.row for hit in hits].index(partner)))
+        return float(np.mean(reciprocals))
+
+    parents = {label.name: label.parent or label.name for label in found.data.labels.classes}
+    classes = heads.region.classes if heads.region else ()
+    organs = np.unique([parents[name] for name in classes], return_inverse=True)[1].tolist()
+    levels = [organs, list(range(len(classes)))] if classes else []
+    plain = heads.ranking
+    gated = max(
+        [plain, *(replace(plain, gate=g, gate_levels=own) for own in levels for g in _GATES)], key=mrr
+    )
+    final = max([gated, *(replace(gated, rerank=share) for share in _RERANK_SHARES if patch_head)], key=mrr)
+    figures = {"recall_mrr": mrr(plain), "gated_mrr": mrr(gated), "mrr": mrr(final)}
+    return replace(heads, ranking=final, patches=patch_head if final.rerank else None), figures
+
+
+def weigh_cases(
+    found: Survey,
+    heads: Heads,
+    image: Retrieval,
+    features: np.ndarray,
+    evidence: np.ndarray,
+    folds: np.ndarray,
+) -> Ranking:
+    """Held-out frames look for other groups' frames with their description, or else their class and type."""
+    keys = [
+        name_key(r.descriptions[0]) if r.descriptions else f"{r.region} {r.type}" for r in found.data.records
+    ]
+    kinds = np.unique(keys, return_inverse=True)[1]
+    sample = np.random.default_rng(0).permutation(len(keys))[:_MOST_CASE_QUERIES]
+    lists = []
+    for fold, head in image.by_fold.items():
+        vectors = _fold_vectors(head, features, evidence)
+        for row in sample[folds[sample] == fold].tolist():
+            others = found.groups != found.groups[row]
+            own = evidence_of_cases(heads, vectors, vectors.row(row))
+            lists.append((own[:, others], kinds[others] == kinds[row]))
+    if not lists:
+        return heads.ranking
+    limit = float(np.quantile([own[0].max() for own, _ in lists], _OTHER_PATIENTS_KEPT))
+    return replace(heads.ranking, cases=fit_weights(lists, heads.ranking.cases), same_patient=limit)

@@ -1,0 +1,110 @@
+"""Build a model from SigLIP 2 and a label set's prompts, with no frames.
+
+It orders frames by organ and by likeness, but names no class and describes nothing: on real frames
+its organs were often wrong and its findings no better than chance. See docs/performance.md.
+"""
+
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from entrep.core.atomic import check_replaceable
+from entrep.core.errors import EntrepError
+from entrep.core.files import PathLike, digest_of
+from entrep.core.labels import DEFAULT_PRESET, LabelSet
+from entrep.core.progress import note
+from entrep.data.groups import members_by_key
+from entrep.heads.bundle import Heads, Ranking
+from entrep.heads.concepts import Concepts
+from entrep.heads.linear import Linear, unit
+from entrep.heads.text_space import TextSpace
+from entrep.imaging.quality import USUAL_LIMITS
+from entrep.language.ontology import Ontology, built_in
+from entrep.language.parser import Parser
+from entrep.language.stated import plain_words, wordings_of
+from entrep.runtime.encoders import Graph
+from entrep.runtime.manifest import (
+    HEADS,
+    MANIFEST,
+    TEXT_ENCODER,
+    TOKENIZER,
+    Manifest,
+    holds_only_a_model,
+    write_model,
+)
+from entrep.runtime.model import Model
+from entrep.training.cache import CACHE_VERSION, cache_folder
+from entrep.training.encoders import ImageGraph, TextGraph, calibration_frames, frozen_image_graph, text_graph
+from entrep.training.pretrained import check_training_is_possible, locate
+from entrep.training.recipe import Member
+
+ENCODER = "google/siglip2-base-patch16-224"
+# SigLIP's cosines lie within a few hundredths of each other, so they are stretched.
+_STRETCH = 50.0
+_SAME_PATIENT = 0.98
+
+
+def _organs(labels: LabelSet, image: ImageGraph, text: TextGraph) -> tuple[Linear | None, Concepts]:
+    """Set each organ's prompts against the other organs'."""
+    parser = Parser(Ontology([built_in()]))
+    prompts = [wordings_of(label)[0] for label in labels.classes]
+    named = ({parser.ontology.organ(c) for c in parser.read(prompt).present} - {None} for prompt in prompts)
+    organs = members_by_key(own.pop() if len(own) == 1 else None for own in named)
+    if len(organs) < 2:
+        return None, Concepts()
+    vectors = text.vectors(prompts)
+    means = unit(np.array([vectors[members].mean(axis=0) for members in organs.values()]))
+    length = np.linalg.norm(Graph(image.content)(image.info.preprocess(calibration_frames()[0])))
+    weight = (_STRETCH / length * (means - means.mean(axis=0))).astype(np.float32)
+    rules = {str(organ): [position] for position, organ in enumerate(organs)}
+    return Linear(weight, np.zeros(len(weight), np.float32)), Concepts(1, rules)
+
+
+def zero_shot(
+    out: PathLike, *, encoder: PathLike | None = None, labels: PathLike | LabelSet | None = None
+) -> Model:
+    """Write a model folder that needs no labelled frames. `encoder` is a whole SigLIP 2 model."""
+    check_training_is_possible(0)
+    out, classes = Path(out), LabelSet.load(labels or DEFAULT_PRESET)
+    check_replaceable(out, holds_only_a_model)
+    source = locate(encoder or ENCODER, (TOKENIZER,))
+    if source.settings().get("model_type") != "siglip":
+        raise EntrepError(f"{source.name}: not a SigLIP 2 model of a fixed size with both of its encoders")
+    image, text = frozen_image_graph(source, Member(encoder=source.name, contrast=False)), text_graph(source)
+    same = Linear(np.eye(image.info.width, dtype=np.float32), np.zeros(image.info.width, np.float32))
+    organs, concepts = _organs(classes, image, text)
+    heads = Heads(
+        image.info.width,
+        USUAL_LIMITS,
+        text=TextSpace(same, Linear(same.weight.copy(), same.bias.copy())),
+        findings=organs,
+        concepts=concepts,
+        ranking=Ranking(same_patient=_SAME_PATIENT, cases=(1, 0, 0), words=(_STRETCH, 1, _STRETCH / 5)),
+        vocabulary=sorted(plain_words(prompt for label in classes.classes for prompt in wordings_of(label))),
+        zero_shot=True,
+    )
+    files = {image.info.file: image.content, HEADS: heads.to_bytes()}
+    files |= {TEXT_ENCODER: text.content, TOKENIZER: text.tokenizer}
+    manifest = Manifest(
+        written_by=f"entrep {version('entrep')}",
+        labels=classes,
+        image_encoders=(image.info,),
+        text_encoder=text.origin,
+        files={name: digest_of(content) for name, content in files.items()},
+        recipe={"zero_shot": source.name},
+        frames=0,
+        synthetic=False,
+        validation={},
+    )
+    write_model(out, manifest, files)
+    return Model.load(out)
+
+
+def cached_zero_shot() -> Path:
+    """Return the default zero-shot model's folder. Only the first call needs the `train` extra."""
+    folder = cache_folder() / f"zero-shot-{CACHE_VERSION}"
+    note("No --model was given, so the library uses a zero-shot one. A trained model is much better.")
+    if not (folder / MANIFEST).is_file():
+        zero_shot(folder)
+    return folder
