@@ -54,6 +54,11 @@ def test_what_the_model_never_saw_finds_nothing_and_says_so(bare, words):
     assert hits == [] and words.split()[0] in hits.warnings[0]
 
 
+def test_an_unknown_finding_beside_a_known_one_leaves_the_hits_unsure(bare):
+    hits = bare.search("otitis media with granulation", k=2)
+    assert [hit.fits for hit in hits] == [None, None] and "granulation" in hits.warnings[0]
+
+
 def test_when_nothing_fits_the_hits_say_so(model, records, tmp_path):
     with Library.open(tmp_path / "library", model=model) as library:
         library.add(record.path for record in records.values() if record.region == "throat")

@@ -72,7 +72,10 @@ class Query:
         """Is the model unable to recognise what is asked for? A zero-shot one guesses at anything."""
         if self._zero_shot:
             return False
-        if any(asked.essential and not asked.judged_by for asked in self.asked):
+        lacking = {asked.kind for asked in self.asked if asked.essential and not asked.judged_by}
+        # One finding that it knows is enough to go by, unless the organ is one that it never saw.
+        led = any(asked.essential and asked.judged_by and asked.kind == "findings" for asked in self.asked)
+        if lacking and ("anatomy" in lacking or not led):
             return True
         nothing_judged = not any(asked.judged_by for asked in self.asked)
         return nothing_judged and len(self.unknown_words) == len(self.statement.other_words)
