@@ -10,14 +10,14 @@ setup: $(READY)
 $(READY): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(if $(CPU),$(BIN)/pip install -q torch torchvision --index-url https://download.pytorch.org/whl/cpu)
-	$(BIN)/pip install -q -e ".[train,dev]"
+	$(BIN)/pip install -q --no-compile -e ".[train,dev]"
 	touch $@
 
 demo: $(READY)
 	$(BIN)/python scripts/demo.py $(if $(DATA),"$$DATA")
 
 test: $(READY)
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup
 
 lint: $(READY)
 	$(BIN)/ruff check .

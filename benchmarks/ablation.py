@@ -20,8 +20,9 @@ import torch
 import entrep
 from entrep.data.groups import survey
 from entrep.data.splits import folds
+from entrep.fitting.threads import one_blas_thread
 from entrep.scoring.uncertainty import bootstrap
-from entrep.training.fit import one_blas_thread, vote
+from entrep.training.fit import vote
 from entrep.training.members import train_member
 from entrep.training.pretrained import locate
 from entrep.training.recipe import Member

@@ -23,7 +23,7 @@ def main():
     arguments = parser.parse_args()
     engine, data = engine_of(arguments.model), entrep.read_dataset(arguments.data)
     answers, truth = Answers(engine, data), truth_of(data)
-    parents = {label.name: label.parent or label.name for label in data.labels.classes}
+    parents = {label.name: label.organ for label in data.labels.classes}
     organ = {record.name: parents[record.region] for record in data.records}
     print("Image pairs:", rank_scores(truth.i2i, answers.similar(None)))
     print(f"Similar cases: {similar_cases(data, answers):.3f}")

@@ -14,6 +14,8 @@ use() {
     entrep index data/public --library "library-$1" --model model
     entrep similar "library-$1" "$(find data/public/imgs -type f -print -quit)" -k 2
     entrep search "library-$1" "tai trái" -k 2
+    entrep library learn "library-$1" --accept
+    entrep library check "library-$1"
     entrep submit model data --out "submission-$1"
     entrep score data "submission-$1"
 }

@@ -1,12 +1,14 @@
-"""Train, index, query and score: on phantoms, or on the dataset given as the argument."""
+"""Train, index, query, score and serve: on phantoms, or on the dataset given as the argument."""
 
 import shlex
 import shutil
+import socket
 import sys
 from pathlib import Path
 
 import entrep
 from entrep.cli.main import FAILED, SKIPPED_SOME, run
+from entrep.cli.serve import PORT
 from entrep.core.records import Record
 from entrep.evaluation.truth import held_out_part
 
@@ -47,6 +49,16 @@ def demo(source: Path | None) -> None:
         step("describe", library, record.path, "-k", 3)
     if record.region:
         step("evaluate", model, source)
+    step("serve", library, "--port", free_port(), *["--open"] * sys.stdout.isatty())
+
+
+def free_port() -> int:
+    """Return the usual port, or 0 for any if that one is taken."""
+    try:
+        socket.create_server(("127.0.0.1", PORT)).close()
+    except OSError:
+        return 0
+    return PORT
 
 
 def labelled(data: entrep.Dataset) -> list[Record]:

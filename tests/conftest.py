@@ -2,15 +2,18 @@ import contextlib
 import io
 import json
 import os
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 from PIL import Image
 
 import entrep
 from entrep.cli.main import run
+from entrep.core.database import copy_database
 from entrep.data.phantoms.dataset import write_phantoms
 from entrep.data.phantoms.frames import cases
 
@@ -22,10 +25,26 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker trains the shared model and uses it, while the other starts on what needs none."""
+    needs_model = {item: "model_folder" in item.fixturenames for item in items}
+    for item in items:
+        shared = needs_model[item] and item.path.parent.name not in ("training", "web")
+        item.add_marker(pytest.mark.xdist_group("model" if shared else "other"))
+    items.sort(key=lambda item: needs_model[item] or item.path.name in ("test_export.py", "test_train.py"))
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory, worker_id):
+    """A folder that all workers see."""
+    return tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
+
+
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
+def own_cache(shared):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ENTREP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("ENTREP_CACHE", str(shared / "cache"))
         yield
 
 
@@ -44,11 +63,12 @@ def frames(phantoms):
 
 
 @pytest.fixture(scope="session")
-def model_folder(phantoms, tmp_path_factory):
+def model_folder(phantoms, shared):
     """Trained with the default encoders, which the first run downloads."""
-    folder = tmp_path_factory.mktemp("trained") / "model"
-    entrep.train(phantoms / "train", folder)
-    return folder
+    with FileLock(shared / "model.lock"):
+        if not (shared / "model").exists():
+            entrep.train(phantoms / "train", shared / "model")
+    return shared / "model"
 
 
 @pytest.fixture(scope="session")
@@ -62,6 +82,42 @@ def library_folder(model, phantoms, tmp_path_factory):
     with entrep.Library.open(folder, model=model) as library:
         library.add(phantoms / "test")
     return folder
+
+
+@pytest.fixture(scope="session")
+def examples(phantoms):
+    """A test frame of each region."""
+    return {record.region: record.path for record in entrep.read_dataset(phantoms / "test").records}
+
+
+@pytest.fixture
+def copy_library(model, tmp_path):
+    """Open a copy of a library. Its model's files are linked, since copying them takes long."""
+    with contextlib.ExitStack() as stack:
+
+        def copy(source):
+            shutil.copytree(source / "models", tmp_path / "library/models", copy_function=os.link)
+            copy_database(source / "library.sqlite", tmp_path / "library/library.sqlite")
+            return stack.enter_context(entrep.Library.open(tmp_path / "library", model=model))
+
+        yield copy
+
+
+@pytest.fixture(scope="session")
+def empty_folder(model, tmp_path_factory):
+    entrep.Library.open(folder := tmp_path_factory.mktemp("empty") / "library", model=model).close()
+    return folder
+
+
+@pytest.fixture
+def library(copy_library, empty_folder):
+    return copy_library(empty_folder)
+
+
+@pytest.fixture
+def filled(copy_library, library_folder):
+    """A library of the test frames with their records, free to be changed."""
+    return copy_library(library_folder)
 
 
 @pytest.fixture

@@ -128,7 +128,9 @@ print([run(command) for command in {[*commands, ["train", "x", "--out", "y"]]}])
 
 def test_every_command_option_and_public_name_is_documented():
     manual = (DOCS / "commands.md").read_text(encoding="utf-8")
-    for name, command in typer.main.get_command(app).commands.items():
+    commands = list(typer.main.get_command(app).commands.items())
+    for name, command in commands:
+        commands += [(f"{name} {word}", own) for word, own in getattr(command, "commands", {}).items()]
         assert f"entrep {name}" in manual
         assert [p.opts[0] for p in command.params if p.opts[0][0] == "-" and p.opts[0] not in manual] == []
     reference = (DOCS / "python.md").read_text(encoding="utf-8")

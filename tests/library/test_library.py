@@ -1,16 +1,9 @@
-import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
 
 from entrep import EntrepError, Library, read_dataset
-
-
-@pytest.fixture
-def library(model, tmp_path):
-    with Library.open(tmp_path / "library", model=model) as opened:
-        yield opened
 
 
 def test_similar_finds_the_other_view_and_not_the_frame_itself(library_folder, frames):
@@ -29,21 +22,6 @@ def test_words_in_either_language_find_their_frames(library_folder, phantoms, wo
     regions = {record.path: record.region for record in read_dataset(phantoms / "test").records}
     with Library.open(library_folder) as library:
         assert regions[library.search(words, k=1)[0].path].startswith(region)
-
-
-def test_the_same_content_is_stored_once_and_followed_when_it_moves(library, frames, lay):
-    root = lay({"a.png": frames[0].read_bytes(), "b.png": frames[0].read_bytes(), "c.png": b"text"})
-    first = library.add(root)
-    assert (first.added, first.known, len(first.skipped), len(library)) == (1, 1, 1, 1)
-    moved = root.rename(root.with_name("moved"))
-    assert library.add(moved).added == 0
-    assert [hit.path for hit in library.similar(frames[1])] == [moved / "a.png"]
-
-
-def test_an_overwritten_file_is_found_by_its_new_content_only(library, frames, tmp_path):
-    for frame in (frames[0], frames[5]):
-        library.add(shutil.copy(frame, tmp_path / "latest.png"))
-    assert len(library) == len(library.similar(frames[0])) == 1
 
 
 def test_a_search_sees_what_another_connection_added(library, frames, tmp_path):

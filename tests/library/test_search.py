@@ -23,8 +23,8 @@ def bare(model, frames, tmp_path_factory):
 
 
 @pytest.fixture
-def described(library_folder):
-    with Library.open(library_folder) as library:
+def described(library_folder, model):
+    with Library.open(library_folder, model=model) as library:
         yield library
 
 

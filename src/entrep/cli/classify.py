@@ -25,5 +25,5 @@ def run(
         for p in predictions
     ]
     output.draw(
-        "The model's answers", [(p.path, text) for p, text in zip(predictions, captions, strict=True)]
+        "The model's answers", [(p.path, None, text) for p, text in zip(predictions, captions, strict=True)]
     )

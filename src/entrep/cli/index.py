@@ -1,5 +1,7 @@
+import threading
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -7,31 +9,71 @@ import entrep
 from entrep.cli import options
 from entrep.cli.output import print_json
 from entrep.core.atomic import check_replaceable
-from entrep.core.files import find_frames
+from entrep.core.errors import EntrepError
+from entrep.core.progress import note
+
+if TYPE_CHECKING:
+    from entrep.library.ingest import Added
+
+
+def _open_or_create(library: Path, model: Path | None) -> "entrep.Library":
+    from entrep.library.store import DATABASE
+
+    if model is None and not (library / DATABASE).is_file():
+        from entrep.training.zero_shot import cached_zero_shot
+
+        check_replaceable(library)
+        model = cached_zero_shot()
+    return entrep.Library.open(library, model=model)
+
+
+def _show(result: "Added", total: int, json: bool) -> None:
+    if json:
+        print_json(vars(result) | {"frames": total})
+        return
+    print(f"Added {result.added}, already there {result.known}, skipped {len(result.skipped)}.")
+    if result.described:
+        print(f"Files in the library that the table described: {result.described}")
+    if result.removed:
+        print(f"Left out, since they were removed earlier: {result.removed}. --restore takes them back.")
+    print(f"Frames in the library: {total}", flush=True)
 
 
 def run(
-    folders: Annotated[list[Path], Argument(metavar="FOLDER...", help="Folders, zips or single frames.")],
+    folders: Annotated[
+        list[Path],
+        Argument(metavar="FOLDER...", help="Folders, zips, frames, videos, DICOM files or tables."),
+    ],
     library: Annotated[Path, Option("--library", help="The library to create or add to.")] = options.LIBRARY,
     model: Annotated[
         Path | None, Option("--model", help="A new library's model. Without it, a zero-shot one.")
     ] = None,
+    watch: Annotated[bool, Option("--watch", help="Go on adding what appears, until Ctrl+C.")] = False,
+    patient: Annotated[str | None, Option("--patient", help="The ID for files that name no patient.")] = None,
+    patient_folders: options.PatientFolders = False,
+    restore: Annotated[bool, Option("--restore", help="Also take files that were removed earlier.")] = False,
     json: options.Json = False,
 ) -> None:
-    """Add frames to a searchable library."""
+    """Add frames, videos and DICOM files to a searchable library."""
+    from entrep.library.library import state_of
+    from entrep.library.sources import check_not_empty, find
     from entrep.library.store import DATABASE
+    from entrep.library.watch import Watch
 
+    if watch and (patient or restore):
+        raise EntrepError("--watch does not go with --patient or --restore.")
     check_replaceable(library, lambda folder: (folder / DATABASE).is_file())
-    if not (library / DATABASE).is_file():
-        find_frames(folders)  # First, so that a mistyped folder leaves no empty library behind.
-        if model is None:
-            from entrep.training.zero_shot import cached_zero_shot
-
-            model = cached_zero_shot()
-    with entrep.Library.open(library, model=model) as opened:
-        result, total = opened.add(folders), len(opened)
-    if json:
-        print_json(vars(result) | {"frames": total})
-    else:
-        print(f"Added {result.added}, already there {result.known}, skipped {len(result.skipped)}.")
-        print(f"Frames in the library: {total}")
+    if watch or not (library / DATABASE).is_file():
+        for folder in folders:  # First, so that a mistyped folder leaves no empty library behind.
+            found = find(folder)
+            if not watch:
+                check_not_empty(folder, found)
+    with _open_or_create(library, model) as opened:
+        if not watch:
+            added = opened.add(folders, patient=patient, patient_folders=patient_folders, restore=restore)
+            _show(added, len(opened), json)
+            return
+        note("Watching. Press Ctrl+C to stop.")
+        with suppress(KeyboardInterrupt):
+            watcher = Watch(state_of(opened), folders, patient_folders)
+            watcher.follow(threading.Event(), lambda added: _show(added, len(opened), json))

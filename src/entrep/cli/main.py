@@ -8,6 +8,7 @@ import typer
 
 import entrep
 from entrep.cli import (
+    account,
     adapt,
     classify,
     describe,
@@ -16,9 +17,11 @@ from entrep.cli import (
     explain,
     index,
     inspect,
+    library,
     phantoms,
     score,
     search,
+    serve,
     similar,
     split,
     submit,
@@ -45,6 +48,7 @@ for _module in (
     similar,
     search,
     describe,
+    serve,
     embed,
     submit,
     score,
@@ -52,6 +56,8 @@ for _module in (
     phantoms,
 ):
     app.command(_module.__name__.rpartition(".")[2].replace("_", "-"))(_module.run)
+app.add_typer(library.app, name="library")
+app.add_typer(account.app, name="account")
 
 
 def _show_version(asked: bool) -> None:

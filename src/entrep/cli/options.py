@@ -30,3 +30,16 @@ Region = Annotated[str | None, Option("--region", help="Only frames of this clas
 Type = Annotated[str | None, Option("--type", help="Only normal or only abnormal frames.")]
 Finding = Annotated[str | None, Option("--finding", help="Only frames that show this, in any wording.")]
 Device = Annotated[str | None, Option("--device", help="Only frames from this device.")]
+Patient = Annotated[str | None, Option("--patient", help="Only this patient's frames, by ID.")]
+Since = Annotated[str | None, Option("--since", help="Only frames from this day on, as 2024-01-31.")]
+Until = Annotated[str | None, Option("--until", help="Only frames up to and including this day.")]
+
+PatientFolders = Annotated[
+    bool, Option("--patient-folders", help="Take the name of each folder inside as its patient's ID.")
+]
+
+Host = Annotated[str, Option("--host", help="The address to listen on. 0.0.0.0 lets other computers in.")]
+Port = Annotated[int, Option("--port", min=0, max=65535, help="0 takes any free port.")]
+AllowHost = Annotated[list[str] | None, Option("--allow-host", help="Also answer to this host name.")]
+Certificate = Annotated[Path | None, Option("--certificate", help="A PEM certificate, to serve HTTPS.")]
+Key = Annotated[Path | None, Option("--key", help="The certificate's key, if it is a file of its own.")]

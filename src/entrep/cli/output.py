@@ -1,21 +1,21 @@
 """Print results as a table, JSON or CSV. Only results go to standard output."""
 
-import csv
 import json
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, is_dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from entrep.core.errors import EntrepError
 from entrep.core.progress import note, printable
+from entrep.core.spreadsheets import Row, csv_text
+from entrep.core.textfiles import plain
 
 if TYPE_CHECKING:
-    from entrep.library.library import Hits
+    from entrep.library.entries import Hits
     from entrep.scoring.judge import Scores
 
-Row = Mapping[str, object]
 PREDICTION = (
     "path",
     "region",
@@ -29,27 +29,12 @@ PREDICTION = (
 SYNTHETIC = "Synthetic frames: these figures say nothing about real ones."
 
 
-def _plain(value: Any) -> object:
-    if is_dataclass(value) and not isinstance(value, type):
-        return asdict(value)
-    return str(value) if isinstance(value, Path) else value.tolist()
-
-
 def print_json(body: object) -> None:
-    print(json.dumps(body, default=_plain, ensure_ascii=False))
-
-
-def _inert(value: object) -> object:
-    """Keep a spreadsheet from running a name or a label as a formula."""
-    if isinstance(value, str | Path) and str(value).lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
-        return f"'{value}"
-    return value
+    print(json.dumps(body, default=plain, ensure_ascii=False), flush=True)
 
 
 def print_csv(columns: Sequence[str], rows: Sequence[Row]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(_inert, columns))
-    writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+    sys.stdout.write(csv_text(columns, rows))
 
 
 def print_table(columns: Sequence[str], rows: Sequence[Row], digits: int = 3) -> None:
@@ -101,7 +86,7 @@ class Output:
         else:
             print_table(columns, rows)
 
-    def draw(self, title: str, frames: Sequence[tuple[Path, str]]) -> None:
+    def draw(self, title: str, frames: Sequence[tuple[Path, float | None, str]]) -> None:
         if self.sheet:
             from entrep.imaging.sheet import write_sheet
 
@@ -120,18 +105,19 @@ class Output:
                 note(warning)
         words = {True: "yes", False: "no", None: None if query else "unsure"}
         rows = [
-            asdict(hit) | {"rank": rank, "fits": words[hit.fits], "why": "; ".join(hit.why)}
+            asdict(hit)
+            | {"rank": rank, "fits": words[hit.fits], "why": "; ".join(hit.why)}
+            | {"missing": "yes" if hit.missing else None}
             for rank, hit in enumerate(hits, 1)
         ]
-        body = {"hits": hits, "reading": hits.reading, "warnings": hits.warnings}
-        self.show(body, ("rank", "score", "fits", "region", "path", "why"), rows)
+        self.show(hits.body(), ("rank", "score", "fits", "region", "path", "time", "missing", "why"), rows)
         if not hits:
             note("No frames to show.")
         frames = [
-            (hit.path, f"{rank}. {hit.region or ''}{'  does not fit' * (hit.fits is False)}")
+            (hit.path, hit.time, f"{rank}. {hit.region or ''}{'  does not fit' * (hit.fits is False)}")
             for rank, hit in enumerate(hits, 1)
         ]
-        self.draw(title, [(query, "query"), *frames] if query else frames)
+        self.draw(title, [(query, None, "query"), *frames] if query else frames)
 
     def scores(self, scores: "Scores") -> None:
         tasks = {name: value for name, value in asdict(scores).items() if isinstance(value, dict)}

@@ -17,6 +17,9 @@ def run(
     type: options.Type = None,
     finding: options.Finding = None,
     device: options.Device = None,
+    patient: options.Patient = None,
+    since: options.Since = None,
+    until: options.Until = None,
     json: options.Json = False,
     csv: options.Csv = False,
     sheet: options.Sheet = None,
@@ -24,5 +27,15 @@ def run(
     """Find frames from words, in English or Vietnamese."""
     output, query = Output(json, csv, sheet), " ".join(words)
     with entrep.Library.open(library) as opened:
-        hits = opened.search(query, k, region=region, type=type, finding=finding, device=device)
+        hits = opened.search(
+            query,
+            k,
+            region=region,
+            type=type,
+            finding=finding,
+            device=device,
+            patient=patient,
+            since=since,
+            until=until,
+        )
     output.hits(query, hits)

@@ -19,6 +19,9 @@ def run(
     type: options.Type = None,
     finding: options.Finding = None,
     device: options.Device = None,
+    patient: options.Patient = None,
+    since: options.Since = None,
+    until: options.Until = None,
     json: options.Json = False,
     csv: options.Csv = False,
     sheet: options.Sheet = None,
@@ -27,6 +30,15 @@ def run(
     output = Output(json, csv, sheet)
     with entrep.Library.open(library) as opened:
         hits = opened.similar(
-            file, k, other_patients=other_patients, region=region, type=type, finding=finding, device=device
+            file,
+            k,
+            other_patients=other_patients,
+            region=region,
+            type=type,
+            finding=finding,
+            device=device,
+            patient=patient,
+            since=since,
+            until=until,
         )
     output.hits(f"Frames like {file.name}", hits, file)

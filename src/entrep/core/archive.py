@@ -3,9 +3,11 @@
 import lzma
 import zipfile
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import IO
 
 from entrep.core.errors import UnreadableFile, first_line
 
@@ -54,7 +56,8 @@ class Archive:
             if parts and not name.endswith("/") and not any(map(is_clutter, parts)):
                 self.members["/".join(parts)] = info
 
-    def read(self, member: str) -> bytes:
+    @contextmanager
+    def open(self, member: str) -> Iterator[IO[bytes]]:
         info = self.members[member]
         if info.flag_bits & _ENCRYPTED:
             raise UnreadableFile(self.path / member, "protected by a password. Unpack the zip file first.")
@@ -65,16 +68,25 @@ class Archive:
             )
         try:
             with self._zip.open(info) as file:
-                # Asking for the declared size keeps a member that lies about it from filling memory.
-                return file.read(info.file_size + 1)
+                yield file
         except _DAMAGE as error:
             raise UnreadableFile(self.path / member, f"damaged in the zip ({first_line(error)})") from error
+
+    def read(self, member: str) -> bytes:
+        with self.open(member) as file:
+            # Asking for the declared size keeps a member that lies about it from filling memory.
+            return file.read(self.members[member].file_size + 1)
 
 
 def open_archive(path: Path) -> Archive:
     """Return the archive, shared between calls for as long as its file is unchanged."""
     status = path.stat()
     return _open(path, (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+def forget_archives() -> None:
+    """Let go of the open zip files, so that deleting one frees its space."""
+    _open.cache_clear()
 
 
 @lru_cache(maxsize=8)

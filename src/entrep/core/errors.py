@@ -10,6 +10,14 @@ class EntrepError(Exception):
     """Bad input or a missing resource. The message is one line: where, what, and what to do."""
 
 
+class NotFound(EntrepError):
+    """What was asked for by its number is not there."""
+
+
+class StorageError(EntrepError):
+    """A database cannot be read or written, as on a full disk."""
+
+
 class UnreadableFile(EntrepError):
     """One file cannot be used. Work on many files names it and goes on."""
 
@@ -42,6 +50,6 @@ def first_line(error: BaseException) -> str:
         cause = "unknown setting" if detail["type"] == "extra_forbidden" else detail["msg"]
         place = ".".join(map(str, detail["loc"]))
         return f"{place}: {cause}" if place else cause
-    if isinstance(error, OSError) and error.strerror:
-        return error.strerror.lower()
+    if reason := getattr(error, "strerror", None):
+        return str(reason).lower()
     return next((line.strip() for line in str(error).splitlines() if line.strip()), type(error).__name__)

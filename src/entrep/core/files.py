@@ -3,7 +3,9 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from entrep.core.archive import Archive, is_clutter, open_archive
 from entrep.core.errors import EntrepError, UnreadableFile, first_line
@@ -32,7 +34,8 @@ def _inside_zip(path: Path) -> tuple[Archive, str] | None:
     return None
 
 
-def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+@contextmanager
+def _opened(path: Path, limit: int) -> Iterator[tuple[IO[bytes], int]]:
     try:
         inside = _inside_zip(path)
         if inside and inside[1] not in inside[0].members:
@@ -40,13 +43,31 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
         size = inside[0].members[inside[1]].file_size if inside else path.stat().st_size
         if size > limit:
             raise UnreadableFile(path, f"is {size // 2**20:,} MiB; the limit is {limit // 2**20:,} MiB")
-        if inside:
-            return inside[0].read(inside[1])
-        if not path.is_file():
+        if not inside and not path.is_file():
             raise UnreadableFile(path, "is a folder, not a file" if path.is_dir() else "is not a plain file")
-        return path.read_bytes()
+        with inside[0].open(inside[1]) if inside else path.open("rb") as file:
+            yield file, size
     except (OSError, ValueError) as error:
         raise UnreadableFile(path, first_line(error)) from error
+
+
+@contextmanager
+def open_bytes(path: Path, limit: int) -> Iterator[IO[bytes]]:
+    """For files too large to hold in memory. Read them in parts."""
+    with _opened(path, limit) as (file, _):
+        yield file
+
+
+def read_parts(path: Path, limit: int) -> Iterator[bytes]:
+    with open_bytes(path, limit) as file:
+        while part := file.read(2**20):
+            yield part
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    with _opened(path, limit) as (file, size):
+        # Asking for the stated size keeps a zip's member that lies about it from filling memory.
+        return file.read(size + 1)
 
 
 def version_of(path: Path) -> str:
@@ -63,9 +84,15 @@ def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def file_digest(path: Path, limit: int = 2**63) -> str:
+    digest = hashlib.sha256()
+    for part in read_parts(path, limit):
+        digest.update(part)
+    return digest.hexdigest()
+
+
+def as_paths(sources: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [Path(sources)] if isinstance(sources, str | os.PathLike) else [*map(Path, sources)]
 
 
 def _walk(root: Path) -> Iterator[Path]:
@@ -102,8 +129,7 @@ def list_files(path: Path) -> list[Path] | None:
 def find_frames(sources: PathLike | Iterable[PathLike]) -> list[Path]:
     """Expand folders and zips to the frames in them. A file that is named is taken whatever its suffix."""
     frames: list[Path] = []
-    for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
-        path = Path(source)
+    for path in as_paths(sources):
         files = list_files(path)
         found = [path] if files is None else [file for file in files if is_frame(file)]
         if not found:

@@ -28,6 +28,10 @@ class Label(BaseModel):
     mirror: str | None = None
     prompts: tuple[str, ...] = ()
 
+    @property
+    def organ(self) -> str:
+        return self.parent or self.name
+
 
 class LabelSet(BaseModel):
     """An ordered set of classes. A class's id is its position."""

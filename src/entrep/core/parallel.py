@@ -1,9 +1,11 @@
 """Run one function over many files on all cores."""
 
 import os
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,8 +23,13 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def map_in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like `map`, on a thread a core. Only a few items run ahead, so memory stays flat."""
+def map_in_order(
+    work: Callable[[T], R], items: Iterable[T], stop: threading.Event | None = None
+) -> Generator[R, None, None]:
+    """Like `map`, on a thread a core. Only a few items run ahead, so memory stays flat.
+
+    `stop` is set when no more results are wanted, so that long work can give up.
+    """
     pool = ThreadPoolExecutor(cores())
     ahead = 4 * cores()
     pending: deque[Future[R]] = deque()
@@ -34,12 +41,18 @@ def map_in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         while pending:
             yield pending.popleft().result()
     finally:
+        if stop:
+            stop.set()
         pool.shutdown(cancel_futures=True)
 
 
 def map_files(
-    work: Callable[[Path], R], paths: Sequence[Path], label: str, skipped: list[Skipped]
-) -> Iterator[tuple[Path, R]]:
+    work: Callable[[Path], R],
+    paths: Sequence[Path],
+    label: str,
+    skipped: list[Skipped],
+    stop: threading.Event | None = None,
+) -> Generator[tuple[Path, R], None, None]:
     """Yield each readable file with its result. The others are reported and added to `skipped`."""
 
     def attempt(path: Path) -> tuple[Path, R] | Skipped:
@@ -48,9 +61,10 @@ def map_files(
         except UnreadableFile as error:
             return Skipped(path, error.cause)
 
-    for outcome in track(map_in_order(attempt, paths), len(paths), label):
-        if isinstance(outcome, Skipped):
-            skipped.append(outcome)
-            report_skipped(outcome)
-        else:
-            yield outcome
+    with closing(map_in_order(attempt, paths, stop)) as outcomes:
+        for outcome in track(outcomes, len(paths), label):
+            if isinstance(outcome, Skipped):
+                skipped.append(outcome)
+                report_skipped(outcome)
+            else:
+                yield outcome

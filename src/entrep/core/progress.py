@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 _SECONDS_BETWEEN_LINES = 10
 _skipped: ContextVar[list[Skipped] | None] = ContextVar("skipped", default=None)
+_listener: ContextVar[Callable[[int, int], None] | None] = ContextVar("listener", default=None)
 
 
 def printable(text: object) -> str:
@@ -22,7 +23,18 @@ def printable(text: object) -> str:
 
 
 def note(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    if _listener.get() is None:
+        print(printable(message), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def silently(listener: Callable[[int, int], None] = lambda _done, _total: None) -> Iterator[None]:
+    """Print nothing in the block, as a server's log must hold no file name. `listener` gets the progress."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 def report_skipped(skipped: Skipped) -> None:
@@ -47,6 +59,12 @@ def collecting_skipped() -> Iterator[list[Skipped]]:
 
 def track(items: Iterable[T], total: int, label: str) -> Iterator[T]:
     """Yield the items under a bar on a terminal, or with an occasional line in a log."""
+    if listener := _listener.get():
+        listener(0, total)
+        for done, item in enumerate(items, 1):
+            yield item
+            listener(done, total)
+        return
     if sys.stderr.isatty() and total > 1:
         from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress

@@ -3,6 +3,7 @@
 import codecs
 import json
 import tomllib
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +64,13 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise EntrepError(f"{path}: not valid TOML ({error})") from error
+
+
+def plain(value: Any) -> object:
+    """Turn a dataclass, a path or an array into what JSON can hold."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return str(value) if isinstance(value, Path) else value.tolist()
 
 
 def json_bytes(value: object) -> bytes:

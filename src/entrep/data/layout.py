@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from entrep.core.dates import date_in, written
 from entrep.core.labels import DEFAULT_PRESET, LabelSet
 from entrep.core.names import name_key
 from entrep.core.records import TYPES
@@ -17,7 +18,7 @@ _SPLITS = {
     "private": "private",
 }
 _CONTAINERS = frozenset({"imgs", "img", "images", "frames"})
-_PATIENT_NAME = re.compile(r"([^_]+)_\d{6,}_\d+_image\d+", re.IGNORECASE)
+_PATIENT_NAME = re.compile(r"([^_]+)_(\d{6,})_\d+_image\d+", re.IGNORECASE)
 
 
 def split_name(text: str) -> str:
@@ -35,12 +36,24 @@ def group_in_name(path: Path) -> str | None:
     return match[1] if match else None
 
 
+def date_in_name(path: Path) -> str | None:
+    """The timestamp of `<patient>_<timestamp>_<n>_image<nn>` usually has a year of two digits."""
+    match = _PATIENT_NAME.fullmatch(path.stem)
+    if match and len(stamp := match[2]) in (6, 12, 18):
+        return written(2000 + int(stamp[:2]), int(stamp[2:4]), int(stamp[4:6]))
+    return date_in(match[2] if match else path.stem)
+
+
+def is_plain_folder(name: str) -> bool:
+    """Is this a split's or a container's name, which says nothing about the frames?"""
+    return name_key(name) in _SPLITS or name_key(name) in _CONTAINERS
+
+
 def rows_from_folders(frames: Sequence[Path], root: Path, labels: LabelSet | None) -> dict[Path, Row]:
     """Read a folder for each class. Another level of folders gives the type or the group."""
     known = labels or LabelSet.load(DEFAULT_PRESET)
     folders = {
-        frame: [p for p in frame.relative_to(root).parts[:-1] if name_key(p) not in {*_SPLITS, *_CONTAINERS}]
-        for frame in frames
+        frame: [p for p in frame.relative_to(root).parts[:-1] if not is_plain_folder(p)] for frame in frames
     }
     # A folder that holds everything, as zips have, is only a wrapper.
     while len(tops := {tuple(parts[:1]) for parts in folders.values()}) == 1 and (top := tops.pop()):

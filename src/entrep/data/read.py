@@ -14,10 +14,10 @@ from entrep.data.annotations import TABLE_SUFFIXES, Annotations, read_annotation
 from entrep.data.dataset import Dataset
 from entrep.data.layout import group_in_name, rows_from_folders, split_name, split_of
 from entrep.data.locate import FrameIndex
-from entrep.data.tables import Row
+from entrep.data.tables import ARCHIVE_FIELDS, Row
 
 LABELS_FILE = "labels.toml"
-_TYPE_WORDS = {label_key(word): word for word in TYPES} | {
+TYPE_WORDS = {label_key(word): word for word in TYPES} | {
     label_key("bình thường"): "normal",
     label_key("bất thường"): "abnormal",
 }
@@ -124,7 +124,7 @@ class _Facts:
         sources: dict[str, str] = {}
         for row in self.rows[frame]:
             for key, text in row.values.items():
-                if key == "name":
+                if key == "name" or key in ARCHIVE_FIELDS:
                     continue
                 value = _canonical(key, text, labels, row.where)
                 if name_key(values.setdefault(key, value)) != name_key(value):
@@ -156,7 +156,7 @@ def _canonical(key: str, text: str, labels: LabelSet, where: str) -> str:
     if key == "region":
         return labels.resolve(text, where)
     if key == "type":
-        if label_key(text) not in _TYPE_WORDS:
+        if label_key(text) not in TYPE_WORDS:
             raise EntrepError(f'{where}: the type "{text}" is neither "normal" nor "abnormal"')
-        return _TYPE_WORDS[label_key(text)]
+        return TYPE_WORDS[label_key(text)]
     return split_name(text) if key == "split" else text

@@ -25,7 +25,11 @@ _HEADINGS = {
     "group": "group, group id, patient, patient id, video, video id, case, case id, bệnh nhân, mã bệnh nhân",
     "device": "device, camera, thiết bị",
     "split": "split",
+    "date": "date, exam date, study date, visit date, ngày, ngày khám, ngày nội soi",
+    "side": "side, laterality, bên",
 }
+# Only a library keeps these.
+ARCHIVE_FIELDS = frozenset({"date", "side"})
 # Where two columns could fill one field, the heading that comes first above wins.
 _FIELDS = {
     label_key(heading): (field, rank)
@@ -75,7 +79,8 @@ def _columns(headings: Sequence[object], where: str) -> dict[str, int]:
 
 def _row(cells: Sequence[object], columns: dict[str, int], where: str) -> Row:
     values = {field: cell_text(cells[at], where) for field, at in columns.items() if at < len(cells)}
-    return Row(where, {field: text for field, text in values.items() if text})
+    filled = {field: text for field, text in values.items() if text}
+    return Row(where, {} if filled.keys() <= ARCHIVE_FIELDS else filled)
 
 
 def _rows_below_headings(lines: Iterable[tuple[int, Sequence[object]]], place: str) -> list[Row] | None:

@@ -70,7 +70,7 @@ class Answers:
         paths, gallery = self._gallery(self._readings)
         for row, path in enumerate(paths):
             others = np.arange(len(paths)) != row
-            hits = similar_cases(self._engine.heads, gallery, gallery.vectors.row(row), None, _CASES, others)
+            hits = similar_cases(self._engine.heads, gallery, gallery.vectors.row(row), 0, _CASES, others)
             yield self._names[path], [self._names[paths[hit.row]] for hit in hits]
 
     def search(self, k: int | None, texts: Iterable[str] | None = None) -> dict[str, list[str]]:

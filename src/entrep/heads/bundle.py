@@ -60,6 +60,12 @@ class Heads:
     vocabulary: Sequence[str] = ()
     descriptions: Sequence[Sequence[str]] = ()
     zero_shot: bool = False
+    familiar: Novelty | None = None
+
+    def is_unfamiliar(self, features: np.ndarray) -> bool:
+        """`novelty` knows the training frames, and `familiar` those that a library's users labelled."""
+        judges = [judge for judge in (self.novelty, self.familiar) if judge]
+        return bool(judges) and all(judge.is_unfamiliar(features) for judge in judges)
 
     def evidence(self, features: np.ndarray) -> np.ndarray:
         """Return the probabilities that `concepts` reads."""
@@ -73,7 +79,7 @@ class Heads:
 
     def to_bytes(self) -> bytes:
         parts: dict[str, Linear | Novelty | None] = {"image": self.image, "novelty": self.novelty}
-        parts |= {"findings": self.findings, "patches": self.patches}
+        parts |= {"findings": self.findings, "patches": self.patches, "familiar": self.familiar}
         if self.text:
             parts |= {"text.frames": self.text.frames, "text.words": self.text.words}
         facts: dict[str, Any] = {"width": self.width, "typed_regions": self.typed_regions}
@@ -83,6 +89,7 @@ class Heads:
         for name, head in (("region", self.region), ("type", self.type)):
             if head:
                 parts |= {f"{name}.{number}": voter.logits for number, voter in enumerate(head.voters)}
+                parts[f"{name}.correction"] = head.correction
                 voters = [(voter.start, voter.share) for voter in head.voters]
                 facts[name] = {"classes": head.classes, "temperature": head.temperature, "voters": voters}
         arrays = {f"{name}.{key}": a for name, part in parts.items() if part for key, a in vars(part).items()}
@@ -106,7 +113,9 @@ class Heads:
                 Voter(start, part(Linear, f"{name}.{n}"), share)
                 for n, (start, share) in enumerate(head["voters"])
             )
-            return Classifier(tuple(head["classes"]), tuple(voters), head["temperature"])
+            return Classifier(
+                tuple(head["classes"]), tuple(voters), head["temperature"], linear(f"{name}.correction")
+            )
 
         text = "text.words.weight" in arrays
         return cls(
@@ -125,4 +134,5 @@ class Heads:
             facts["vocabulary"],
             facts["descriptions"],
             facts["zero_shot"],
+            part(Novelty, "familiar") if "familiar.limit" in arrays else None,
         )

@@ -9,6 +9,7 @@ from entrep.heads.linear import Linear, held_out
 from entrep.heads.logistic import fit_temperature, log_softmax
 
 _LEAST_TO_CALIBRATE = 20
+_LOG_CHANCE_IF_NEW = -3.0
 
 
 @dataclass(frozen=True)
@@ -22,15 +23,22 @@ class Voter:
 
 @dataclass(frozen=True)
 class Classifier:
-    """`temperature` is None where there was too little to calibrate on."""
+    """`temperature` is None where there was too little to calibrate on.
+
+    `correction` was learnt later, from a library's labels. It may have added classes after the voters'.
+    """
 
     classes: tuple[str, ...]
     voters: tuple[Voter, ...]
     temperature: float | None
+    correction: Linear | None = None
 
     def log_probabilities(self, features: np.ndarray) -> np.ndarray:
         votes = [voter.logits(features[..., voter.start :]) for voter in self.voters]
-        return log_softmax(_vote(votes, [voter.share for voter in self.voters]) / (self.temperature or 1))
+        logs = log_softmax(_vote(votes, [voter.share for voter in self.voters]) / (self.temperature or 1))
+        if added := len(self.classes) - logs.shape[-1]:
+            logs = np.concatenate([logs, np.full((*logs.shape[:-1], added), _LOG_CHANCE_IF_NEW)], axis=-1)
+        return log_softmax(logs + self.correction(features)) if self.correction else logs
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         return np.exp(self.log_probabilities(features))

@@ -18,7 +18,7 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
-def _loss(logits: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarray]:
+def finding_loss(logits: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarray]:
     """Return the negative log-likelihood and its gradient.
 
     Silence has the chance 1 − MENTIONED·p. That stays likely however sure the finding is, so a frame
@@ -43,7 +43,7 @@ def _fit(x: np.ndarray, labels: np.ndarray, strengths: tuple[float, ...]) -> lis
 
         def loss(flat: np.ndarray, penalty: np.ndarray, scale: np.ndarray) -> tuple[float, np.ndarray]:
             trial = flat.reshape(labels.shape[1], -1) * scale
-            value, gradient = _loss(x @ trial.T, labels)
+            value, gradient = finding_loss(x @ trial.T, labels)
             return value + (penalty * trial**2).sum() / 2, (
                 (gradient.T @ x + penalty * trial) * scale
             ).ravel()
@@ -60,7 +60,7 @@ def _sharpness(centre: np.ndarray, logits: np.ndarray, labels: np.ndarray) -> tu
 
     best = minimize_scalar(
         # The pull towards 1 keeps a validation without errors from claiming certainty.
-        lambda log: _loss(centre + np.exp(log) * (logits - centre), labels)[0] + log**2,
+        lambda log: finding_loss(centre + np.exp(log) * (logits - centre), labels)[0] + log**2,
         bounds=(-3, 3),
         method="bounded",
     )

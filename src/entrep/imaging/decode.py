@@ -11,11 +11,21 @@ from entrep.core.errors import UnreadableFile, first_line
 from entrep.core.files import read_bytes
 
 MAX_PIXELS = 50_000_000
+DICOM_HEAD = 132
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
 _LIMIT = f"the limit is {MAX_PIXELS:,} pixels"
 
 # Pillow warns at a size that is past our own limit, where the user gets an error anyway.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def check_size(width: int, height: int, source: object) -> None:
+    if width * height > MAX_PIXELS:
+        raise UnreadableFile(source, f"is {width} × {height}; {_LIMIT}")
+
+
+def is_dicom(content: bytes) -> bool:
+    return content[DICOM_HEAD - 4 : DICOM_HEAD] == b"DICM"
 
 
 def read_frame(path: Path) -> Image.Image:
@@ -26,10 +36,16 @@ def decode(content: bytes, source: object) -> Image.Image:
     """Decode by content, whatever the file is called. The size is checked before any pixel is."""
     if not content:
         raise UnreadableFile(source, "the file is empty")
+    if is_dicom(content):
+        from entrep.imaging.dicom import Dicom
+
+        dicom = Dicom(io.BytesIO(content), source)
+        if dicom.reel():
+            raise UnreadableFile(source, "is a video, not one frame. Add it to a library.")
+        return dicom.picture()
     try:
         image = _open(content)
-        if image.width * image.height > MAX_PIXELS:
-            raise UnreadableFile(source, f"is {image.width} × {image.height}; {_LIMIT}")
+        check_size(image.width, image.height, source)
         deep_colour = image.mode == "RGB" and any(";16" in _raw_mode(tile.args) for tile in image.tile)
         upright = ImageOps.exif_transpose(image)
         return _deep_colour(upright, content) if deep_colour else _to_rgb(upright)
@@ -53,7 +69,7 @@ def _raw_mode(args: object) -> str:
 
 def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode == "F" or image.mode.startswith("I"):
-        return _to_eight_bits(np.asarray(image))
+        return to_eight_bits(np.asarray(image))
     if image.has_transparency_data:
         # What is transparent lies outside the field of view, which is black.
         black = Image.new("RGBA", image.size, "black")
@@ -68,7 +84,7 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _to_eight_bits(values: np.ndarray) -> Image.Image:
+def to_eight_bits(values: np.ndarray) -> Image.Image:
     """Scale by the least usual bit depth that holds the values: cameras put 10 or 12 bits in 16."""
     scaled = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
     peak = float(scaled.max())
@@ -90,4 +106,4 @@ def _deep_colour(high: Image.Image, content: bytes) -> Image.Image:
         swapped = mode[:-1] + ("L" if mode.endswith("B") else "B")
         args = (swapped, *tile.args[1:]) if isinstance(tile.args, tuple) else swapped
         low.tile[index] = tile._replace(args=args)
-    return _to_eight_bits(np.asarray(high).astype(np.uint16) << 8 | np.asarray(ImageOps.exif_transpose(low)))
+    return to_eight_bits(np.asarray(high).astype(np.uint16) << 8 | np.asarray(ImageOps.exif_transpose(low)))

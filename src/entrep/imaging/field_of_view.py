@@ -1,7 +1,7 @@
 """Find the part of a frame that the endoscope lights."""
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy import ndimage
 
 Box = tuple[float, float, float, float]
@@ -11,29 +11,33 @@ _BRIGHTEST_SURROUND = 32
 _LEAST_AREA = 0.04
 
 
-def field_of_view(image: Image.Image) -> Box:
-    """Return the box around the lit area, or the whole frame where there is no dark surround.
+def _lit(image: Image.Image) -> np.ndarray | None:
+    """Mark the lit area on a coarse grid, or return None where there is no dark surround.
 
-    Thin or small marks in the surround, such as burned-in text, stay outside the box. No shape is
+    Thin or small marks in the surround, such as burned-in text, are not part of it. No shape is
     assumed: discs are often cut by the frame's edge, and some scopes give an octagon.
     """
-    whole = (0.0, 0.0, float(image.width), float(image.height))
     fine = np.asarray(image.resize((_GRID, _GRID), Image.Resampling.BOX))
     value = np.maximum(np.maximum(fine[..., 0], fine[..., 1]), fine[..., 2])
     black, white = np.percentile(value, (3, 98))
     if black > _BRIGHTEST_SURROUND:
-        return whole
+        return None
     lit = value > black + np.clip(0.06 * (white - black), 4, 12)
     solid = ndimage.maximum_filter(ndimage.minimum_filter(lit, 7), 7)
     parts, count = ndimage.label(solid)
     if not count:
-        return whole
+        return None
     areas = np.bincount(parts.ravel())
     areas[0] = 0
     # A dark glottis or airway can cut the lit area in two, so every large part counts.
     kept = (areas >= 0.1 * areas.max())[parts]
-    if kept.mean() < _LEAST_AREA:
-        return whole
+    return kept if kept.mean() >= _LEAST_AREA else None
+
+
+def field_of_view(image: Image.Image) -> Box:
+    """Return the box around the lit area, or the whole frame where there is no dark surround."""
+    if (kept := _lit(image)) is None:
+        return 0.0, 0.0, float(image.width), float(image.height)
     xs, ys = np.flatnonzero(kept.any(axis=0)), np.flatnonzero(kept.any(axis=1))
     across, down = image.width / _GRID, image.height / _GRID
     return (
@@ -42,3 +46,24 @@ def field_of_view(image: Image.Image) -> Box:
         float((xs[-1] + 1) * across),
         float((ys[-1] + 1) * down),
     )
+
+
+def only_the_field(image: Image.Image) -> Image.Image:
+    """Crop to the field of view, and blacken the corners around it, where text is burned in too."""
+    from scipy.spatial import ConvexHull
+
+    if (kept := _lit(_without_strokes(image))) is None:
+        return image
+    cells = np.argwhere(kept)[:, ::-1]
+    corners = np.concatenate([cells + step for step in ((0, 0), (0, 1), (1, 0), (1, 1))])
+    outline = corners[ConvexHull(corners).vertices] * np.array(image.size) / _GRID
+    mask = Image.new("L", image.size)
+    ImageDraw.Draw(mask).polygon(outline.ravel().tolist(), fill=255)
+    return Image.composite(image, Image.new("RGB", image.size), mask).crop(mask.getbbox())
+
+
+def _without_strokes(image: Image.Image) -> Image.Image:
+    """On the coarse grid, several lines of text would blur into one lit block."""
+    reach = max(3, min(image.size) // 60)
+    opened = ndimage.grey_opening(np.asarray(image).max(axis=2), reach)
+    return Image.fromarray(opened).convert("RGB")

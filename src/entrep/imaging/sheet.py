@@ -12,7 +12,7 @@ from PIL.PngImagePlugin import PngInfo
 from entrep.core.atomic import write_atomically
 from entrep.core.errors import EntrepError, UnreadableFile
 from entrep.core.progress import note, printable
-from entrep.imaging.decode import read_frame
+from entrep.imaging.media import read_picture
 
 MAX_FRAMES = 200
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
@@ -46,7 +46,8 @@ def _write(draw: ImageDraw.ImageDraw, at: tuple[int, int], text: str, width: int
     draw.text(at, text, fill="#e8e8e8", font=font)
 
 
-def write_sheet(path: Path, title: str, frames: Sequence[tuple[Path, str]]) -> None:
+def write_sheet(path: Path, title: str, frames: Sequence[tuple[Path, float | None, str]]) -> None:
+    """Each frame is a file, a time if that is a video, and a caption."""
     if len(frames) > MAX_FRAMES:
         note(f"The sheet shows the first {MAX_FRAMES} of {len(frames)} frames.")
         frames = frames[:MAX_FRAMES]
@@ -55,10 +56,10 @@ def write_sheet(path: Path, title: str, frames: Sequence[tuple[Path, str]]) -> N
     sheet = Image.new("RGB", (_GAP + columns * across, top + rows * down), "#202124")
     draw = ImageDraw.Draw(sheet)
     _write(draw, (_GAP, _GAP), title, sheet.width - 2 * _GAP)
-    for index, (file, caption) in enumerate(frames):
+    for index, (file, time, caption) in enumerate(frames):
         x, y = _GAP + index % _COLUMNS * across, top + index // _COLUMNS * down
         try:
-            sheet.paste(ImageOps.pad(read_frame(file), (_CELL, _CELL)), (x, y))
+            sheet.paste(ImageOps.pad(read_picture(file, time), (_CELL, _CELL)), (x, y))
         except UnreadableFile as error:
             _write(draw, (x, y + _CELL // 2), error.cause, _CELL)
         _write(draw, (x, y + _CELL + 2), caption, _CELL)

@@ -1,54 +1,202 @@
-"""Bring frames into a library."""
+"""Bring files into a library. A file is stored whole or not at all, so a stopped run can go on."""
 
-from dataclasses import dataclass
+import json
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from os import fsencode
 from pathlib import Path
 
-from entrep.core.files import digest_of, read_bytes, version_of
-from entrep.core.parallel import map_files
-from entrep.core.records import Results, Skipped
-from entrep.library.records import Facts
-from entrep.library.store import File, Frame, Store
-from entrep.runtime.engine import Engine
+import numpy as np
 
-_FILES_A_TRANSACTION = 64
+from entrep.core.errors import EntrepError, UnreadableFile
+from entrep.core.files import MAX_FILE_BYTES, digest_of, file_digest, is_frame, version_of
+from entrep.core.names import name_key
+from entrep.core.parallel import map_files
+from entrep.core.progress import report_skipped
+from entrep.core.records import Skipped
+from entrep.imaging.media import MAX_VIDEO_BYTES
+from entrep.library import originals
+from entrep.library.examine import NewContent, examine
+from entrep.library.records import join
+from entrep.library.sources import Listing, table_fault
+from entrep.library.state import State
+from entrep.library.store import TABLE, TAGS, Facts, Said, feature_blobs
+
+_FILES_A_TRANSACTION, _SECONDS_A_TRANSACTION = 64, 2
+
+
+@dataclass
+class Added:
+    """`added` counts frames. `known` counts files that the library held, and `removed` those it had let go.
+
+    `described` counts the files it held that a table on its own spoke of.
+    """
+
+    added: int = 0
+    known: int = 0
+    skipped: list[Skipped] = field(default_factory=list)
+    removed: int = 0
+    described: int = 0
 
 
 @dataclass(frozen=True)
-class Added:
-    """`known` counts the files whose content the library already held."""
+class _File:
+    """`new` is None where the library holds the content, and `place` where an upload needs no copy."""
 
-    added: int
-    known: int
-    skipped: list[Skipped]
+    name: str
+    place: Path | None
+    version: str
+    digest: str
+    said: Said
+    new: NewContent | None
 
 
-def ingest(store: Store, engine: Engine, found: Results[tuple[Path, Facts]]) -> Added:
-    """Encode only what is new, and commit as it goes, so that a stopped run loses little."""
+def _token(said: Said) -> str:
+    return digest_of(json.dumps(said, sort_keys=True).encode())[:16]
 
-    def examine(path: Path) -> File | None:
-        version, place = version_of(path), path.resolve()
-        if store.has_file(place, version):
-            return None
-        content = read_bytes(path)
-        digest = digest_of(content)
-        if store.frame_id(digest) is not None:
-            return File(place, version, digest, None)
-        reading = engine.read(content, path)
-        frame = Frame(reading.flag, reading.features, engine.vectors(reading.features), reading.patches)
-        return File(place, version, digest, frame)
 
-    _ = engine.image_encoder  # Loaded here, so that the threads share one.
-    paths = [path for path, _ in found]
-    skipped: list[Skipped] = []
-    batch: list[File] = []
-    added = 0
-    for _path, file in map_files(examine, paths, "Indexing", skipped):
-        if file:
-            batch.append(file)
-        if len(batch) == _FILES_A_TRANSACTION:
-            added += store.add(batch)
-            batch = []
-    added += store.add(batch)
-    unread = {own.path for own in skipped}
-    store.import_facts([(path.resolve(), facts) for path, facts in found if facts and path not in unread])
-    return Added(added, len(paths) - added - len(skipped), [*found.skipped, *skipped])
+class Import:
+    """One run. With `copy` the library keeps the files, and with `restore` takes back removed ones."""
+
+    def __init__(self, state: State, listing: Listing, copy: bool = False, restore: bool = False) -> None:
+        self._state, self._store, self._listing = state, state.store, listing
+        self._copy, self._restore = copy, restore
+        self._engine, self._stop = state.engine(), threading.Event()
+        self._before = {} if copy else originals.seen_before(state.store, listing.roots)
+        self.result = Added(skipped=[*listing.skipped])
+
+    def _content(self, digest: str) -> int | None:
+        return self._store.value("SELECT id FROM contents WHERE digest = ?", digest)
+
+    def _is_removed(self, digest: str) -> bool:
+        return not self._restore and bool(self._store.value("SELECT 1 FROM removed WHERE digest = ?", digest))
+
+    def _is_unchanged(self, path: Path) -> bool:
+        place, said = self._listing.files[path]
+        before = self._before.get(fsencode(place))
+        try:
+            return before is not None and before[:2] == (version_of(path), _token(said))
+        except UnreadableFile:
+            return False
+
+    def _read(self, path: Path) -> _File:
+        (place, said), version = self._listing.files[path], version_of(path)
+        if (before := self._before.get(fsencode(place))) and before[0] == version:
+            digest = self._store.value("SELECT digest FROM contents WHERE id = ?", before[2])
+        else:
+            digest = None
+        digest = digest or file_digest(path, MAX_FILE_BYTES if is_frame(path) else MAX_VIDEO_BYTES)
+        if self._is_removed(digest):
+            return _File(path.name, None, version, digest, said, None)
+        content = self._content(digest)
+        new = None if content else examine(self._engine, path, self._stop)
+        if version_of(path) != version:
+            raise UnreadableFile(path, "is still being written. Add it again when it is finished.")
+        if not self._copy:
+            return _File(path.name, place, version, digest, said, new)
+        held = content and not originals.locate(self._store, content)[1]
+        copy = None if held else originals.keep_copy(self._store, path, digest)
+        return _File(path.name, copy, version, digest, said, new)
+
+    def _insert(self, digest: str, new: NewContent) -> int:
+        store, engine = self._store, self._state.engine()
+        if engine.manifest is not self._engine.manifest:
+            raise EntrepError(f"{store.folder}: its model was changed meanwhile. Add the files again.")
+        store.run("DELETE FROM removed WHERE digest = ?", digest)
+        content = store.run("INSERT INTO contents (digest, duration) VALUES (?, ?)", digest, new.duration)
+        ids = []
+        for frame in new.frames:
+            spans = frame.spans and json.dumps(frame.spans)
+            ids.append(
+                store.run(
+                    "INSERT INTO frames (content, time, spans) VALUES (?, ?, ?)", content, frame.time, spans
+                )
+            )
+            store.run("INSERT INTO features VALUES (?, ?, ?)", ids[-1], *feature_blobs(frame.reading))
+            store.run("INSERT INTO thumbnails VALUES (?, ?)", ids[-1], frame.thumbnail)
+        readings = [frame.reading for frame in new.frames]
+        store.write_vectors(engine, ids, np.array([r.features for r in readings]), [r.flag for r in readings])
+        store.import_facts(content, {TAGS: new.tags})
+        return content
+
+    def _commit(self, files: Sequence[_File]) -> None:
+        """The counts grow only once the files are safe on disk."""
+        added = known = removed = 0
+        frames: set[int] = set()
+        with self._store.writing():
+            for file in files:
+                if content := self._content(file.digest):
+                    known += 1
+                elif file.new and not self._is_removed(file.digest):
+                    content, added = self._insert(file.digest, file.new), added + len(file.new.frames)
+                else:
+                    removed += 1
+                    continue
+                if file.place:
+                    token = _token(file.said)
+                    originals.note_file(self._store, file.place, content, file.name, file.version, token)
+                frames.update(self._store.import_facts(content, file.said))
+            self._store.refresh(frames)
+        self.result.added += added
+        self.result.known += known
+        self.result.removed += removed
+
+    def _skip(self, skipped: Skipped) -> None:
+        self.result.skipped.append(skipped)
+        report_skipped(skipped)
+
+    def _describe_by_name(self) -> None:
+        """A table that came without its files speaks of those in the library, where a name is only one's."""
+        if not self._listing.loose:
+            return
+        named: dict[str, set[int]] = {}
+        for name, content in self._store.rows("SELECT name, content FROM files"):
+            for key in (name, name.rpartition(".")[0]):
+                named.setdefault(key, set()).add(content)
+        said: dict[int, Facts] = {}
+        faults: dict[Path, list[str]] = {}
+        for table, line in self._listing.loose:
+            contents, own = (
+                named.get(name_key(line.name).rpartition("/")[2], ()),
+                faults.setdefault(table, []),
+            )
+            if len(contents) == 1:
+                join(said.setdefault(min(contents), {}), line, own)
+            else:
+                own.append(
+                    f'{line.where}: the library has {len(contents) or "no"} files called "{line.name}"'
+                )
+        with self._store.writing():
+            self._store.refresh(
+                [f for c, facts in said.items() for f in self._store.import_facts(c, {TABLE: facts})]
+            )
+        self.result.described = len(said)
+        for table, own in faults.items():
+            if own:
+                self._skip(table_fault(table, own))
+
+    def run(self, only: Sequence[Path] | None = None) -> Added:
+        """Encode only what is new. `only` leaves the other listed files for later."""
+        paths = [*self._listing.files] if only is None else only
+        changed = [path for path in paths if not self._is_unchanged(path)]
+        self.result.known += len(paths) - len(changed)
+        batch: list[_File] = []
+        due = time.monotonic() + _SECONDS_A_TRANSACTION
+        with closing(map_files(self._read, changed, "Indexing", self.result.skipped, self._stop)) as files:
+            for path, file in files:
+                batch.append(file)
+                if file.new and file.new.damaged:
+                    self._skip(Skipped(path, "parts of the video are damaged. The rest was added."))
+                if len(batch) == _FILES_A_TRANSACTION or time.monotonic() > due:
+                    self._commit(batch)
+                    batch, due = [], time.monotonic() + _SECONDS_A_TRANSACTION
+        if batch:
+            self._commit(batch)
+        self._describe_by_name()
+        originals.mark_missing(
+            self._store, self._before, {fsencode(p) for p, _ in self._listing.files.values()}
+        )
+        return self.result

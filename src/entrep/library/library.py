@@ -1,83 +1,50 @@
-"""Open a library, add to it and query it."""
+"""The public face of a library."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from collections.abc import Iterable
+from datetime import date
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self, TypedDict, Unpack
 
-from entrep.core.atomic import atomic_folder
-from entrep.core.errors import EntrepError, UnreadableFile, check_count
-from entrep.core.files import PathLike, read_bytes, version_of
-from entrep.core.names import name_key
+from entrep.core.errors import EntrepError
+from entrep.core.files import PathLike, as_paths, read_bytes
+from entrep.core.names import tidy
 from entrep.data.layout import group_in_name
-from entrep.language.parser import Term
-from entrep.library.ingest import Added, ingest
-from entrep.library.records import frames_with_facts
-from entrep.library.shelf import Filter, Shelf, wordings_in
+from entrep.library import changes, queries, review
+from entrep.library.changes import Change
+from entrep.library.entries import Hits
+from entrep.library.filters import Filter, matching
+from entrep.library.ingest import Added, Import
+from entrep.library.sources import check_not_empty, find, list_sources
+from entrep.library.state import State, create
 from entrep.library.store import DATABASE, Store
-from entrep.runtime.by_image import same_view, similar_cases
-from entrep.runtime.by_words import search, vouched_for
-from entrep.runtime.engine import Engine, Reading
-from entrep.runtime.gallery import Ranked
-from entrep.runtime.manifest import MANIFEST, ONTOLOGY
 from entrep.runtime.model import Files, Model, engine_of
-from entrep.runtime.wording import Description, Wording
+from entrep.runtime.wording import Description
 
-_MODEL = "model"
+if TYPE_CHECKING:
+    from entrep.library.export import Exported
+    from entrep.library.lessons import Lesson
+    from entrep.library.rebuild import Rebuilt
+    from entrep.library.upkeep import Checked
 
 
-@dataclass(frozen=True)
-class Hit:
-    """`score` orders hits and is not a confidence. `region` is the model's answer, None for a flagged frame.
-
-    `fits` says whether the frame shows all that the words ask for, and is None where nobody can tell.
-    """
-
-    path: Path
-    score: float
+class Filters(TypedDict, total=False):
     region: str | None
-    why: tuple[str, ...] = ()
-    fits: bool | None = None
-    description: str | None = None
-
-
-class Hits(list[Hit]):
-    """The best hit first. `reading` is how the words were read, and `warnings` what to tell the user."""
-
-    def __init__(
-        self, hits: Iterable[Hit] = (), reading: Iterable[Term] = (), warnings: Iterable[str] = ()
-    ) -> None:
-        super().__init__(hits)
-        self.reading, self.warnings = list(reading), list(warnings)
-
-
-def _create(folder: Path, engine: Engine) -> None:
-    """The library gets its own copy of the model, so that training again cannot strand it."""
-    with atomic_folder(folder) as partial:
-        (partial / _MODEL).mkdir()
-        for name in engine.manifest.files:
-            (partial / _MODEL / name).write_bytes(engine.content(name))
-        (partial / _MODEL / MANIFEST).write_text(engine.manifest.model_dump_json(indent=1), encoding="utf-8")
-        with closing(Store(partial)) as store:
-            store.set("model", engine.manifest.fingerprint)
-
-
-def _current_path(files: list[tuple[Path, str]]) -> Path:
-    """Of the places where a frame was seen, prefer one where it still is."""
-    for path, version in files:
-        with suppress(UnreadableFile):
-            if version_of(path) == version:
-                return path
-    return files[0][0]
+    type: str | None
+    finding: str | None
+    device: str | None
+    patient: str | None
+    since: str | date | None
+    until: str | date | None
 
 
 class Library:
-    """A searchable archive. It points at the user's files and never changes them."""
+    """A searchable archive. It points at the user's files and never changes them.
 
-    def __init__(self, store: Store, engine: Engine, wording: Wording) -> None:
-        self._store, self._engine, self._wording = store, engine, wording
-        self._loaded: Shelf | None = None
+    It is safe to share between threads. An `author` that is left out is the computer's user.
+    """
+
+    def __init__(self, state: State) -> None:
+        self._state = state
 
     @classmethod
     def open(cls, folder: PathLike, *, model: Model | PathLike | None = None) -> "Library":
@@ -87,22 +54,21 @@ class Library:
         if not (folder / DATABASE).is_file():
             if given is None:
                 raise EntrepError(f"{folder}: no library here. Make one with `entrep index`.")
-            _create(folder, given)
+            create(folder, given)
         store = Store(folder)
-        try:
-            engine = given or Engine(folder / _MODEL)
-            if (own := store.setting("model")) != engine.manifest.fingerprint:
-                raise EntrepError(
-                    f"{folder}: was built by another model ({own}, not {engine.manifest.fingerprint}). "
-                    "To rebuild it with this one, index the frames into a new library folder."
-                )
-        except BaseException:
+        own = store.settings().get("model")
+        if own is None or (given and own != given.manifest.fingerprint):
             store.close()
-            raise
-        return cls(store, engine, Wording(engine, folder / ONTOLOGY))
+            raise EntrepError(
+                f"{folder}: was built by another model ({own}, not {given.manifest.fingerprint}). "
+                "To change it and keep every label, run `entrep library rebuild LIBRARY --model MODEL`."
+                if own and given
+                else f"{store.path}: is empty or damaged. Restore the library from a backup."
+            )
+        return cls(State(store, given))
 
     def close(self) -> None:
-        self._store.close()
+        self._state.store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -111,91 +77,115 @@ class Library:
         self.close()
 
     def __len__(self) -> int:
-        return self._store.count()
+        return self._state.store.count()
 
-    def add(self, files: Files) -> Added:
-        """Add files, and the frames in folders and zips with their labels. Equal content is stored once."""
-        return ingest(self._store, self._engine, frames_with_facts(files, self._engine.manifest.labels))
+    def add(
+        self,
+        files: Files,
+        *,
+        patient: str | None = None,
+        patient_folders: bool = False,
+        restore: bool = False,
+    ) -> Added:
+        """Add frames, videos and DICOM files, also in folders and zips, with what tables say about them."""
+        sources = [(source, find(source)) for source in as_paths(files)]
+        for source, found in sources:
+            check_not_empty(source, found)
+        listing = list_sources(sources, self._state.regions(), tidy(patient or ""), patient_folders)
+        return Import(self._state, listing, restore=restore).run()
 
     def similar(
-        self,
-        file: PathLike,
-        k: int = 10,
-        *,
-        other_patients: bool = False,
-        region: str | None = None,
-        type: str | None = None,
-        finding: str | None = None,
-        device: str | None = None,
+        self, file: PathLike, k: int = 10, *, other_patients: bool = False, **filters: Unpack[Filters]
     ) -> Hits:
         """Return other views of this frame's site, or with `other_patients` like cases, one a patient."""
-        check_count("k", k)
-        engine, shelf, path = self._engine, self._shelf(), Path(file)
-        allowed = shelf.matching(Filter(region, type, finding, device))
-        reading = engine.read(read_bytes(path), file)
-        query, group = engine.vectors(reading.features), group_in_name(path)
-        if (key := self._store.frame_id(reading.digest)) in shelf.ids:
-            allowed[shelf.ids.index(key)] = False
-            group = shelf.facts[shelf.ids.index(key)].get("group", group)
-        if not allowed.any():
-            ranked = []
-        elif other_patients:
-            ranked = similar_cases(engine.heads, shelf.images, query, group and name_key(group), k, allowed)
-        else:
-            ranked = same_view(engine.heads, shelf.images, query, reading.patches, k, allowed)
-        warnings = [f"The frame is flagged as {reading.flag}, so its matches may mean nothing."]
-        return Hits(self._hits(shelf, ranked), (), warnings if reading.flag else ())
+        shelf, path = self._state.shelf(), Path(file)
+        probe = queries.probe_of(shelf, read_bytes(path), file, group_in_name(path))
+        return queries.by_frame(shelf, probe, k, other_patients, Filter(**filters))
 
-    def search(
-        self,
-        words: str,
-        k: int = 10,
-        *,
-        region: str | None = None,
-        type: str | None = None,
-        finding: str | None = None,
-        device: str | None = None,
-    ) -> Hits:
+    def search(self, words: str, k: int = 10, **filters: Unpack[Filters]) -> Hits:
         """Return the frames that best fit the words, in English or Vietnamese.
 
         Words that the model is blind to find only frames whose records say them, unless a filter is set.
         """
-        check_count("k", k)
-        query, shelf, wanted = (
-            self._wording.query(words),
-            self._shelf(),
-            Filter(region, type, finding, device),
-        )
-        vector, allowed, warnings = self._wording.vector(query), shelf.matching(wanted), [*query.warnings()]
-        if query.blind and wanted == Filter() and allowed.any():
-            allowed = vouched_for(shelf.described, query)
-            warnings.append(
-                "Only frames whose stored description says so are shown."
-                if allowed.any()
-                else "No stored description says so."
-            )
-        ranked = (
-            search(self._engine.heads, shelf.described, query, vector, k, allowed) if allowed.any() else []
-        )
-        if ranked and all(hit.fits is False for hit in ranked):
-            warnings.append("Nothing in the library fits. These are only the nearest frames.")
-        return Hits(self._hits(shelf, ranked), query.statement.terms, warnings)
+        return queries.by_words(self._state.shelf(), words, k, Filter(**filters))
 
     def describe(self, file: PathLike, k: int = 5) -> Description:
         """Rank descriptions and findings for a frame. The library's descriptions are candidates too."""
-        stored = sorted({own for facts in self._shelf().facts if (own := wordings_in(facts))})
-        return self._wording.describe(Path(file), k, stored)
+        shelf = self._state.shelf()
+        return shelf.wording.describe(Path(file), k, queries.stored_descriptions(shelf))
 
-    def _shelf(self) -> Shelf:
-        if self._loaded is None or self._loaded.revision != self._store.revision():
-            self._loaded = Shelf(self._store, self._engine, self._wording)
-        return self._loaded
+    def frames(self, **filters: Unpack[Filters]) -> list[int]:
+        """Return the numbers of the frames that pass the filters."""
+        shelf = self._state.shelf()
+        return shelf.ids[matching(shelf, Filter(**filters))].tolist()
 
-    def _hits(self, shelf: Shelf, ranked: Iterable[Ranked]) -> Iterator[Hit]:
-        for hit in ranked:
-            files, features, flag = self._store.frame(shelf.ids[hit.row])
-            path = _current_path(files)
-            region = self._engine.predict(path, Reading("", features, flag)).region
-            description = next(iter(wordings_in(shelf.facts[hit.row])), None)
-            why = (f"flagged as {flag}", *hit.why) if flag else hit.why
-            yield Hit(path, hit.score, region, why, hit.fits, description)
+    def review(self, count: int = 20) -> list[review.Prompt]:
+        """Return the frames that most need a person: doubted sides first, and then the least sure."""
+        return review.queue(self._state.shelf(), count)
+
+    def correct(
+        self,
+        frame: int,
+        *,
+        region: str | None = None,
+        type: str | None = None,
+        description: str | None = None,
+        description_en: str | None = None,
+        author: str | None = None,
+    ) -> Change:
+        """Store a person's label. None leaves a value as it is, and "" takes it away."""
+        values = {
+            "region": region,
+            "type": type,
+            "description": description,
+            "description_en": description_en,
+        }
+        return changes.correct(self._state, frame, values, author)
+
+    def undo(self, change: int, *, author: str | None = None) -> Change:
+        return changes.undo(self._state, change, author)
+
+    def learn(self) -> "Lesson":
+        """Refit the heads on the library's labels. Nothing changes until the lesson is accepted."""
+        from entrep.library.lessons import learn
+
+        return learn(self._state)
+
+    def accept(self, lesson: int, *, author: str | None = None) -> Change:
+        from entrep.library.lessons import accept
+
+        return accept(self._state, lesson, author)
+
+    def export(self, frames: Iterable[int], out: PathLike) -> "Exported":
+        """Write a `.zip` dataset, a `.csv` or an `.xlsx` file, without what identifies patients."""
+        from entrep.library.export import export
+
+        return export(self._state.shelf(), frames, Path(out))
+
+    def remove(self, frames: Iterable[int], *, author: str | None = None) -> int:
+        """Take frames out for good, with their vectors, thumbnails and labels. Return how many."""
+        from entrep.library.upkeep import remove
+
+        return remove(self._state.store, frames, author)
+
+    def check(self) -> "Checked":
+        from entrep.library.upkeep import check
+
+        return check(self._state)
+
+    def backup(self, out: PathLike) -> None:
+        """Copy the library into a new folder, also while it is in use."""
+        from entrep.library.upkeep import backup
+
+        backup(self._state.store, Path(out))
+
+    def rebuild(self, model: Model | PathLike | None = None) -> "Rebuilt":
+        """Encode every frame again, with the library's own model or another. Every label stays."""
+        from entrep.library.rebuild import rebuild
+
+        return rebuild(self._state, None if model is None else engine_of(model))
+
+
+def state_of(library: Library) -> State:
+    """For entrep's own packages. The state is not public."""
+    return library._state

@@ -1,49 +1,102 @@
-"""Take what a folder's tables and names say about its frames."""
+"""Take what tables and folder names say about files."""
 
-import os
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from entrep.core.errors import EntrepError
-from entrep.core.files import PathLike, find_frames
-from entrep.core.labels import LabelSet
-from entrep.core.progress import report_skipped
-from entrep.core.records import Results, Skipped
-from entrep.data.layout import group_in_name
-from entrep.data.read import read_dataset
+from entrep.core.dates import date_in, date_in_cell, puts_month_first
+from entrep.core.errors import EntrepError, suggest
+from entrep.core.names import label_key, name_key, tidy
+from entrep.core.progress import note
+from entrep.data.annotations import read_annotations
+from entrep.data.layout import date_in_name, group_in_name, is_plain_folder
+from entrep.data.read import TYPE_WORDS
+from entrep.data.tables import Row
+from entrep.library.regions import Regions
+from entrep.library.store import Facts
 
-FIELDS = ("region", "type", "description", "description_en", "group", "device")
-Facts = dict[str, str]
+_SIDES = {
+    **dict.fromkeys(("left", "l", "lt", "trái", "bêntrái", "trai", "t", "(t)"), "left"),
+    **dict.fromkeys(("right", "r", "rt", "phải", "bênphải", "phai", "p", "(p)"), "right"),
+    **dict.fromkeys(("both", "b", "bilateral", "u", "haibên", "2bên"), ""),
+}
 
 
-def frames_with_facts(
-    sources: PathLike | Iterable[PathLike], labels: LabelSet
-) -> Results[tuple[Path, Facts]]:
-    """A table that cannot be read is reported, and its frames are still taken.
+@dataclass(frozen=True)
+class Line:
+    """What a table says about the file that it calls `name`."""
 
-    Only the model's classes and organs count as regions, since an archive's folders are often dates.
-    """
-    found: Results[tuple[Path, Facts]] = Results()
-    organs = {label.parent for label in labels.classes}
-    for source in map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources):
-        frames, records = find_frames(source), {}
+    where: str
+    name: str
+    split: str | None
+    facts: Facts
+
+
+def _value(field: str, text: str, regions: Regions, month_first: bool, where: str) -> str:
+    if field == "region":
+        return regions.spelt(text) or regions.labels.resolve(text, where)
+    if field == "date":
+        if not (date := date_in_cell(text, month_first)):
+            raise EntrepError(f'{where}: "{text[:40]}" is not a date. Write it like 2024-01-31.')
+        return date
+    if words := {"type": TYPE_WORDS, "side": _SIDES}.get(field):
+        if label_key(text) not in words:
+            advice = suggest(text, filter(None, dict.fromkeys(words.values())))
+            raise EntrepError(f'{where}: "{text[:40]}" is not a {field}. {advice}')
+        return words[label_key(text)]
+    return text
+
+
+def _line(row: Row, regions: Regions, month_first: bool, faults: list[str]) -> Line:
+    facts = {}
+    for field in sorted(row.values.keys() - {"name", "split"}):
         try:
-            if frames != [source]:
-                records = {record.path: record for record in read_dataset(source).records}
+            if value := _value(field, row.values[field], regions, month_first, row.where):
+                facts[field] = value
         except EntrepError as error:
-            found.skipped.append(Skipped(source, f"its labels were not read: {error}"))
-            report_skipped(found.skipped[-1])
-        for frame in frames:
-            facts = {name: getattr(records.get(frame), name, None) for name in FIELDS}
-            if (region := facts["region"]) and region not in organs:
-                facts["region"] = labels.find(region) or _organ_of(region, labels)
-            facts["group"] = facts["group"] or group_in_name(frame)
-            found.append((frame, {name: value for name, value in facts.items() if value}))
-    return found
+            faults.append(str(error))
+    return Line(row.where, row.values["name"], row.values.get("split"), facts)
 
 
-def _organ_of(region: str, labels: LabelSet) -> str | None:
-    """A model that knows only "ear" can still use "ear-left"."""
-    preset = LabelSet.infer(())
-    name = preset.find(region)
-    return name and labels.find(preset.classes[preset.id_of(name)].parent or name)
+def read_lines(table: Path, regions: Regions, required: bool, faults: list[str]) -> list[Line]:
+    """A cell that cannot be read is added to `faults`, and costs nothing else."""
+    found = read_annotations(table, required)
+    rows = found.rows if found else []
+    faults += [f"{row.where}: names no file" for row in rows if "name" not in row.values]
+    dates = [row.values["date"] for row in rows if "date" in row.values]
+    month_first = puts_month_first(dates)
+    both_ways = [(date_in(text), date_in(text, True)) for text in dates]
+    if all(all(pair) for pair in both_ways) and any(first != second for first, second in both_ways):
+        note(f"{table}: its dates could have the day or the month first. They were read day first.")
+    return [_line(row, regions, month_first, faults) for row in rows if "name" in row.values]
+
+
+def join(facts: Facts, line: Line, faults: list[str]) -> None:
+    """Add a line to what other lines said about its file. The first value stands."""
+    for field, value in line.facts.items():
+        if name_key(facts.setdefault(field, value)) != name_key(value):
+            faults.append(
+                f'{line.where}: gives the {field} "{value}", but another line gives "{facts[field]}"'
+            )
+
+
+def folder_facts(folders: Sequence[str], regions: Regions, patient_folders: bool) -> Facts:
+    """An archive's folders are dates, visits and much else, so one is a patient only beside a class's."""
+    facts, others = {}, []
+    for folder in folders:
+        if region := regions.spelt(folder):
+            facts["region"] = region
+        elif label_key(folder) in TYPE_WORDS:
+            facts["type"] = TYPE_WORDS[label_key(folder)]
+        elif not is_plain_folder(folder):
+            if date := date_in(folder):
+                facts["date"] = date
+            if not date or any(map(str.isalpha, folder)):
+                others.append(tidy(folder))
+    if others and (patient_folders or (len(others) == 1 and "region" in facts)):
+        facts["group"] = others[0]
+    return facts
+
+
+def name_facts(file: Path) -> Facts:
+    return {k: tidy(v) for k, v in (("group", group_in_name(file)), ("date", date_in_name(file))) if v}

@@ -1,115 +1,161 @@
-"""A library's frames in memory, ready to be filtered and ranked."""
+"""A library's frames in memory at one moment, ready to be filtered and ranked."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import copy
+import json
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from entrep.core.errors import EntrepError, suggest
-from entrep.core.labels import Label
-from entrep.core.names import label_key, name_key
-from entrep.core.records import TYPES
+from entrep.core.names import name_key
 from entrep.language.stated import Stated
-from entrep.library.store import Store
-from entrep.runtime.engine import Engine
-from entrep.runtime.gallery import Gallery
+from entrep.library.columns import Column, appended
+from entrep.library.regions import Regions
+from entrep.library.store import Store, matrix, no_frame
+from entrep.runtime.engine import UNFAMILIAR, Engine
+from entrep.runtime.gallery import Gallery, Vectors
 from entrep.runtime.wording import Wording
 
-
-@dataclass(frozen=True)
-class Filter:
-    """A frame's record decides where it speaks, and the model's answer where it does not."""
-
-    region: str | None = None
-    type: str | None = None
-    finding: str | None = None
-    device: str | None = None
+_FIELDS = ("region", "type", "side", "device", "date", "checked")
+_ROWS_AT_ONCE = 4096
 
 
-def wordings_in(facts: Mapping[str, str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(facts[name] for name in ("description_en", "description") if name in facts))
+def wordings_in(record: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(record[name] for name in ("description_en", "description") if name in record))
+
+
+def patient_of(record: Mapping[str, str], video: int | None) -> Hashable:
+    """A video that names no patient is still one patient's."""
+    return name_key(record["group"]) if "group" in record else video
 
 
 class Shelf:
-    def __init__(self, store: Store, engine: Engine, wording: Wording) -> None:
-        self._store, self._engine, self._wording = store, engine, wording
-        self.revision = store.revision()
-        self.ids, self._vectors, self._flagged = store.vectors()
-        stored = store.facts()
-        self.facts = [stored.get(key, {}) for key in self.ids]
+    """Rows are in the order of the frames' ids. `at` gives a later shelf, and leaves this one as it is."""
+
+    def __init__(self, store: Store, engine: Engine, wording: Wording, regions: Regions, epoch: int) -> None:
+        self.store, self.engine, self.wording, self.regions = store, engine, wording, regions
+        self.epoch, self.revision = epoch, -1
+        self.ids, self.contents = np.zeros(0, np.int64), np.zeros(0, np.int64)
+        self.vectors = engine.vectors(
+            np.zeros((0, sum(i.width for i in engine.manifest.image_encoders)), "f4")
+        )
+        self.columns = {name: Column() for name in (*_FIELDS, "flag", "patient", "wordings", "stated")}
+        self._stated: dict[Hashable, Stated] = {}
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def at(self, revision: int) -> "Shelf":
+        if revision == self.revision:
+            return self
+        later = copy.copy(self)
+        for name, value in vars(Shelf).items():
+            if isinstance(value, cached_property):
+                vars(later).pop(name, None)
+        later._load(self.ids[-1].item() if len(self) else 0)
+        later.revision = revision
+        return later
+
+    def _load(self, last: int) -> None:
+        joined = "FROM frames JOIN vectors ON frame = id"
+        count = len(self) + self.store.value(f"SELECT count(*) {joined} WHERE id > ?", last)
+        self.columns = {name: column.copy(count) for name, column in self.columns.items()}
+        with self.store.reading() as db:
+            fields = "id, content, time, record, flag"
+            changed = f"SELECT {fields} {joined} WHERE revision > ? AND +id <= ?"
+            if last and (rows := self.store.rows(changed, self.revision, last)):
+                self._describe(rows)
+            new = db.execute(
+                f"SELECT {fields}, image, text, evidence {joined} WHERE id > ? ORDER BY id", (last,)
+            )
+            while rows := new.fetchmany(_ROWS_AT_ONCE):
+                ids, contents, _, _, _, *blobs = zip(*rows, strict=True)
+                self.ids = appended(self.ids, np.array(ids, np.int64), count)
+                self.contents = appended(self.contents, np.array(contents, np.int64), count)
+                pairs = zip(vars(self.vectors).values(), blobs, strict=True)
+                self.vectors = Vectors(*(appended(old, matrix(more), count) for old, more in pairs))
+                self._describe(rows)
+
+    def _describe(self, rows: list[Any]) -> None:
+        at = np.searchsorted(self.ids, [row[0] for row in rows])
+        parsed = {text: json.loads(text) for text in {row[3] for row in rows}}
+        records = [parsed[row[3]] for row in rows]
+        values = {name: [record.get(name) for record in records] for name in _FIELDS}
+        # Once a person has settled the region, the file's own side no longer counts.
+        values["side"] = [None if r.get("checked") == "region" else r.get("side") for r in records]
+        values["flag"] = [row[4] for row in rows]
+        videos = [None if row[2] is None else row[1] for row in rows]
+        values["patient"] = [*map(patient_of, records, videos)]
+        values["wordings"] = [wordings_in(record) or None for record in records]
+        values["stated"] = [*zip(*(values[n] for n in ("wordings", "region", "type", "side")), strict=True)]
+        for name, own in values.items():
+            self.columns[name].set(at, own)
+
+    def row(self, frame: int) -> int:
+        row = int(np.searchsorted(self.ids, frame)) if 0 < frame < 2**63 else len(self)
+        if row == len(self) or self.ids[row] != frame:
+            raise no_frame(frame)
+        return row
+
+    @cached_property
+    def flagged(self) -> np.ndarray:
+        return self.columns["flag"].codes > 0
+
+    @cached_property
+    def legible(self) -> np.ndarray:
+        """Marks the frames that a person could read, whatever the model makes of them."""
+        return ~self.columns["flag"].where(lambda flag: flag != UNFAMILIAR)
 
     @cached_property
     def images(self) -> Gallery:
         """The gallery without its records, which take time to read."""
-        groups = [name_key(facts["group"]) if "group" in facts else None for facts in self.facts]
+        return Gallery(
+            self.vectors,
+            self.flagged,
+            lambda row: np.asarray(self.store.reading_of(int(self.ids[row]), self.engine).patches),
+            groups=self.columns["patient"].codes,
+        )
 
-        def patches(row: int) -> np.ndarray:
-            head = self._engine.heads.patches
-            return self._store.patches(self.ids[row]).reshape(-1, len(head.bias) if head else 1)
-
-        return Gallery(self._vectors, self._flagged, patches, groups=groups)
+    def _read(self, key: tuple[Any, ...] | None) -> Stated:
+        if key not in self._stated:
+            texts, stored, kind, side = key or (None,) * 4
+            name, side = self.regions.find(stored), self.regions.side(stored) or side
+            label = self.regions.label(name) if name else None
+            self._stated[key] = Stated.read(
+                self.wording.parser, [*(texts or ()), *filter(None, [side])], label, kind
+            )
+        return self._stated[key]
 
     @cached_property
     def described(self) -> Gallery:
-        labels = {label.name: label for label in self._engine.manifest.labels.classes}
-        keys = [(wordings_in(facts), facts.get("region"), facts.get("type")) for facts in self.facts]
-        numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
-        records = [
-            Stated.read(
-                self._wording.parser, texts, labels.get(name, Label(name=name)) if name else None, kind
-            )
-            for texts, name, kind in numbers
-        ]
-        record_of = np.array([numbers[key] for key in keys], int)
-        return Gallery(self._vectors, self._flagged, records=records, record_of=record_of)
+        column = self.columns["stated"]
+        records = [*map(self._read, column.values[:])]
+        return Gallery(self.vectors, self.flagged, records=records, record_of=column.codes)
 
-    def _answers(self, name: str) -> list[str | None]:
-        """Return each frame's stored region or type, or else the model's."""
-        heads, evidence = self._engine.heads, self._vectors.evidence
-        head, guesses = getattr(heads, name), [None] * len(self.ids)
-        if head and self.ids:
-            start = 0 if name == "region" else heads.concepts.regions
-            guesses = [head.classes[n] for n in evidence[:, start : start + len(head.classes)].argmax(axis=1)]
-        known = ~self._flagged
-        if name == "type" and heads.typed_regions:
-            known &= np.isin(np.array(self._answers("region"), object), heads.typed_regions)
-        return [f.get(name, g if ok else None) for f, g, ok in zip(self.facts, guesses, known, strict=True)]
+    @cached_property
+    def guesses(self) -> Column:
+        """The model's region for each frame that is not flagged."""
+        column, head = Column(), self.engine.heads.region
+        column.codes = np.zeros(len(self), np.int32)
+        if head:
+            column.values = [None, *head.classes]
+            column.codes = (1 + self.vectors.evidence[:, : len(head.classes)].argmax(axis=1)) * ~self.flagged
+        return column
 
-    def _in_region(self, wanted: str) -> list[bool]:
-        labels = self._engine.manifest.labels
-        names = [label.name for label in labels.classes if label_key(label.parent or "") == label_key(wanted)]
-        names = [*names, labels.classes[labels.id_of(names[0])].parent or ""] if names else []
-        if not names and not (names := [*filter(None, [labels.find(wanted)])]):
-            choices = dict.fromkeys([*labels.names, *(c.parent for c in labels.classes if c.parent)])
-            raise EntrepError(f'"{wanted}" is not a region of this model. {suggest(wanted, choices)}')
-        return [answer in names for answer in self._answers("region")]
+    def where_region(self, test: Callable[[str | None, str | None, str | None], object]) -> np.ndarray:
+        """Mark frames by their stored region, their stored side and the model's region."""
+        columns = self.columns["region"], self.columns["side"], self.guesses
+        shape = tuple(len(column.values) for column in columns)
+        codes = np.ravel_multi_index([column.codes for column in columns], shape)
+        passes = np.zeros(shape, bool)
+        for code in np.flatnonzero(np.bincount(codes)):
+            at = np.unravel_index(code, shape)
+            passes[at] = bool(test(*(column.values[n] for column, n in zip(columns, at, strict=True))))
+        return passes.ravel()[codes]
 
-    def _of_type(self, wanted: str) -> list[bool]:
-        if name_key(wanted) not in TYPES:
-            raise EntrepError(f'"{wanted}" is not a type. {suggest(wanted, TYPES)}')
-        return [answer == name_key(wanted) for answer in self._answers("type")]
-
-    def _with_finding(self, wanted: str) -> np.ndarray:
-        query, gallery = self._wording.query(wanted), self.described
-        if not query.asked or query.words or query.denied_words:
-            raise EntrepError(f'"{wanted[:60]}" is not a finding of the ontology')
-        matching = np.ones(len(gallery), bool)
-        verdicts = query.verdicts(gallery.records)[:, gallery.record_of]
-        for asked, verdict in zip(query.asked, verdicts, strict=True):
-            if len(gallery):
-                seen = (query.chance(asked, self._vectors.evidence) >= 0.5) & ~self._flagged & asked.exact
-                matching &= np.where(verdict, verdict > 0, seen)
-        return matching
-
-    def _of_device(self, wanted: str) -> list[bool]:
-        return [name_key(facts.get("device", "")) == name_key(wanted) for facts in self.facts]
-
-    def matching(self, wanted: Filter) -> np.ndarray:
-        """Filters apply before ranking, so k hits come back whenever k frames match."""
-        tests = self._in_region, self._of_type, self._with_finding, self._of_device
-        allowed = np.ones(len(self.ids), bool)
-        for test, value in zip(tests, vars(wanted).values(), strict=True):
-            if value is not None:
-                allowed &= np.array(test(value), bool)
-        return allowed
+    @cached_property
+    def wrong_side(self) -> np.ndarray:
+        """Marks the frames whose stored side is in doubt, and that nobody has looked at."""
+        settled = self.columns["checked"].where(lambda what: what == "region")
+        return self.where_region(self.regions.sides_differ) & ~settled

@@ -1,206 +1,172 @@
-"""A library's SQLite database."""
+"""A library's database: settings, frames, and their records."""
 
-import sqlite3
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from os import fsdecode, fsencode
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from entrep.core.errors import EntrepError, first_line
-from entrep.core.names import tidy
-from entrep.runtime.gallery import Vectors
+from entrep.core.database import Database
+from entrep.core.errors import NotFound
+from entrep.library.schema import MIGRATIONS
+from entrep.runtime.engine import Engine, Reading
 
 DATABASE = "library.sqlite"
-_IMPORTED = "import"
+# Where a fact came from, the least trusted first. A person's label is above them all.
+NAME, TAGS, TABLE, PERSON = "name", "tags", "table", "person"
+LABEL, MARK, LESSON, REMOVAL = "label", "mark", "lesson", "removal"
+_FRAMES_AT_ONCE = 512
 
-# Applied in order, each once. Add to the end; never change one that has been released.
-MIGRATIONS: dict[str, tuple[str, ...]] = {
-    "0001-frames": (
-        "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-        """CREATE TABLE frames (
-            id INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT NOT NULL UNIQUE, flag TEXT,
-            features BLOB NOT NULL, image_vector BLOB NOT NULL, text_vector BLOB NOT NULL,
-            evidence BLOB NOT NULL
-        )""",
-        # Paths are bytes, since a file system does not promise valid Unicode.
-        """CREATE TABLE files (
-            path BLOB PRIMARY KEY, version TEXT NOT NULL, frame INTEGER NOT NULL REFERENCES frames
-        )""",
-        "CREATE INDEX files_by_frame ON files (frame)",
-        # Apart from the frames, so that loading their vectors does not wade through these.
-        "CREATE TABLE patches (frame INTEGER PRIMARY KEY REFERENCES frames, patches BLOB NOT NULL)",
-        """CREATE TABLE facts (
-            frame INTEGER NOT NULL REFERENCES frames, name TEXT NOT NULL, value TEXT NOT NULL,
-            source TEXT NOT NULL, PRIMARY KEY (frame, name, source)
-        ) WITHOUT ROWID""",
-    ),
-}
+Facts = dict[str, str]
+Said = Mapping[str, Mapping[str, str]]
 
 
 @dataclass(frozen=True)
 class Frame:
-    flag: str | None
-    features: np.ndarray
-    vectors: Vectors
-    patches: np.ndarray | None
+    """`time` and `spans` are None for a still."""
 
-
-@dataclass(frozen=True)
-class File:
-    """`frame` is None where the library already holds this content."""
-
-    path: Path
-    version: str
+    id: int
+    content: int
     digest: str
-    frame: Frame | None
+    time: float | None
+    spans: list[tuple[float, float]] | None
+    record: Facts
 
 
-def _blob(vector: np.ndarray) -> bytes:
+def blob(vector: np.ndarray) -> bytes:
     return vector.astype("<f4").tobytes()
 
 
-def _matrix(blobs: Sequence[bytes]) -> np.ndarray:
+def matrix(blobs: Sequence[bytes]) -> np.ndarray:
     return np.frombuffer(b"".join(blobs), "<f4").reshape(len(blobs), len(blobs[0]) // 4 if blobs else 0)
 
 
-class Store:
-    """Safe to share between threads."""
+def feature_blobs(reading: Reading) -> tuple[bytes, bytes | None]:
+    return blob(reading.features), None if reading.patches is None else reading.patches.tobytes()
 
+
+def no_frame(frame: int) -> NotFound:
+    return NotFound(f"The library has no frame {frame}.")
+
+
+class Store(Database):
     def __init__(self, folder: Path) -> None:
-        self._path = folder / DATABASE
-        self._lock = threading.RLock()
-        with self._guarded():
-            self._db = sqlite3.connect(self._path, timeout=30, isolation_level=None, check_same_thread=False)
-            try:
-                self._migrate()
-                self._db.execute("PRAGMA journal_mode = WAL")
-                self._db.execute("PRAGMA foreign_keys = ON")
-            except BaseException:
-                self._db.close()
-                raise
+        super().__init__(folder / DATABASE, MIGRATIONS)
+        self.folder = self.path.parent
 
-    def close(self) -> None:
-        self._db.close()
+    def settings(self) -> dict[str, Any]:
+        return dict(self.rows("SELECT name, value FROM settings"))
 
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        try:
-            with self._lock:
-                yield
-        except sqlite3.Error as error:
-            raise EntrepError(f"{self._path}: {first_line(error)}") from error
+    def set(self, name: str, value: str | int) -> None:
+        self.run("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
 
-    @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._guarded(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            yield self._db
+    def advance(self, counter: str) -> int:
+        """Raise "revision" after changing some frames, and "epoch" after removing any or changing all."""
+        with self.writing():
+            query = "UPDATE settings SET value = value + 1 WHERE name = ? RETURNING value"
+            return int(self.value(query, counter))
 
-    def _rows(self, query: str, *values: object) -> list[tuple]:
-        with self._guarded():
-            return self._db.execute(query, values).fetchall()
+    @cached_property
+    def _salt(self) -> bytes:
+        return bytes.fromhex(self.settings()["salt"])
 
-    def _pending(self) -> list[str]:
-        started = self._rows("SELECT 1 FROM sqlite_master WHERE name = 'migrations'")
-        done = {name for (name,) in self._rows("SELECT name FROM migrations")} if started else set()
-        if done - MIGRATIONS.keys():
-            raise EntrepError(f"{self._path.parent}: the library is newer than this entrep. Upgrade entrep.")
-        return [name for name in MIGRATIONS if name not in done]
-
-    def _migrate(self) -> None:
-        if not self._pending():
-            return
-        with self._writing() as db:
-            db.execute("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY)")
-            for name in self._pending():
-                for statement in MIGRATIONS[name]:
-                    db.execute(statement)
-                db.execute("INSERT INTO migrations VALUES (?)", (name,))
-
-    def setting(self, name: str) -> str | None:
-        return next(
-            (value for (value,) in self._rows("SELECT value FROM settings WHERE name = ?", name)), None
-        )
-
-    def set(self, name: str, value: str) -> None:
-        with self._writing() as db:
-            db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, value))
-
-    def revision(self) -> tuple[int, int]:
-        """Changes whenever this connection or another one writes."""
-        return self._rows("PRAGMA data_version")[0][0], self._db.total_changes
+    def pseudonym(self, text: str) -> str:
+        """Return a token that is always the same in this library, and means nothing outside it."""
+        return hashlib.blake2b(text.encode(errors="replace"), key=self._salt, digest_size=8).hexdigest()
 
     def count(self) -> int:
-        return self._rows("SELECT count(DISTINCT frame) FROM files")[0][0]
+        return int(self.value("SELECT count(*) FROM frames"))
 
-    def has_file(self, path: Path, version: str) -> bool:
-        return bool(self._rows("SELECT 1 FROM files WHERE path = ? AND version = ?", fsencode(path), version))
+    def frames(self, where: str, *values: object) -> list[Frame]:
+        rows = self.rows(
+            "SELECT frames.id, content, digest, time, spans, record FROM frames"
+            f" JOIN contents ON contents.id = content WHERE {where} ORDER BY frames.id",
+            *values,
+        )
+        return [Frame(*row[:4], row[4] and json.loads(row[4]), json.loads(row[5])) for row in rows]  # type: ignore[call-arg]
 
-    def frame_id(self, digest: str) -> int | None:
-        return next((key for (key,) in self._rows("SELECT id FROM frames WHERE digest = ?", digest)), None)
+    def frame(self, frame: int) -> Frame:
+        if not (found := self.frames("frames.id = ?", frame)):
+            raise no_frame(frame)
+        return found[0]
 
-    def add(self, files: Sequence[File]) -> int:
-        """Store the files in one transaction. Return how many frames were new."""
-        new = 0
-        with self._writing() as db:
-            for file in files:
-                if (frame := file.frame) and self.frame_id(file.digest) is None:
-                    vectors = map(_blob, (frame.features, *vars(frame.vectors).values()))
-                    key = db.execute(
-                        "INSERT INTO frames (digest, flag, features, image_vector, text_vector, evidence)"
-                        " VALUES (?, ?, ?, ?, ?, ?)",
-                        (file.digest, frame.flag, *vectors),
-                    ).lastrowid
-                    if frame.patches is not None:
-                        db.execute("INSERT INTO patches VALUES (?, ?)", (key, frame.patches.tobytes()))
-                    new += 1
-                db.execute(
-                    "INSERT OR REPLACE INTO files VALUES (?, ?, ?)",
-                    (fsencode(file.path), file.version, self.frame_id(file.digest)),
-                )
-        return new
+    def reading_of(self, frame: int, engine: Engine) -> Reading:
+        query = "SELECT features, patches, flag FROM features JOIN vectors USING (frame) WHERE frame = ?"
+        for features, patches, flag in self.rows(query, frame):
+            head = engine.heads.patches
+            grid = np.frombuffer(patches, np.int8).reshape(-1, len(head.bias)) if patches and head else None
+            return Reading("", np.frombuffer(features, "<f4"), flag, grid)
+        raise no_frame(frame)
 
-    def import_facts(self, files: Sequence[tuple[Path, Mapping[str, str]]]) -> None:
-        """A newer value replaces an older one. A value that is no longer given is kept."""
-        with self._writing() as db:
-            db.executemany(
-                "INSERT INTO facts SELECT frame, ?, ?, ? FROM files WHERE path = ?"
-                " ON CONFLICT DO UPDATE SET value = excluded.value WHERE value != excluded.value",
-                (
-                    (name, tidy(value), _IMPORTED, fsencode(path))
-                    for path, own in files
-                    for name, value in own.items()
-                ),
-            )
+    def features(self, frames: Iterable[int]) -> np.ndarray:
+        query = "SELECT features FROM features WHERE frame = ?"
+        blobs = [self.value(query, frame) for frame in frames]
+        if None in blobs:
+            raise NotFound("A frame was removed meanwhile. Try again.")
+        return matrix(blobs)
 
-    def facts(self) -> dict[int, dict[str, str]]:
-        found: dict[int, dict[str, str]] = {}
-        for key, name, value in self._rows("SELECT frame, name, value FROM facts"):
-            found.setdefault(key, {})[name] = value
+    def batches(self, query: str) -> Iterator[list[Any]]:
+        """Page through a query that ends in a comparison of its first column, such as `WHERE frame >`."""
+        last = 0
+        while rows := self.rows(f"{query} ? ORDER BY 1 LIMIT {_FRAMES_AT_ONCE}", last):
+            yield rows
+            last = rows[-1][0]
+
+    def write_vectors(
+        self, engine: Engine, frames: Sequence[int], features: np.ndarray, flags: Sequence[str | None]
+    ) -> None:
+        vectors = engine.vectors(features)
+        rows = [
+            (frame, engine.flag(features[n], flags[n]), *map(blob, vars(vectors.row(n)).values()))
+            for n, frame in enumerate(frames)
+        ]
+        with self.writing() as db:
+            db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?, ?, ?)", rows)
+
+    def answer_again(self, engine: Engine) -> None:
+        """Give every frame these heads' vectors."""
+        query = "SELECT frame, features, flag FROM features LEFT JOIN vectors USING (frame) WHERE frame >"
+        with self.writing():
+            for rows in self.batches(query):
+                frames, features, flags = zip(*rows, strict=True)
+                self.write_vectors(engine, frames, matrix(features), flags)
+            self.advance("epoch")
+
+    def sourced(self, frame: int) -> dict[str, tuple[str, str]]:
+        """Return each fact that stands, with its source. A person's empty value takes a fact away."""
+        order = (NAME, TAGS, TABLE)
+        facts = self.rows("SELECT name, value, source FROM facts WHERE frame = ?", frame)
+        found = {
+            name: (value, source) for name, value, source in sorted(facts, key=lambda f: order.index(f[2]))
+        }
+        labels = "SELECT details FROM changes WHERE frame = ? AND kind = ? AND undone_by IS NULL ORDER BY id"
+        for (details,) in self.rows(labels, frame, LABEL):
+            found |= {name: (value, PERSON) for name, value in json.loads(details).items()}
         return found
 
-    def vectors(self) -> tuple[list[int], Vectors, np.ndarray]:
-        """Return ids, vectors and flags, by digest. A frame whose only file was overwritten is left out."""
-        rows = self._rows(
-            "SELECT id, flag, image_vector, text_vector, evidence FROM frames"
-            " WHERE id IN (SELECT frame FROM files) ORDER BY digest"
-        )
-        vectors = Vectors(*(_matrix([row[column] for row in rows]) for column in (2, 3, 4)))
-        return [row[0] for row in rows], vectors, np.array([row[1] is not None for row in rows], bool)
+    def record_of(self, frame: int) -> str:
+        """`checked` is "region" where a person settled that, and "other" where they gave something else."""
+        facts = self.sourced(frame)
+        record = {name: value for name, (value, _) in facts.items() if value}
+        if own := [name for name, (_, source) in facts.items() if source == PERSON]:
+            record["checked"] = "region" if "region" in own else "other"
+        return json.dumps(record, ensure_ascii=False, sort_keys=True)
 
-    def patches(self, key: int) -> np.ndarray:
-        return np.frombuffer(self._rows("SELECT patches FROM patches WHERE frame = ?", key)[0][0], np.int8)
+    def refresh(self, frames: Iterable[int]) -> None:
+        """Call after changing these frames' facts or labels."""
+        with self.writing() as db:
+            revision = self.advance("revision")
+            rows = [(self.record_of(frame), revision, frame) for frame in frames]
+            db.executemany("UPDATE frames SET record = ?, revision = ? WHERE id = ?", rows)
 
-    def frame(self, key: int) -> tuple[list[tuple[Path, str]], np.ndarray, str | None]:
-        """Return a frame's files with their versions, its features and its flag."""
-        files = self._rows("SELECT path, version FROM files WHERE frame = ? ORDER BY path", key)
-        [(features, flag)] = self._rows("SELECT features, flag FROM frames WHERE id = ?", key)
-        return (
-            [(Path(fsdecode(path)), version) for path, version in files],
-            np.frombuffer(features, "<f4"),
-            flag,
-        )
+    def import_facts(self, content: int, said: Said) -> list[int]:
+        """Give the facts to each frame of a file, and return those. One that is no longer given is kept."""
+        frames = [frame for (frame,) in self.rows("SELECT id FROM frames WHERE content = ?", content)]
+        rows = [(f, source, *fact) for f in frames for source, own in said.items() for fact in own.items()]
+        with self.writing() as db:
+            db.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?)", rows)
+        return frames

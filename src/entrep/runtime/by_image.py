@@ -1,6 +1,5 @@
 """Rank a gallery by a frame: other views of the same site, or like cases from other patients."""
 
-from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -54,19 +53,16 @@ def evidence_of_cases(heads: Heads, vectors: Vectors, query: Vectors) -> np.ndar
 
 
 def similar_cases(
-    heads: Heads, gallery: Gallery, query: Vectors, group: Hashable | None, k: int, allowed: np.ndarray
+    heads: Heads, gallery: Gallery, query: Vectors, group: int, k: int, allowed: np.ndarray
 ) -> list[Ranked]:
-    """Give one frame a patient, and none of the query's.
+    """Give one frame a patient, and none of the query's, whose `group` is 0 if it is not known.
 
     Where either of two frames has no stated group, looking nearly the same stands in for it.
     """
     images, limit = gallery.vectors.image, heads.ranking.same_patient
     evidence = evidence_of_cases(heads, gallery.vectors, query)
     scores = np.einsum("k,kn->n", heads.ranking.cases, evidence)
-    numbers: dict[Hashable | None, int] = {None: 0}
-    groups = np.zeros(len(gallery), int)
-    if gallery.groups:
-        groups[:] = [numbers.setdefault(name, len(numbers)) for name in gallery.groups]
+    groups = np.zeros(len(gallery), int) if gallery.groups is None else gallery.groups
 
     def same_patient(vector: np.ndarray, own: int) -> np.ndarray:
         alike = cosines(images, vector) > limit
@@ -74,7 +70,7 @@ def similar_cases(
             return (groups == own) | (alike & (groups == 0))
         return alike | np.isin(groups, groups[alike & (groups > 0)])
 
-    allowed = allowed & ~same_patient(query.image, numbers.get(group, len(numbers)))
+    allowed = allowed & ~same_patient(query.image, group)
     hits: list[Ranked] = []
     while len(hits) < k and allowed.any():
         # A frame that cannot be read is no case to learn from, so it comes last.

@@ -77,3 +77,12 @@ def vouched_for(gallery: Gallery, query: Query) -> np.ndarray:
     verdicts = _verdicts(gallery, query)
     needed = [n for n, asked in enumerate(query.asked) if asked.essential and not asked.judged_by]
     return np.asarray((verdicts[needed] > 0).all(axis=0) if needed else (verdicts > 0).any(axis=0))
+
+
+def showing(gallery: Gallery, query: Query) -> np.ndarray:
+    """Mark the frames that fit every term: by their record, or where that is silent by the model."""
+    matching = np.ones(len(gallery), bool)
+    for asked, verdict in zip(query.asked, _verdicts(gallery, query), strict=False):
+        seen = (query.chance(asked, gallery.vectors.evidence) >= 0.5) & ~gallery.flagged & asked.exact
+        matching &= np.where(verdict, verdict > 0, seen)
+    return matching

@@ -24,7 +24,7 @@ class Finding:
     probability: float | None
 
 
-def _most_specific(heads: Heads, ontology: Ontology) -> list[str]:
+def most_specific(heads: Heads, ontology: Ontology) -> list[str]:
     """Of the findings that were learnt as one thing, keep those that say the most."""
     rules = heads.concepts.rules
     known = [c for c in rules if ontology.kind.get(c) in ("findings", "states") and c != ABNORMAL]
@@ -32,7 +32,7 @@ def _most_specific(heads: Heads, ontology: Ontology) -> list[str]:
 
 
 def findings_in(heads: Heads, ontology: Ontology, evidence: np.ndarray) -> list[Finding]:
-    concepts = _most_specific(heads, ontology)
+    concepts = most_specific(heads, ontology)
     chances = np.array([heads.concepts.chance(evidence, concept) for concept in concepts])
     shown = [float(min(chance, 1)) if heads.concepts.calibrated else None for chance in chances]
     # Beside a likely pharyngitis, "inflammation" adds nothing.
@@ -57,7 +57,7 @@ def concept_evidence(
     Without the second, the vaguest description would always win.
     """
     rules = heads.concepts.rules
-    findings = {tuple(rules[c]): c for c in _most_specific(heads, ontology) if c != NORMAL}
+    findings = {tuple(rules[c]): c for c in most_specific(heads, ontology) if c != NORMAL}
     silence = {
         rule: np.log(1 - MENTIONED * heads.concepts.chance(evidence, c)) for rule, c in findings.items()
     }

@@ -1,11 +1,14 @@
 """A model folder in working order: one pass over a frame, and every answer from that pass."""
 
-from collections.abc import Iterator, Sequence
+import copy
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
+from PIL import Image
 
 from entrep.core.errors import EntrepError, first_line
 from entrep.core.files import digest_of, read_bytes
@@ -16,7 +19,7 @@ from entrep.heads.classifier import Classifier
 from entrep.heads.linear import unit
 from entrep.heads.text_space import TextSpace
 from entrep.imaging.decode import decode
-from entrep.imaging.field_of_view import field_of_view
+from entrep.imaging.field_of_view import Box, field_of_view
 from entrep.imaging.quality import quality_flag
 from entrep.runtime.encoders import ImageEncoder, TextEncoder
 from entrep.runtime.gallery import Vectors
@@ -24,6 +27,7 @@ from entrep.runtime.manifest import HEADS, MANIFEST, TEXT_ENCODER, TOKENIZER, re
 from entrep.search.rerank import pack
 
 UNFAMILIAR = "unfamiliar"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,21 @@ class Engine:
         self.folder = folder.absolute()
         self.manifest = read_manifest(folder)
         self.heads = Heads.from_bytes(self.content(HEADS))
+        self._loaded: dict[str, Any] = {}
+        self._loading = threading.Lock()
+
+    def with_heads(self, heads: Heads) -> "Engine":
+        """Return an engine with other heads, which shares this one's encoders."""
+        other = copy.copy(self)
+        other.heads = heads
+        return other
+
+    def _once(self, name: str, load: Callable[[], T]) -> T:
+        if name not in self._loaded:
+            with self._loading:
+                if name not in self._loaded:
+                    self._loaded[name] = load()
+        return self._loaded[name]
 
     def content(self, name: str) -> bytes:
         path = self.folder / name
@@ -80,15 +99,17 @@ class Engine:
             raise EntrepError(f"{path}: does not match {MANIFEST}. Copy the whole model folder again.")
         return content
 
-    @cached_property
+    @property
     def image_encoder(self) -> ImageEncoder:
-        return ImageEncoder(
-            [(self.content(info.file), info.preprocess) for info in self.manifest.image_encoders]
+        infos = self.manifest.image_encoders
+        return self._once(
+            "image", lambda: ImageEncoder([(self.content(i.file), i.preprocess) for i in infos])
         )
 
-    @cached_property
-    def _text_encoder(self) -> TextEncoder:
-        return TextEncoder(self.content(TEXT_ENCODER), self.content(TOKENIZER))
+    def encode_texts(self, texts: Sequence[str]) -> np.ndarray:
+        """Return the text encoder's own vectors."""
+        encode = self._once("text", lambda: TextEncoder(self.content(TEXT_ENCODER), self.content(TOKENIZER)))
+        return np.array([*map(encode, texts)])
 
     @property
     def text_space(self) -> TextSpace:
@@ -100,18 +121,23 @@ class Engine:
 
     def read(self, content: bytes, source: object) -> Reading:
         image = decode(content, source)
-        box = field_of_view(image)
+        return self.look(image, field_of_view(image), digest_of(content))
+
+    def look(self, image: Image.Image, box: Box, digest: str = "") -> Reading:
         features, grids = self.image_encoder.read(image, box)
-        flag = quality_flag(image, box, self.heads.quality_limits)
-        if flag is None and self.heads.novelty and self.heads.novelty.is_unfamiliar(features):
-            flag = UNFAMILIAR
+        flag = self.flag(features, quality_flag(image, box, self.heads.quality_limits))
         patches = pack(self.heads.patches(grids[0])) if self.heads.patches else None
-        return Reading(digest_of(content), features, flag, patches)
+        return Reading(digest, features, flag, patches)
+
+    def flag(self, features: np.ndarray, earlier: str | None) -> str | None:
+        """A flag from the pixels stands. Whether a frame is familiar is for these heads to say."""
+        if earlier not in (None, UNFAMILIAR):
+            return earlier
+        return UNFAMILIAR if self.heads.is_unfamiliar(features) else None
 
     def read_files(
         self, paths: Sequence[Path], label: str, skipped: list[Skipped]
     ) -> Iterator[tuple[Path, Reading]]:
-        _ = self.image_encoder  # Loaded here, so that the threads share one.
         return map_files(lambda path: self.read(read_bytes(path), path), paths, label, skipped)
 
     def guess(self, path: Path, reading: Reading) -> Prediction:
@@ -124,7 +150,7 @@ class Engine:
             parents = {label.name: label.parent for label in self.manifest.labels.classes}
             if any(parents.values()):
                 organ, probability = _likeliest(
-                    head, [parents[name] or name for name in head.classes], chances
+                    head, [parents.get(name) or name for name in head.classes], chances
                 )
                 answer = replace(answer, organ=organ, organ_probability=probability)
         if (head := self.heads.type) and answer.region in (self.heads.typed_regions or [answer.region]):
@@ -144,4 +170,4 @@ class Engine:
 
     def words_vector(self, text: str) -> np.ndarray:
         words = self.text_space.words
-        return unit(words(self._text_encoder(text)))
+        return unit(words(self.encode_texts([text])[0]))

@@ -40,16 +40,25 @@ def evidence(engine: Engine, head: Classifier, image: Image.Image, answer: int) 
     return (np.median(odds) - odds).reshape(_CELLS, _CELLS)
 
 
-def picture(image: Image.Image, cells: np.ndarray) -> Image.Image:
-    """Return the field of view, and beside it a grey copy that glows where the evidence is."""
+def _view(image: Image.Image) -> Image.Image:
     left, top, right, bottom = box = field_of_view(image)
     scale = _SIDE / max(right - left, bottom - top)
     size = max(1, round((right - left) * scale)), max(1, round((bottom - top) * scale))
-    view = image.resize(size, Image.Resampling.BICUBIC, box=box)
+    return image.resize(size, Image.Resampling.BICUBIC, box=box)
+
+
+def glow(image: Image.Image, cells: np.ndarray) -> Image.Image:
+    """Return the field of view in grey, glowing where the evidence is."""
+    grey = ImageOps.grayscale(_view(image)).convert("RGB")
     heat = (170 * cells.clip(0) / max(float(cells.max()), 1e-6)).astype(np.uint8)
-    mask = Image.fromarray(heat).resize(size, Image.Resampling.BICUBIC)
-    glow = Image.composite(Image.new("RGB", size, "#ffd400"), ImageOps.grayscale(view).convert("RGB"), mask)
-    both = Image.new("RGB", (2 * size[0], size[1]))
+    mask = Image.fromarray(heat).resize(grey.size, Image.Resampling.BICUBIC)
+    return Image.composite(Image.new("RGB", grey.size, "#ffd400"), grey, mask)
+
+
+def picture(image: Image.Image, cells: np.ndarray) -> Image.Image:
+    """Return the field of view, with its glowing copy beside it."""
+    view = _view(image)
+    both = Image.new("RGB", (2 * view.width, view.height))
     both.paste(view)
-    both.paste(glow, (size[0], 0))
+    both.paste(glow(image, cells), (view.width, 0))
     return both

@@ -1,6 +1,6 @@
 """Frames that can be ranked. A library and an evaluation build the same thing, and rank it the same way."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,10 +22,10 @@ class Vectors:
 
 @dataclass(frozen=True)
 class Gallery:
-    """Rows are in the order of the frames' digests, so ties depend on neither names nor the order of adding.
+    """Ties go to the lower row. A benchmark's rows are in the order of their digests, so names play no part.
 
     A benchmark's gallery has no `records` and no `groups`. `record_of` is each frame's position in
-    `records`, since many frames share one.
+    `records`, since many frames share one. `groups` numbers the patients, with 0 where none is stated.
     """
 
     vectors: Vectors
@@ -33,7 +33,7 @@ class Gallery:
     patches: Callable[[int], np.ndarray] | None = None
     records: Sequence[Stated] = ()
     record_of: np.ndarray | None = None
-    groups: Sequence[Hashable | None] | None = None
+    groups: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.flagged)

@@ -99,6 +99,7 @@ class Model:
         return results
 
     def embed_text(self, text: str) -> np.ndarray:
+        _ = self._engine.text_space
         return self._wording.vector(self._wording.query(text))
 
 

@@ -16,7 +16,7 @@ from entrep.language.ontology import Ontology, built_in
 from entrep.language.parser import Parser
 from entrep.language.queries import check_query
 from entrep.runtime.describe import Finding, findings_in, rank_descriptions
-from entrep.runtime.engine import Engine
+from entrep.runtime.engine import Engine, Reading
 from entrep.runtime.gallery import Vectors
 from entrep.runtime.manifest import ONTOLOGY
 from entrep.runtime.query import Query
@@ -57,6 +57,12 @@ class Wording:
             files.append((str(self._extension), read_toml(self._extension)))
         return Parser(Ontology(files))
 
+    def with_engine(self, engine: Engine) -> "Wording":
+        """Return the same language for other heads of this model."""
+        other = Wording(engine, self._extension)
+        other.parser = self.parser
+        return other
+
     def _query(self, text: str) -> Query:
         heads = self._engine.heads
         return Query(self.parser.read(text), self.parser.ontology, heads)
@@ -66,6 +72,9 @@ class Wording:
         return self._query(text)
 
     def vector(self, query: Query) -> np.ndarray:
+        """It is empty for heads that know concepts but have no text space."""
+        if not self._engine.heads.text and self._engine.heads.concepts.rules:
+            return np.zeros(0, np.float32)
         return self._vector(query.statement.text or query.statement.typed).copy()
 
     def rank(self, texts: Sequence[str], frames: Vectors, k: int) -> list[list[tuple[int, float]]]:
@@ -79,11 +88,16 @@ class Wording:
         """`stored` are more descriptions to choose from."""
         check_count("k", k)
         engine = self._engine
-        _ = engine.text_space
         if engine.heads.zero_shot:
             raise EntrepError(f"{engine.folder}: a zero-shot model cannot describe frames. Train one.")
-        reading = engine.read(read_bytes(path), path)
-        if reading.flag:
+        _ = engine.heads.concepts.rules or engine.text_space
+        return self.describe_reading(path, engine.read(read_bytes(path), path), k, stored)
+
+    def describe_reading(
+        self, path: Path, reading: Reading, k: int, stored: Sequence[Sequence[str]]
+    ) -> Description:
+        engine = self._engine
+        if reading.flag or engine.heads.zero_shot or not (engine.heads.concepts.rules or engine.heads.text):
             return Description(path, [], [], reading.flag)
         known = list({name_key(own[0]): own for own in (*stored, *engine.heads.descriptions)}.values())
         frame = engine.vectors(reading.features[None])

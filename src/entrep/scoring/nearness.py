@@ -13,7 +13,7 @@ def soft_gains(relevant: Relevant, gallery: Mapping[str, str | None], labels: La
 
     A relevant frame gains 1, a frame of a relevant one's class 0.5, and one of its organ 0.25.
     """
-    organ = {label.name: label.parent or label.name for label in labels.classes}
+    organ = {label.name: label.organ for label in labels.classes}
 
     def gains(query: str) -> dict[str, float]:
         classes = {name for frame in relevant[query] if (name := gallery.get(frame))}

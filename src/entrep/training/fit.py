@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from entrep.core.progress import note
 from entrep.data.groups import Survey
+from entrep.fitting.concepts import Described, fit_concepts
+from entrep.fitting.text import Encode, descriptions, fit_text, remembered, weigh_words
 from entrep.heads.bundle import Heads
 from entrep.heads.classifier import Candidate, Classifier, elect
 from entrep.heads.novelty import fit_novelty
@@ -21,19 +21,11 @@ from entrep.runtime.gallery import Vectors
 from entrep.scoring.uncertainty import calibration_error
 from entrep.training.cache import CACHE_VERSION, cached_vectors
 from entrep.training.encoders import ImageGraph
-from entrep.training.fit_concepts import Described, fit_concepts
 from entrep.training.fit_image import choose_stages, fit_image, weigh_cases
-from entrep.training.fit_text import Encode, descriptions, fit_text, remembered, weigh_words
 from entrep.training.members import Trained
 from entrep.training.tasks import Task, Tasks
 
 Figures = dict[str, float]
-
-
-def one_blas_thread() -> threadpool_limits:
-    """On matrices as small as the heads', NumPy's and SciPy's threads only get in each other's way."""
-    import_module("scipy.optimize")  # Its BLAS must be loaded to be limited.
-    return threadpool_limits({"libscipy_openblas": 1})
 
 
 def vote(

@@ -97,7 +97,7 @@ def choose_stages(
                 reciprocals.append(1 / (1 + [hit.row for hit in hits].index(partner)))
         return float(np.mean(reciprocals))
 
-    parents = {label.name: label.parent or label.name for label in found.data.labels.classes}
+    parents = {label.name: label.organ for label in found.data.labels.classes}
     classes = heads.region.classes if heads.region else ()
     organs = np.unique([parents[name] for name in classes], return_inverse=True)[1].tolist()
     levels = [organs, list(range(len(classes)))] if classes else []

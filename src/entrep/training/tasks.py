@@ -79,7 +79,7 @@ def tasks_of(data: Dataset) -> Tasks:
 
     counts = Counter(_description(record) for record in data.records)
     common = sorted(text for text, count in counts.items() if text and count >= _LEAST_FRAMES_A_DESCRIPTION)
-    organs = [data.labels.classes[data.labels.id_of(name)].parent or name for name in regions]
+    organs = [data.labels.classes[data.labels.id_of(name)].organ for name in regions]
     return Tasks(
         heads,
         task(common, _description) if len(common) > 1 else None,

@@ -15,6 +15,8 @@ from entrep.data.dataset import Dataset
 from entrep.data.groups import survey
 from entrep.data.read import as_dataset
 from entrep.data.splits import folds
+from entrep.fitting.text import has_text
+from entrep.fitting.threads import one_blas_thread
 from entrep.language.ontology import Ontology, built_in
 from entrep.language.parser import Parser
 from entrep.runtime.manifest import (
@@ -29,8 +31,7 @@ from entrep.runtime.manifest import (
 )
 from entrep.runtime.model import Model
 from entrep.training.encoders import ImageGraph, text_graph
-from entrep.training.fit import fit_heads, one_blas_thread
-from entrep.training.fit_text import has_text
+from entrep.training.fit import fit_heads
 from entrep.training.members import train_member
 from entrep.training.pretrained import check_training_is_possible, locate
 from entrep.training.recipe import load_recipe

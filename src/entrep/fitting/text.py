@@ -10,8 +10,8 @@ from entrep.core.progress import note
 from entrep.data.dataset import Dataset
 from entrep.data.groups import members_by_key
 from entrep.heads.bundle import Heads, Ranking
-from entrep.heads.linear import unit
-from entrep.heads.text_space import TextSpace, fit_text_space
+from entrep.heads.linear import Standardiser, unit
+from entrep.heads.text_space import TextSpace, correct_text_space, fit_text_space
 from entrep.heads.weights import fit_weights
 from entrep.language.parser import Parser
 from entrep.language.stated import Stated, plain_words, wordings_of
@@ -61,7 +61,15 @@ class Text:
     figures: dict[str, float]
 
 
-def fit_text(data: Dataset, parser: Parser, features: np.ndarray, folds: np.ndarray, encode: Encode) -> Text:
+def fit_text(
+    data: Dataset,
+    parser: Parser,
+    features: np.ndarray,
+    folds: np.ndarray,
+    encode: Encode,
+    old: tuple[TextSpace, Standardiser] | None = None,
+) -> Text:
+    """`old` is a space to correct, with the scale of features in general."""
     if not any(descriptions(data)):
         note("No frame has a description, so the text head learns only the classes' names.")
     found = captions(data)
@@ -73,7 +81,10 @@ def fit_text(data: Dataset, parser: Parser, features: np.ndarray, folds: np.ndar
     rows = np.array([bool(own) for own in found])
     targets = unit(np.array([np.mean([vector[w[0]] for w in own], axis=0) for own in found if own]))
     said = np.array([(vector[text], vector[wordings[0]]) for wordings in statements for text in wordings])
-    space, held, figures = fit_text_space(features[rows], targets, said[:, 0], said[:, 1], folds[rows])
+    if old:
+        space, held, figures = correct_text_space(*old, features[rows], targets, folds[rows])
+    else:
+        space, held, figures = fit_text_space(features[rows], targets, said[:, 0], said[:, 1], folds[rows])
     out_of_fold = None
     if held is not None:
         out_of_fold = np.zeros((len(rows), held.shape[1]))

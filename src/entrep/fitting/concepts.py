@@ -35,23 +35,25 @@ def class_rule(parser: Parser, labels: Sequence[Label], concept: str) -> np.ndar
     return np.array([{True: ALWAYS, False: NEVER, None: UNSEEN}[answer] for answer in said])
 
 
-def _labels(frames: Described, concept: str, rule: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the frames' labels, and the regions to learn in: those of the organs where it was seen."""
+def labels_for(frames: Described, concept: str) -> np.ndarray:
     said = [record.says(concept) for record in frames.records]
     labels = np.array([{True: PRESENT, False: ABSENT, None: UNMENTIONED}[answer] for answer in said])
-    labels[(labels == UNMENTIONED) & ~frames.has_text] = UNJUDGED
+    return np.where((labels == UNMENTIONED) & ~frames.has_text, UNJUDGED, labels)
+
+
+def _labels(frames: Described, concept: str, rule: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the frames' labels, and the regions to learn in: those of the organs where it was seen."""
+    labels = labels_for(frames, concept)
     open_ = (rule == UNSEEN) | (rule == NEVER)
-    organs = np.array([label.parent or label.name for label in frames.labels] or [""])
+    organs = np.array([label.organ for label in frames.labels] or [""])
     positive = (labels == PRESENT) & (frames.regions >= 0) & open_[frames.regions]
     regions = open_ & np.isin(organs, organs[frames.regions[positive]])
     labels[(frames.regions < 0) | ~regions[frames.regions]] = UNJUDGED
     return labels, regions
 
 
-def fit_concepts(
-    parser: Parser, frames: Described, features: np.ndarray, folds: np.ndarray, calibrated: bool
-) -> tuple[Concepts, Linear | None, np.ndarray | None]:
-    """Return the rules, the findings head, and its out-of-fold probabilities.
+def choose_concepts(parser: Parser, frames: Described) -> tuple[dict[str, list[int]], list[np.ndarray]]:
+    """Return the rules, and the labels for each output of the findings head.
 
     A concept that a class or the type already settles is read from that head, ensemble and all.
     Concepts that were always named together share one output.
@@ -82,7 +84,15 @@ def fit_concepts(
             rule[regions] = positions[key]
         if (rule >= ALWAYS).any():
             rules[concept] = rule.tolist()
+    return rules, columns
+
+
+def fit_concepts(
+    parser: Parser, frames: Described, features: np.ndarray, folds: np.ndarray, calibrated: bool
+) -> tuple[Concepts, Linear | None, np.ndarray | None]:
+    """Return the rules, the findings head, and its out-of-fold probabilities."""
+    rules, columns = choose_concepts(parser, frames)
     head, chances = fit_findings(features, np.array(columns).T, folds) if columns else (None, None)
     if head is None:
         chances = np.zeros((len(features), 0))
-    return Concepts(len(typed), rules, calibrated and chances is not None), head, chances
+    return Concepts(max(len(frames.labels), 1), rules, calibrated and chances is not None), head, chances

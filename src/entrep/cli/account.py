@@ -1,0 +1,85 @@
+"""`entrep account`: who may use a served library."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from entrep.cli import options
+from entrep.cli.output import Output
+from entrep.core.errors import EntrepError
+from entrep.core.progress import printable
+
+if TYPE_CHECKING:
+    from entrep.web.accounts import Accounts
+
+app = typer.Typer(no_args_is_help=True, help="Manage the accounts of a library.")
+Folder = Annotated[Path, Argument(metavar="FOLDER", help="A library.")]
+Name = Annotated[str, Argument(metavar="NAME", help="The account's name.")]
+
+
+@contextmanager
+def _accounts(folder: Path) -> Iterator["Accounts"]:
+    from entrep.library.store import DATABASE
+    from entrep.web.accounts import Accounts
+    from entrep.web.clinic.context import ROLES
+
+    if not (folder / DATABASE).is_file():
+        raise EntrepError(f"{folder}: no library here. Make one with `entrep index`.")
+    with closing(Accounts(folder, ROLES)) as accounts:
+        yield accounts
+
+
+def ask_password() -> str:
+    """It is never an argument, which other users of the machine could read."""
+    if sys.stdin.isatty():
+        return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+    return sys.stdin.readline().rstrip("\r\n")
+
+
+@app.command()
+def add(
+    folder: Folder,
+    name: Name,
+    role: Annotated[
+        str | None, Option("--role", help="viewer, editor or admin. The first is an admin.")
+    ] = None,
+) -> None:
+    """Add an account. The password is asked for, or read from standard input."""
+    with _accounts(folder) as accounts:
+        account = accounts.add(name, role or accounts.roles[0 if accounts.exist() else -1], ask_password())
+    print(f"Added {printable(account.name)} as {account.role}.")
+
+
+@app.command("list")
+def list_(folder: Folder, json: options.Json = False) -> None:
+    """List the accounts."""
+    with _accounts(folder) as accounts:
+        Output(json).show({"accounts": accounts.all()}, ("name", "role"), [*map(vars, accounts.all())])
+
+
+@app.command()
+def password(folder: Folder, name: Name) -> None:
+    """Set a new password. It ends the account's sessions and tokens."""
+    with _accounts(folder) as accounts:
+        accounts.set_password(accounts.named(name), ask_password())
+    print("The password is changed.")
+
+
+@app.command()
+def token(folder: Folder, name: Name) -> None:
+    """Print a new API token. It cannot be shown again."""
+    with _accounts(folder) as accounts:
+        print(accounts.issue(accounts.named(name)))
+
+
+@app.command()
+def remove(folder: Folder, name: Name) -> None:
+    """Remove an account. Its changes keep its name."""
+    with _accounts(folder) as accounts:
+        accounts.remove(accounts.named(name))
+    print("The account is removed.")

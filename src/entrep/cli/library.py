@@ -1,0 +1,131 @@
+"""`entrep library`: look after a library."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import entrep
+from entrep.cli import options
+from entrep.cli.output import SYNTHETIC, print_json, print_table
+from entrep.core.errors import EntrepError
+from entrep.core.progress import note, printable
+
+app = typer.Typer(no_args_is_help=True, help="Check, back up, rebuild, teach, export or prune a library.")
+
+
+@app.command()
+def check(library: options.LibraryFolder, json: options.Json = False) -> None:
+    """Check the database, the model and every vector, and mark the originals that are missing."""
+    with entrep.Library.open(library) as opened:
+        checked = opened.check()
+    if json:
+        print_json(checked)
+    else:
+        print(f"Frames: {checked.frames}. With a missing original: {checked.missing}.")
+        print("\n".join(map(printable, checked.problems)) or "The library is sound.")
+    if checked.problems:
+        raise EntrepError(f"{library}: is damaged. Run `entrep library rebuild`, or restore a backup.")
+
+
+@app.command()
+def backup(
+    library: options.LibraryFolder,
+    out: Annotated[Path | None, Argument(metavar="OUT", help="A new folder for the copy.")] = None,
+    out_option: Annotated[Path | None, Option("--out", help="The same as OUT.")] = None,
+) -> None:
+    """Copy a library, also while it is in use. The copy is itself a library."""
+    if not (target := out or out_option) or (out and out_option):
+        raise EntrepError("Name one new folder for the copy.")
+    with entrep.Library.open(library) as opened:
+        opened.backup(target)
+    print(f"Copied to {printable(target)}. Originals outside the library are not part of the copy.")
+
+
+@app.command()
+def rebuild(
+    library: options.LibraryFolder,
+    model: Annotated[Path | None, Option("--model", help="Change to this model.")] = None,
+    json: options.Json = False,
+) -> None:
+    """Encode every frame again. Every label stays."""
+    with entrep.Library.open(library) as opened:
+        rebuilt = opened.rebuild(model)
+    if rebuilt.from_thumbnails:
+        note(
+            f"Frames read from their thumbnails, since the originals are missing: {rebuilt.from_thumbnails}."
+        )
+    if rebuilt.lesson_lost:
+        note("The new model has not learnt from the library's labels yet. Run `entrep library learn`.")
+    print_json(rebuilt) if json else print(f"Frames rebuilt: {rebuilt.frames}")
+
+
+@app.command()
+def remove(
+    library: options.LibraryFolder,
+    patient: Annotated[str | None, Option("--patient", help="Remove all of this patient's frames.")] = None,
+    frames: Annotated[list[int] | None, Option("--frame", help="Remove this frame, by its number.")] = None,
+    json: options.Json = False,
+) -> None:
+    """Remove a patient or frames for good, with their vectors and thumbnails. Your own files stay."""
+    if (patient is None) == (not frames):
+        raise EntrepError("Give either --patient or --frame.")
+    with entrep.Library.open(library) as opened:
+        if not (chosen := frames or opened.frames(patient=patient)):
+            raise EntrepError(f"{library}: has no frames of that patient")
+        count = opened.remove(chosen)
+    print_json({"removed": count}) if json else print(f"Frames removed: {count}")
+
+
+@app.command()
+def learn(
+    library: options.LibraryFolder,
+    accept: Annotated[bool, Option("--accept", help="Also switch to the new heads.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Refit the heads on the library's labels, and show before and after on held-out groups."""
+    with entrep.Library.open(library) as opened:
+        lesson = opened.learn()
+        if accept:
+            opened.accept(lesson.id)
+    if json:
+        print_json(lesson)
+        return
+    print(f"Learnt from {lesson.frames} frames in {lesson.groups} groups.", *[SYNTHETIC] * lesson.synthetic)
+    if lesson.comparisons:
+        print_table(("task", "frames", "before", "after"), [*map(vars, lesson.comparisons)])
+    print("Before and after count right answers." if lesson.comparisons else "Too few to hold any out.")
+    print("The library now uses the new heads." if accept else "Nothing has changed. --accept switches.")
+
+
+@app.command()
+def export(
+    library: options.LibraryFolder,
+    out: Annotated[Path, Option("--out", help="A .zip for an ENTRep dataset, or a .csv or .xlsx table.")],
+    frames: Annotated[list[int] | None, Option("--frame", help="Only this frame, by its number.")] = None,
+    region: options.Region = None,
+    type: options.Type = None,
+    finding: options.Finding = None,
+    device: options.Device = None,
+    patient: options.Patient = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    json: options.Json = False,
+) -> None:
+    """Export frames without what identifies their patients."""
+    if out.exists():
+        raise EntrepError(f"{out}: exists. Choose another name.")
+    with entrep.Library.open(library) as opened:
+        chosen = opened.frames(
+            region=region,
+            type=type,
+            finding=finding,
+            device=device,
+            patient=patient,
+            since=since,
+            until=until,
+        )
+        exported = opened.export(set(frames or chosen) & set(chosen), out)
+    note(exported.notice)
+    print_json(exported) if json else print(f"Frames exported: {exported.frames}")

@@ -1,0 +1,44 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import entrep
+from entrep.cli import options
+
+PORT = 8750
+
+
+def run(
+    library: options.LibraryFolder = options.LIBRARY,
+    model: Annotated[
+        Path | None, Option("--model", help="Create the library with this model, if it is new.")
+    ] = None,
+    watch: Annotated[list[Path] | None, Option("--watch", help="Also follow this capture folder.")] = None,
+    patient_folders: options.PatientFolders = False,
+    host: options.Host = "127.0.0.1",
+    port: options.Port = PORT,
+    allow_host: options.AllowHost = None,
+    certificate: options.Certificate = None,
+    key: options.Key = None,
+    max_upload: Annotated[int, Option("--max-upload", min=1, help="The largest file, in MiB.")] = 4096,
+    browser: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
+) -> None:
+    """Serve a library to a browser: search, review, import and export."""
+    import webbrowser
+
+    from entrep.library.library import state_of
+    from entrep.library.sources import find
+    from entrep.web.clinic.app import clinic_app
+    from entrep.web.serving import Address, Server
+
+    address = Address(host, port, allow_host or (), certificate, key)
+    for folder in watch or ():
+        find(folder)
+    with entrep.Library.open(library, model=model) as opened:
+        app = clinic_app(state_of(opened), address.reach, max_upload, watch or (), patient_folders)
+        server = Server(app, address)
+        print(f"Serving at {server.url}/ until Ctrl+C.", flush=True)
+        if browser:
+            webbrowser.open(server.url)
+        server.run()

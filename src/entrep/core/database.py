@@ -1,0 +1,128 @@
+"""A SQLite file with named migrations, safe to share between threads and processes."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from entrep.core.errors import StorageError, first_line
+
+# Applied in order, each once. Add to the end; never change one that has been released.
+Migrations = Mapping[str, Sequence[str]]
+
+_SECONDS_TO_WAIT = 120
+
+
+def now() -> str:
+    """Return the time as it is stored: in UTC, and in a form that sorts as text."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def copy_database(source: Path, target: Path) -> None:
+    """Copy one moment of a database, also while it is being written."""
+    try:
+        with closing(sqlite3.connect(source)) as db, closing(sqlite3.connect(target)) as copy:
+            db.backup(copy)
+    except sqlite3.Error as error:
+        raise StorageError(f"{source}: cannot be copied: {first_line(error)}") from error
+
+
+class Database:
+    """Each thread borrows a connection, so that reading never waits for writing."""
+
+    def __init__(self, path: Path, migrations: Migrations) -> None:
+        self.path, self._migrations = path.absolute(), migrations
+        self._idle: list[sqlite3.Connection] = []
+        self._borrowed = threading.local()
+        self._writer = threading.RLock()
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self.path, _SECONDS_TO_WAIT, isolation_level=None, check_same_thread=False)
+        # What was committed survives a power cut, and what was deleted does not linger in the file.
+        for pragma in ("foreign_keys = ON", "synchronous = FULL", "secure_delete = ON"):
+            db.execute(f"PRAGMA {pragma}")
+        return db
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        outer = getattr(self._borrowed, "db", None)
+        try:
+            try:
+                self._borrowed.db = outer or self._idle.pop()
+            except IndexError:
+                self._borrowed.db = self._connect()
+            try:
+                yield self._borrowed.db
+            finally:
+                if outer is None:
+                    self._idle.append(self._borrowed.db)
+                    self._borrowed.db = None
+        except sqlite3.Error as error:
+            raise StorageError(f"{self.path}: {first_line(error)}") from error
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+        with self._connection() as db:
+            if db.in_transaction:
+                yield db
+                return
+            with db:
+                db.execute(begin)
+                yield db
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """Every query in the block sees the same moment."""
+        with self._transaction("BEGIN") as db:
+            yield db
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """The block is stored whole or not at all. Inside another one, it is part of that."""
+        with self._writer, self._transaction("BEGIN IMMEDIATE") as db:
+            yield db
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        # No row has a number past 64 bits, which SQLite would refuse to compare.
+        fitting = [None if isinstance(v, int) and abs(v) >= 2**63 else v for v in values]
+        with self._connection() as db:
+            return db.execute(query, fitting).fetchall()
+
+    def value(self, query: str, *values: object) -> Any:
+        """Return the first row's first column, or None."""
+        return next((row[0] for row in self.rows(query, *values)), None)
+
+    def run(self, statement: str, *values: object) -> int:
+        """Return the id of the row that was inserted, if one was."""
+        with self.writing() as db:
+            return db.execute(statement, values).lastrowid or 0
+
+    def _pending(self) -> list[str]:
+        started = self.value("SELECT 1 FROM sqlite_master WHERE name = 'migrations'")
+        done = {name for (name,) in self.rows("SELECT name FROM migrations")} if started else set()
+        if done - self._migrations.keys():
+            raise StorageError(f"{self.path}: is newer than this entrep. Upgrade entrep.")
+        return [name for name in self._migrations if name not in done]
+
+    def _migrate(self) -> None:
+        if not self._pending():
+            return
+        self.rows("PRAGMA journal_mode = WAL")
+        with self.writing() as db:
+            db.execute("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY)")
+            for name in self._pending():
+                for statement in self._migrations[name]:
+                    db.execute(statement)
+                db.execute("INSERT INTO migrations VALUES (?)", (name,))

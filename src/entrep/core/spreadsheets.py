@@ -1,0 +1,52 @@
+"""Write tables in which text stays text."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+Row = Mapping[str, object]
+
+
+def _inert(value: object) -> object:
+    """Keep a spreadsheet from running a name or a label as a formula."""
+    if isinstance(value, str | Path) and str(value).lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
+        return f"'{value}"
+    return value
+
+
+def csv_text(columns: Sequence[str], rows: Iterable[Row]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_inert, columns))
+    writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+    return text.getvalue()
+
+
+def csv_bytes(columns: Sequence[str], rows: Iterable[Row]) -> bytes:
+    """Without the byte-order mark, Excel would garble Vietnamese."""
+    return csv_text(columns, rows).encode("utf-8-sig", "replace")
+
+
+def xlsx_bytes(columns: Sequence[str], rows: Iterable[Row]) -> bytes:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("Frames")
+    sheet.freeze_panes = "A2"
+
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        text.data_type, text.quotePrefix = "s", True
+        return text
+
+    sheet.append([*map(cell, columns)])
+    for row in rows:
+        sheet.append([cell(row.get(column)) for column in columns])
+    content = io.BytesIO()
+    book.save(content)
+    return content.getvalue()

@@ -1,0 +1,1 @@
+"""Fit heads from records and features, without torch."""

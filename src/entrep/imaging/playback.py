@@ -1,0 +1,51 @@
+"""Write a video as every browser can play it: H.264 in MP4, with no sound and no tags."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+
+from entrep.imaging.video import Reel, Video
+
+_MOST_LINES = 720
+_TICK = Fraction(1, 1000)
+_STREAMABLE = {"movflags": "+faststart"}
+
+
+def _copy(video: Video, out: Path) -> bool:
+    """Copy the stream if it is already as a browser needs it, which is a hundred times faster."""
+    with video.opened() as container:
+        stream = container.streams.video[0]
+        first = next(container.decode(stream), None)
+        if not first or stream.codec_context.name != "h264" or not container.format.name.startswith("mov"):
+            return False
+        if first.format.name != "yuv420p" or first.interlaced_frame or first.side_data.get("DISPLAYMATRIX"):
+            return False
+    with video.opened() as container, av.open(str(out), "w", "mp4", container_options=_STREAMABLE) as target:
+        stream = container.streams.video[0]
+        copy = target.add_stream_from_template(stream)
+        for packet in container.demux(stream):
+            if packet.dts is not None:
+                packet.stream = copy
+                target.mux(packet)
+    return True
+
+
+def write_playable(reel: Reel, out: Path) -> None:
+    if isinstance(reel, Video) and _copy(reel, out):
+        return
+    with av.open(str(out), "w", "mp4", container_options=_STREAMABLE) as target:
+        stream = target.add_stream("libx264", 25, {"preset": "ultrafast", "crf": "22", "g": "25"})
+        assert isinstance(stream, av.VideoStream)
+        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", _TICK
+        last = -1
+        for shot in reel.shots():
+            picture = shot.picture()
+            if last < 0:
+                scale = min(1, _MOST_LINES / min(picture.size))
+                stream.width, stream.height = (max(2, 2 * round(side * scale / 2)) for side in picture.size)
+            frame = av.VideoFrame.from_image(picture).reformat(stream.width, stream.height, "yuv420p")
+            frame.pts = last = max(last + 1, round(shot.time / _TICK))
+            frame.time_base = _TICK
+            target.mux(stream.encode(frame))
+        target.mux(stream.encode(None))

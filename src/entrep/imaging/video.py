@@ -1,0 +1,146 @@
+"""Decode videos to upright, whole pictures with their times. Sound is never read."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import IO, Protocol
+
+import av
+import numpy as np
+from av.container import InputContainer
+from PIL import Image
+
+from entrep.core.dates import date_in
+from entrep.core.errors import UnreadableFile, first_line
+from entrep.imaging.decode import MAX_PIXELS, check_size
+
+MAX_SECONDS = 6 * 3600
+# Playlists are left out: they would have FFmpeg open other files and addresses.
+_CONTAINERS = "mov,avi,matroska,mpeg,mpegts,asf,mpegvideo,h264,hevc"
+_USUAL_RATE = 25
+_COMBED = 1.3
+_SLACK = 1e-4
+
+
+@dataclass(frozen=True)
+class Shot:
+    """`picture` costs time, so it is made only for the frames that are looked at."""
+
+    time: float
+    picture: Callable[[], Image.Image]
+
+
+class Reel(Protocol):
+    """`duration` is in seconds, and None where the file does not say."""
+
+    duration: float | None
+
+    def shots(self, start: float = 0) -> Iterator[Shot]: ...
+
+
+def picture_at(reel: Reel, time: float) -> Image.Image | None:
+    return next((shot.picture() for shot in reel.shots(time - _SLACK)), None)
+
+
+def _is_combed(pixels: np.ndarray) -> bool:
+    """Capture cards often fail to flag interlacing. It shows as rows that differ most from the next one."""
+    grey = pixels[:, ::8, 1].astype(np.int16)
+    if len(grey) < 8:
+        return False
+    return bool(np.abs(grey[1:] - grey[:-1]).mean() > _COMBED * np.abs(grey[2:] - grey[:-2]).mean() + 0.5)
+
+
+def _turns(frame: av.VideoFrame) -> list[Image.Transpose]:
+    """Return what the display matrix asks for. It can mirror as well as rotate, and that swaps the side."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return []
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    swapped = abs(b) > abs(a)
+    across, down = (c, b) if swapped else (a, d)
+    kinds = Image.Transpose
+    wanted = {kinds.TRANSPOSE: swapped, kinds.FLIP_LEFT_RIGHT: across < 0, kinds.FLIP_TOP_BOTTOM: down < 0}
+    return [turn for turn, needed in wanted.items() if needed]
+
+
+def _picture(frame: av.VideoFrame, stretch: float) -> Image.Image:
+    pixels = frame.to_ndarray(format="rgb24")
+    # The two fields are different moments, so one is kept.
+    image = Image.fromarray(pixels[::2] if frame.interlaced_frame or _is_combed(pixels) else pixels)
+    image = image.resize((max(1, round(frame.width * stretch)), frame.height), Image.Resampling.BICUBIC)
+    for turn in _turns(frame):
+        image = image.transpose(turn)
+    return image
+
+
+class Video:
+    """`damaged` counts the packets that could not be decoded."""
+
+    def __init__(self, file: IO[bytes], source: object) -> None:
+        self._file, self._source, self.damaged = file, source, 0
+        with self.opened() as container:
+            stream = container.streams.video[0]
+            check_size(stream.codec_context.width, stream.codec_context.height, source)
+            self.duration = container.duration / av.time_base if container.duration else None
+            self.date = date_in(container.metadata.get("creation_time", ""))
+        self._check_length(self.duration or 0)
+
+    def _check_length(self, seconds: float) -> None:
+        if seconds > MAX_SECONDS:
+            raise UnreadableFile(self._source, f"is longer than {MAX_SECONDS // 3600} hours, the limit")
+
+    @contextmanager
+    def opened(self) -> Iterator[InputContainer]:
+        self._file.seek(0)
+        options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
+        try:
+            with closing(
+                av.open(self._file, "r", container_options=options, metadata_errors="ignore")
+            ) as own:
+                if not own.streams.video or own.streams.video[0].codec_context is None:
+                    raise UnreadableFile(self._source, "holds no video that can be decoded")
+                own.streams.video[0].codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+                yield own
+        except av.FFmpegError as error:
+            cause = f"not a video, or one whose recording was never finished ({first_line(error)})"
+            raise UnreadableFile(self._source, cause) from error
+
+    def _frames(self, container: InputContainer) -> Iterator[av.VideoFrame]:
+        stream = container.streams.video[0]
+        for packet in container.demux(stream):
+            try:
+                yield from stream.decode(packet)
+            except av.FFmpegError:
+                self.damaged += 1
+
+    def _shots(self, seek: float) -> Iterator[Shot]:
+        with self.opened() as container:
+            stream = container.streams.video[0]
+            step, tick = 1 / float(stream.guessed_rate or _USUAL_RATE), float(stream.time_base or 1)
+            stretch = float(np.clip(float(stream.sample_aspect_ratio or 1), 0.25, 4))
+            # An AVI's stamps are in the order of decoding, and a bare stream has none.
+            stamped = stream.start_time is not None and not (
+                container.format.name == "avi" and stream.codec_context.has_b_frames
+            )
+            if seek > 0 and stamped:
+                container.seek((stream.start_time or 0) + int(seek / tick), stream=stream)
+            time = -step
+            for frame in self._frames(container):
+                known = stamped and frame.pts is not None
+                time = ((frame.pts or 0) - (stream.start_time or 0)) * tick if known else time + step
+                self._check_length(time)
+                yield Shot(max(time, 0), partial(_picture, frame, stretch))
+
+    def shots(self, start: float = 0) -> Iterator[Shot]:
+        # Seeking is rough in some formats, so one that lands too late is tried from further back.
+        for seek in (start, start - 10, 0):
+            found = False
+            for shot in self._shots(seek):
+                if not found and seek > 0 and shot.time > start + 2 * _SLACK:
+                    break
+                found = True
+                if shot.time >= start:
+                    yield shot
+            if found or seek <= 0:
+                return

@@ -1,0 +1,57 @@
+"""Turn one file into the frames that a library stores."""
+
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from PIL import Image
+
+from entrep.core.errors import EntrepError, UnreadableFile
+from entrep.imaging.encode import thumbnail
+from entrep.imaging.field_of_view import field_of_view
+from entrep.imaging.media import open_media
+from entrep.library.store import Facts
+from entrep.runtime.engine import Engine, Reading
+
+
+@dataclass(frozen=True)
+class NewFrame:
+    reading: Reading
+    thumbnail: bytes
+    time: float | None = None
+    spans: list[tuple[float, float]] | None = None
+
+
+@dataclass(frozen=True)
+class NewContent:
+    """`damaged` says that parts of a video could not be decoded."""
+
+    frames: list[NewFrame]
+    tags: Facts = field(default_factory=dict)
+    duration: float | None = None
+    damaged: bool = False
+
+
+def look_at(engine: Engine, image: Image.Image) -> tuple[Reading, bytes]:
+    box = field_of_view(image)
+    return engine.look(image, box), thumbnail(image, box)
+
+
+def examine(engine: Engine, path: Path, stop: threading.Event) -> NewContent:
+    with open_media(path) as media:
+        if media.still:
+            return NewContent([NewFrame(*look_at(engine, media.still))], media.tags)
+        from entrep.imaging.keyframes import keyframes
+        from entrep.imaging.video import Video
+
+        assert media.reel
+        frames = []
+        for key in keyframes(media.reel, engine.heads.quality_limits):
+            if stop.is_set():
+                raise EntrepError("Stopped.")
+            frames.append(NewFrame(*look_at(engine, key.picture), key.time, key.spans))
+        if not frames:
+            raise UnreadableFile(path, "a video with no sharp, lit frame")
+        end = max(span[1] for frame in frames for span in frame.spans or ())
+        damaged = isinstance(media.reel, Video) and media.reel.damaged > 0
+        return NewContent(frames, media.tags, max(media.reel.duration or 0, end), damaged)

@@ -1,0 +1,102 @@
+"""Narrow a library before ranking, so that k hits come back whenever k frames match."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from entrep.core.dates import date_in
+from entrep.core.errors import EntrepError, suggest
+from entrep.core.names import name_key
+from entrep.core.records import TYPES
+from entrep.library.shelf import Shelf
+from entrep.library.store import Store
+from entrep.runtime.by_words import showing
+
+_KEY = "patient-"
+
+
+@dataclass(frozen=True)
+class Filter:
+    """A frame's record decides where it speaks, and the model's answer where it does not.
+
+    `patient` is an ID or its key. `since` and `until` count their own days.
+    """
+
+    region: str | None = None
+    type: str | None = None
+    finding: str | None = None
+    device: str | None = None
+    patient: str | None = None
+    since: str | date | None = None
+    until: str | date | None = None
+
+
+def patient_key(store: Store, patient: object) -> str:
+    """Return what stands for a patient in addresses and exports."""
+    return _KEY + store.pseudonym(repr(patient))
+
+
+def _in_region(shelf: Shelf, wanted: str) -> np.ndarray:
+    regions = shelf.regions
+    name = regions.resolve(wanted)
+    within = {own for own in regions.names if name in (own, regions.label(own).parent)}
+    return shelf.where_region(lambda *said: regions.settle(*said) in within)
+
+
+def _of_type(shelf: Shelf, wanted: str) -> np.ndarray:
+    if (kind := name_key(wanted)) not in TYPES:
+        raise EntrepError(f'"{wanted[:60]}" is not a type. {suggest(wanted, TYPES)}')
+    heads, stored = shelf.engine.heads, shelf.columns["type"]
+    guessed = np.zeros(len(shelf), bool)
+    if heads.type:
+        chances = shelf.vectors.evidence[:, heads.concepts.regions :][:, : len(heads.type.classes)]
+        guessed = (chances.argmax(axis=1) == heads.type.classes.index(kind)) & ~shelf.flagged
+        if heads.typed_regions:
+            guessed &= shelf.where_region(lambda *said: shelf.regions.settle(*said) in heads.typed_regions)
+    return np.where(stored.codes > 0, stored.codes == stored.number(kind), guessed)
+
+
+def _with_finding(shelf: Shelf, wanted: str) -> np.ndarray:
+    query = shelf.wording.query(wanted)
+    if not query.asked or query.words or query.denied_words:
+        raise EntrepError(f'"{wanted[:60]}" is not a finding of the ontology')
+    return showing(shelf.described, query)
+
+
+def _of_device(shelf: Shelf, wanted: str) -> np.ndarray:
+    return shelf.columns["device"].where(lambda device: name_key(device) == name_key(wanted))
+
+
+def _of_patient(shelf: Shelf, wanted: str) -> np.ndarray:
+    column = shelf.columns["patient"]
+    named = column.codes == column.number(name_key(wanted))
+    if not named.any() and wanted.startswith(_KEY):
+        return column.where(lambda patient: patient_key(shelf.store, patient) == wanted)
+    return named
+
+
+def _day(given: str) -> str:
+    if not (day := date_in(given)):
+        raise EntrepError(f'"{given[:40]}" is not a date. Write it like 2024-01-31.')
+    return day
+
+
+_TESTS: dict[str, Callable[[Shelf, str], np.ndarray]] = {
+    "region": _in_region,
+    "type": _of_type,
+    "finding": _with_finding,
+    "device": _of_device,
+    "patient": _of_patient,
+    "since": lambda shelf, day: shelf.columns["date"].where(_day(day).__le__),
+    "until": lambda shelf, day: shelf.columns["date"].where(_day(day).__ge__),
+}
+
+
+def matching(shelf: Shelf, wanted: Filter) -> np.ndarray:
+    allowed = np.ones(len(shelf), bool)
+    for name, value in vars(wanted).items():
+        if value is not None:
+            allowed &= _TESTS[name](shelf, str(value))
+    return allowed

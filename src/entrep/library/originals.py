@@ -1,0 +1,102 @@
+"""Where a library's files are. It points at the user's own, and keeps a copy only of what was uploaded."""
+
+import os
+from collections.abc import Container, Iterable
+from contextlib import suppress
+from os import fsdecode, fsencode
+from pathlib import Path
+
+from PIL import Image
+
+from entrep.core.atomic import atomic_file
+from entrep.core.errors import UnreadableFile
+from entrep.core.files import file_digest, read_parts, version_of
+from entrep.core.names import name_key
+from entrep.imaging.media import MAX_VIDEO_BYTES, open_media, read_picture
+from entrep.library.store import Frame, Store
+
+UPLOADS = "uploads"
+_COPY = "copy"
+
+
+def _holds(store: Store, path: bytes, version: str, content: int) -> bool:
+    """A file that was only touched, or restored from a backup, still holds its content."""
+    place = store.folder / fsdecode(path)
+    with suppress(UnreadableFile):
+        if version in (version_of(place), _COPY):
+            return True
+        return file_digest(place) == store.value("SELECT digest FROM contents WHERE id = ?", content)
+    return False
+
+
+def locate(store: Store, content: int) -> tuple[Path, bool]:
+    """Return a place where the content still is, or else where it was, and whether it is missing."""
+    query = "SELECT path, version, missing FROM files WHERE content = ? ORDER BY missing, path"
+    files = store.rows(query, content)
+    live = (path for path, version, _ in files if _holds(store, path, version, content))
+    path = next(live, None)
+    return store.folder / fsdecode(path or (files[0][0] if files else b"")), path is None
+
+
+def original_picture(store: Store, frame: Frame) -> Image.Image | None:
+    path, missing = locate(store, frame.content)
+    with suppress(UnreadableFile):
+        return None if missing else read_picture(path, frame.time)
+    return None
+
+
+def seen_before(store: Store, roots: Iterable[Path]) -> dict[bytes, tuple[str, str, int]]:
+    """Return the version, the digest of what was said, and the content of each file that lay in the roots."""
+    query = "SELECT path, version, said, content FROM files WHERE (path = ? OR path > ? AND path < ?)"
+    found: dict[bytes, tuple[str, str, int]] = {}
+    for root in map(fsencode, roots):
+        below = root.rstrip(os.sep.encode()) + os.sep.encode()
+        rows = store.rows(f"{query} AND NOT missing", root, below, below[:-1] + bytes([below[-1] + 1]))
+        found |= {path: (version, said, content) for path, version, said, content in rows}
+    return found
+
+
+def note_file(store: Store, place: Path, content: int, name: str, version: str, said: str) -> None:
+    """What this path held before is now missing there. Places that the content has left are forgotten."""
+    path = fsencode(place)
+    with store.writing() as db:
+        db.execute("UPDATE files SET missing = 1 WHERE path = ?", (path,))
+        others = "SELECT path, version FROM files WHERE content = ? AND path != ? ORDER BY rowid LIMIT 8"
+        for other, its_version in store.rows(others, content, path):
+            if not _holds(store, other, its_version, content):
+                db.execute("DELETE FROM files WHERE path = ? AND content = ?", (other, content))
+        row = path, content, name_key(name), version if place.is_absolute() else _COPY, said
+        db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, 0)", row)
+
+
+def mark_missing(store: Store, before: Iterable[bytes], present: Container[bytes]) -> None:
+    if gone := [(path,) for path in before if path not in present]:
+        with store.writing() as db:
+            db.executemany("UPDATE files SET missing = 1 WHERE path = ?", gone)
+
+
+def look_for_files(store: Store) -> None:
+    """Mark each file as there or missing, wherever it lies."""
+    for rows in store.batches("SELECT rowid, path, version, content, missing FROM files WHERE rowid >"):
+        found = [(not _holds(store, *row[1:4]), row) for row in rows]
+        if changed := [(missing, row[0]) for missing, row in found if missing != row[4]]:
+            with store.writing() as db:
+                db.executemany("UPDATE files SET missing = ? WHERE rowid = ?", changed)
+
+
+def missing_frames(store: Store) -> int:
+    there = "SELECT 1 FROM files WHERE files.content = frames.content AND NOT missing"
+    return int(store.value(f"SELECT count(*) FROM frames WHERE NOT EXISTS ({there})"))
+
+
+def keep_copy(store: Store, path: Path, digest: str) -> Path:
+    """Copy an upload into the library, and return its place there. A DICOM file loses its tags."""
+    with open_media(path) as media:
+        suffix = ".dcm" if media.dicom else path.suffix.lower()[:8]
+        place = Path(UPLOADS, digest[:2], digest + suffix)
+        with atomic_file(store.folder / place) as partial, partial.open("wb") as copy:
+            if media.dicom:
+                media.dicom.write_pictures_only(copy)
+            else:
+                copy.writelines(read_parts(path, MAX_VIDEO_BYTES))
+    return place

@@ -1,0 +1,69 @@
+"""The regions that a library can name: a model's classes, their organs, and their sides."""
+
+from entrep.core.errors import EntrepError, suggest
+from entrep.core.labels import DEFAULT_PRESET, Label, LabelSet
+from entrep.core.names import label_key
+from entrep.language.parser import Parser
+from entrep.language.stated import Stated
+
+SIDES = ("left", "right")
+
+
+class Regions:
+    def __init__(self, labels: LabelSet, parser: Parser) -> None:
+        self.labels, self._preset = labels, LabelSet.load(DEFAULT_PRESET)
+        self._by_name = {label.name: label for label in labels.classes}
+        self._by_name = {label.organ: Label(name=label.organ) for label in labels.classes} | self._by_name
+        self._by_key = {label_key(name): name for name in self._by_name}
+        self.names = list(dict.fromkeys([*labels.names, *self._by_name]))
+        self._sides = {
+            label.name: next(iter(Stated.read(parser, (), label).present & set(SIDES)), None)
+            for label in (*self._preset.classes, *labels.classes)
+        }
+
+    def label(self, name: str) -> Label:
+        return self._by_name[name]
+
+    def side(self, spelling: str | None) -> str | None:
+        return self._sides.get(self.spelt(spelling) or "") if spelling else None
+
+    def spelt(self, spelling: str) -> str | None:
+        """Return the usual name of a region of this model or of the preset, which a later model may have."""
+        key = label_key(spelling)
+        organs = {label_key(label.organ): label.organ for label in self._preset.classes}
+        return (
+            self.labels.find(spelling)
+            or self._by_key.get(key)
+            or self._preset.find(spelling)
+            or organs.get(key)
+        )
+
+    def find(self, spelling: str | None) -> str | None:
+        """A model that knows only "ear" can still use "ear-left"."""
+        if not (name := spelling and self.spelt(spelling)) or name in self._by_name:
+            return name or None
+        organ = next((label.organ for label in self._preset.classes if label.name == name), "")
+        return self._by_key.get(label_key(organ))
+
+    def resolve(self, spelling: str) -> str:
+        if not (name := self.labels.find(spelling) or self._by_key.get(label_key(spelling))):
+            raise EntrepError(
+                f'"{spelling[:60]}" is not a region of this model. {suggest(spelling, self.names)}'
+            )
+        return name
+
+    def settle(self, stored: str | None, side: str | None, guess: str | None) -> str | None:
+        """The record decides as far as it goes. The model adds the rest, but never the other side."""
+        name, side = self.find(stored), self.side(stored) or side
+        if name is None or (guess and self.label(guess).parent == name):
+            name = guess
+        if name and side and self.side(name) != side:
+            organ = self.label(name).organ
+            return next(
+                (c.name for c in self.labels.classes if (c.organ, self.side(c.name)) == (organ, side)), name
+            )
+        return name
+
+    def sides_differ(self, stored: str | None, side: str | None, guess: str | None) -> bool:
+        """Is any of the stored class, the stored side and the model's class on another side than the rest?"""
+        return len({self.side(stored), side, self.side(guess)} - {None}) > 1

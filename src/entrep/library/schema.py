@@ -1,0 +1,65 @@
+"""A library's tables."""
+
+from entrep.core.database import Migrations
+
+_FRAME = "frame INTEGER PRIMARY KEY REFERENCES frames ON DELETE CASCADE"
+_OF_FRAME = "frame INTEGER NOT NULL REFERENCES frames ON DELETE CASCADE"
+
+MIGRATIONS: Migrations = {
+    "0001-archive": (
+        "CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL)",
+        # One distinct file, however many copies of it there are. Only a video has a duration.
+        """CREATE TABLE contents (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT NOT NULL UNIQUE, duration REAL
+        )""",
+        # Paths are bytes, since a file system does not promise valid Unicode. A relative one is in the
+        # library's own folder. `said` is a digest of what its tables and folders said when it was last seen.
+        """CREATE TABLE files (
+            path BLOB NOT NULL, content INTEGER NOT NULL REFERENCES contents ON DELETE CASCADE,
+            name TEXT NOT NULL, version TEXT NOT NULL, said TEXT NOT NULL, missing INTEGER NOT NULL DEFAULT 0,
+            PRIMARY KEY (path, content)
+        )""",
+        "CREATE INDEX files_by_content ON files (content)",
+        # `record` is the facts under people's labels, as JSON. `revision` tells readers what to load again.
+        """CREATE TABLE frames (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            content INTEGER NOT NULL REFERENCES contents ON DELETE CASCADE,
+            time REAL, spans TEXT, record TEXT NOT NULL DEFAULT '{}', revision INTEGER NOT NULL DEFAULT 0
+        )""",
+        "CREATE INDEX frames_by_content ON frames (content)",
+        "CREATE INDEX frames_by_revision ON frames (revision)",
+        # Each kind of blob has its own table, so that reading one does not wade through the others.
+        f"CREATE TABLE features ({_FRAME}, features BLOB NOT NULL, patches BLOB)",
+        f"""CREATE TABLE vectors (
+            {_FRAME}, flag TEXT, image BLOB NOT NULL, text BLOB NOT NULL, evidence BLOB NOT NULL
+        )""",
+        f"CREATE TABLE thumbnails ({_FRAME}, jpeg BLOB NOT NULL)",
+        f"""CREATE TABLE facts (
+            {_OF_FRAME}, source TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL,
+            PRIMARY KEY (frame, source, name)
+        ) WITHOUT ROWID""",
+        # All that people did. `subject` is the search that a mark belongs to.
+        """CREATE TABLE changes (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, author TEXT NOT NULL, at TEXT NOT NULL,
+            frame INTEGER REFERENCES frames ON DELETE CASCADE, subject TEXT, details TEXT NOT NULL,
+            undone_by TEXT, undone_at TEXT
+        )""",
+        "CREATE INDEX changes_by_frame ON changes (frame)",
+        "CREATE INDEX changes_by_subject ON changes (subject)",
+        """CREATE TABLE lessons (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, model TEXT NOT NULL, heads BLOB NOT NULL,
+            frames INTEGER NOT NULL, accepted INTEGER NOT NULL DEFAULT 0
+        )""",
+        # A lesson's out-of-fold answers for the frames that it learnt from: the next one's "before".
+        f"""CREATE TABLE held_out (
+            {_OF_FRAME}, lesson INTEGER NOT NULL REFERENCES lessons ON DELETE CASCADE, answers TEXT NOT NULL,
+            PRIMARY KEY (frame, lesson)
+        ) WITHOUT ROWID""",
+        # Contents that were removed on purpose, so that a watched folder does not bring them back.
+        "CREATE TABLE removed (digest TEXT PRIMARY KEY) WITHOUT ROWID",
+        # A rebuild's work so far.
+        f"""CREATE TABLE rebuilt (
+            {_FRAME}, model TEXT NOT NULL, flag TEXT, features BLOB NOT NULL, patches BLOB, jpeg BLOB
+        )""",
+    ),
+}

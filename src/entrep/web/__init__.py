@@ -1,0 +1,1 @@
+"""The web apps, and the accounts, guards and page furniture that they share."""

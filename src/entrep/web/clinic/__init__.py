@@ -1,0 +1,1 @@
+"""The clinic app: a library in the browser."""

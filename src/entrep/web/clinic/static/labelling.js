@@ -1,0 +1,76 @@
+// The form that confirms or corrects a frame, for its own page and for the review.
+import { known, post, refreshLibrary } from "./api.js";
+import { button, field, h, key, toast } from "./dom.js";
+import { capital, conceptName, regionName, t, wording } from "./words.js";
+
+const PHRASE_KEYS = "qwe";
+const REGION_KEYS = "1234567890";
+
+export async function undo(change) {
+  await post(`/changes/${change.id}/undo`);
+  await refreshLibrary();
+  toast(t("Undone."));
+}
+
+// With `quick`, one choice saves at once. It then saves only what the person chose: the model's other
+// guesses may rest on the one that was just corrected.
+export function labelling(details, saved, quick) {
+  const { entry, facts, prediction } = details;
+  const shown = { region: entry.settled, type: entry.type ?? prediction.type };
+  const chosen = {};
+  const keys = {};
+  const text = (name) => h("input", { name, value: facts[name]?.value ?? "", maxLength: 2000, autocomplete: "off" });
+  const texts = [text("description_en"), text("description")];
+  let busy = false;
+
+  async function save(values) {
+    if (texts.some((input) => input.value !== (facts[input.name]?.value ?? ""))) {
+      for (const input of texts) values[input.name] = input.value;
+    }
+    const given = Object.fromEntries(Object.entries(values).filter(([, value]) => value != null));
+    if (!Object.keys(given).length) return toast(t("Choose a region first."));
+    if (busy) return;
+    busy = true;
+    try {
+      await saved(await post(`/frames/${entry.frame}/labels`, given));
+    } finally {
+      busy = false;
+    }
+  }
+
+  const saveChosen = () => quick && shown.region && save({ region: shown.region, ...chosen });
+  const choice = (label, shortcut, work, props) => {
+    if (quick && shortcut) keys[shortcut] = work;
+    return button([quick && shortcut && key(shortcut.toUpperCase()), label], work, "", props);
+  };
+  function group(name, label, values, nameOf, shortcuts) {
+    const pick = (value) => () => {
+      shown[name] = chosen[name] = value;
+      buttons.forEach((own, n) => own.setAttribute("aria-pressed", values[n] === value));
+      return saveChosen();
+    };
+    const buttons = values.map((value, n) => choice(nameOf(value), shortcuts[n], pick(value), { "aria-pressed": value === shown[name] }));
+    return [h("h3", {}, label), h("div.choices", { role: "group", "aria-label": label }, buttons)];
+  }
+  // Where the record and the model disagree, the model's descriptions would name the wrong side or organ.
+  const offered = entry.region && entry.region !== entry.settled ? [] : details.descriptions;
+  const phrases = offered.slice(0, PHRASE_KEYS.length).map(({ wordings }, n) =>
+    choice(wording(wordings), PHRASE_KEYS[n], () => {
+      const vietnamese = wordings[1] ?? (/[^\x00-\x7f]/.test(wordings[0]) ? wordings[0] : "");
+      [texts[0].value, texts[1].value] = [wordings[0] === vietnamese ? "" : wordings[0], vietnamese];
+      return saveChosen();
+    }));
+
+  const confirm = (keys.enter = () => save({ ...shown }));
+  if (quick) keys.x = () => save({ region: "" });
+  keys.d = () => texts[0].focus();
+  const node = h("form.labelling", { onsubmit: (event) => (event.preventDefault(), confirm()) },
+    group("region", t("Region"), known.library.regions.map((region) => region.id), regionName, REGION_KEYS),
+    group("type", t("Type"), ["normal", "abnormal"], (id) => capital(conceptName(id)), "na"),
+    h("h3", {}, t("Description"), " ", quick && key("D")),
+    h("div.choices.wide", {}, phrases),
+    h("div.stack", {}, h("div.pair", {}, field(t("English"), texts[0]), field(t("Vietnamese"), texts[1]))),
+    h("div.row", {}, h("button.primary", {}, quick && key("Enter"), quick ? t("Confirm") : t("Save")),
+      quick && button([key("X"), t("Cannot tell")], keys.x)));
+  return { node, keys };
+}

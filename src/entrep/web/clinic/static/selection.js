@@ -1,0 +1,69 @@
+// The chosen frames, and what can be done with them: compare, export, remove.
+import { may, post, refreshLibrary, send } from "./api.js";
+import { button, dialog, fill, h, tick, toast } from "./dom.js";
+import { go, redraw } from "./navigation.js";
+import { frames, t } from "./words.js";
+
+export const selection = new Set();
+export const bar = h("div.selection.row", { hidden: true });
+let anchor = null;
+
+export function select(ids) {
+  selection.clear();
+  ids.forEach((id) => selection.add(id));
+  show();
+}
+
+export function toggle(node, range) {
+  const tiles = [...node.parentElement.querySelectorAll(".tile")];
+  const ends = [tiles.indexOf(node), range && tiles.includes(anchor) ? tiles.indexOf(anchor) : tiles.indexOf(node)];
+  const adding = !selection.has(+node.dataset.frame);
+  for (const own of tiles.slice(Math.min(...ends), Math.max(...ends) + 1)) selection[adding ? "add" : "delete"](+own.dataset.frame);
+  anchor = node;
+  show();
+}
+
+function show() {
+  for (const node of document.querySelectorAll(".tile")) {
+    node.querySelector("input").checked = node.classList.toggle("selected", selection.has(+node.dataset.frame));
+  }
+  const compare = () => {
+    const [first, second] = selection;
+    select([]);
+    go(`/compare/${first}/${second}`);
+  };
+  fill(bar, h("b", {}, t("{0} selected", selection.size)),
+    selection.size === 2 && button(t("Compare"), compare),
+    may("editor") && button(t("Export"), askExport, ".primary"),
+    may("admin") && button(t("Remove"), () => askRemoval({ frames: [...selection] }, frames(selection.size)), ".danger"),
+    button(t("Clear"), () => select([]))).hidden = !selection.size;
+}
+
+function askExport() {
+  const formats = { zip: t("ENTRep dataset: frames and labels in a zip"), xlsx: t("Excel table (XLSX)"), csv: t("CSV table") };
+  const body = [
+    h("div", {}, Object.entries(formats).map(([value, label]) =>
+      tick(label, h("input", { type: "radio", name: "format", value, checked: value === "zip" })))),
+    h("p", {}, t("File names, patient IDs, dates and picture metadata are removed.")),
+    h("p.notice", {}, t("Text burned in outside the field of view is cropped. Text inside it is not, nor is a name that someone typed into a description. Look before you share.")),
+  ];
+  dialog(t("Export {0}", frames(selection.size)), body, t("Download"), async ({ format }) => {
+    const response = await send("POST", "/export", { frames: [...selection], format });
+    const href = URL.createObjectURL(await response.blob());
+    h("a", { href, download: `entrep-export.${format}` }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60000);
+    const left = +response.headers.get("X-Left-Out");
+    if (left) toast(t("Left out, since the originals are missing: {0}", frames(left)));
+  });
+}
+
+export function askRemoval(what, name) {
+  const body = h("p", {}, t("The frames go, with their labels, thumbnails and uploaded copies. This cannot be undone. Files outside the library stay where they are."));
+  dialog(t("Remove {0}?", name), body, t("Remove for good"), async () => {
+    const { removed } = await post("/library/remove", what);
+    select([]);
+    await refreshLibrary();
+    toast(t("Removed {0}.", frames(removed)));
+    location.pathname === "/" ? redraw() : go("/");
+  }, ".danger");
+}

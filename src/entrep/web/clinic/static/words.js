@@ -1,0 +1,45 @@
+// English and Vietnamese. The English text is the key into vi.json; {0}, {1} stand for values.
+export const language = localStorage.getItem("language") ?? (navigator.language.startsWith("vi") ? "vi" : "en");
+const catalogue = language === "vi" ? await (await fetch("/static/vi.json")).json() : {};
+let regions = new Map();
+let concepts = new Map();
+let byEnglish = new Map();
+
+export const t = (text, ...values) =>
+  (Object.hasOwn(catalogue, text) ? catalogue[text] : text).replace(/\{(\d)\}/g, (_, n) => values[n]);
+
+export function switchLanguage() {
+  localStorage.setItem("language", language === "vi" ? "en" : "vi");
+  location.reload();
+}
+
+export function learnNames(library) {
+  regions = new Map(library.regions.map((name) => [name.id, name[language]]));
+  concepts = new Map(library.concepts.map((name) => [name.id, name[language]]));
+  byEnglish = new Map(library.concepts.map((name) => [name.en, name[language]]));
+}
+
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const conceptName = (id) => concepts.get(id) ?? id;
+export const regionName = (id) => (id ? capital(regions.get(id) ?? conceptName(id)) : "");
+export const wording = (wordings) => wordings.at(language === "vi" ? -1 : 0);
+export const percent = (share) => `${Math.min(99, Math.round(100 * share))}%`;
+export const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+const locale = language === "vi" ? "vi" : "en-GB";
+export const day = (date) => new Date(`${date}T12:00`).toLocaleDateString(locale, { dateStyle: "medium" });
+export const moment = (at) => new Date(at).toLocaleString(locale, { dateStyle: "medium", timeStyle: "short" });
+export const frames = (count) => (count === 1 ? t("1 frame") : t("{0} frames", count.toLocaleString(locale)));
+
+const patterns = Object.keys(catalogue).filter((text) => text.includes("{0}")).sort((a, b) => b.length - a.length)
+  .map((text) => [text, new RegExp(`^${text.replace(/[.*+?^$()|[\]\\]/g, "\\$&").replace(/\{\d\}/g, "(.+?)")}$`)]);
+
+// Translate a sentence from the server. One that the catalogue lacks stays in English.
+export function say(sentence) {
+  if (Object.hasOwn(catalogue, sentence)) return catalogue[sentence];
+  if (byEnglish.has(sentence)) return byEnglish.get(sentence);
+  for (const [text, pattern] of patterns) {
+    const match = pattern.exec(sentence);
+    if (match) return t(text, ...match.slice(1).map(say));
+  }
+  return sentence;
+}

@@ -1,0 +1,125 @@
+"""Refuse foreign Host headers, cross-site requests and oversized bodies, before any route sees them."""
+
+import ipaddress
+import traceback
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from entrep.core.progress import note, silently
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; object-src 'none'; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    # A removed patient must not live on in a browser's cache.
+    "Cache-Control": "no-store",
+}
+
+
+def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host)
+    return None
+
+
+def is_loopback(host: str) -> bool:
+    address = _address(host)
+    return address.is_loopback if address else host.lower() == "localhost"
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Who can reach the server. `names` are the host names that it answers to besides this machine's own."""
+
+    public: bool = False
+    names: Collection[str] = ()
+
+    def allows(self, header: str) -> bool:
+        """A stranger's page can point its own name at this server, but it cannot pose as an address."""
+        try:
+            host = (urlsplit(f"//{header}").hostname or "").rstrip(".")
+        except ValueError:
+            return False
+        named = host in [name.lower() for name in self.names]
+        return "@" not in header and (is_loopback(host) or named or bool(self.public and _address(host)))
+
+
+def _is_cross_site(method: str, path: str, headers: Headers) -> bool:
+    """Another site may link to a page, and do nothing else. Scripts send neither header."""
+    if method == "GET" and headers.get("sec-fetch-dest") == "document" and not path.startswith("/api/"):
+        return False
+    if site := headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = headers.get("origin")
+    return origin is not None and origin.partition("://")[2].lower() != headers["host"].lower()
+
+
+def _too_large(limit: int) -> HTTPException:
+    return HTTPException(413, f"The upload is larger than {limit / 2**20:,.4g} MiB, the limit.")
+
+
+def _report(error: Exception) -> None:
+    """The message is left out, since it may quote a file's name or a query."""
+    places = (
+        f"{Path(frame.filename).name}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)
+    )
+    note(f"error: {type(error).__name__} at {' > '.join([*places][-6:])}")
+
+
+class Guards:
+    """`limit_of` gives the most bytes that a request to a path may carry."""
+
+    def __init__(self, app: ASGIApp, reach: Reach, limit_of: Callable[[str], int]) -> None:
+        self._app, self._reach, self._limit_of = app, reach, limit_of
+
+    def _check(self, scope: Scope, limit: int) -> None:
+        headers = Headers(scope=scope)
+        if not self._reach.allows(headers.get("host", "")):
+            raise HTTPException(400, "This server does not answer to that host name. See --allow-host.")
+        if _is_cross_site(scope["method"], scope["path"], headers):
+            raise HTTPException(403, "Requests from other sites are refused.")
+        if int(headers.get("content-length", 0)) > limit:
+            raise _too_large(limit)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        limit, received, started = self._limit_of(scope["path"]), 0, False
+
+        async def counted() -> Message:
+            nonlocal received
+            message = await receive()
+            if (received := received + len(message.get("body", b""))) > limit:
+                raise _too_large(limit)
+            return message
+
+        async def guarded(message: Message) -> None:
+            nonlocal started
+            if message["type"] == "http.response.start":
+                started = True
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        try:
+            self._check(scope, limit)
+            with silently():
+                await self._app(scope, counted, guarded)
+        except Exception as error:
+            if not isinstance(error, HTTPException):
+                _report(error)
+            refusal = (
+                error if isinstance(error, HTTPException) else HTTPException(500, "Something went wrong.")
+            )
+            if not started:
+                await JSONResponse({"error": refusal.detail}, refusal.status_code)(scope, receive, guarded)

@@ -1,0 +1,83 @@
+"""Run an app on an address."""
+
+import socket
+import ssl
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+
+from entrep.core.errors import EntrepError, first_line
+from entrep.core.progress import note
+from entrep.web.guards import Reach, is_loopback
+
+
+@dataclass(frozen=True)
+class Address:
+    """Port 0 takes any free one. `names` are more host names to answer to, as behind a proxy."""
+
+    host: str = "127.0.0.1"
+    port: int = 0
+    names: Sequence[str] = ()
+    certificate: Path | None = None
+    key: Path | None = None
+
+    @property
+    def reach(self) -> Reach:
+        if is_loopback(self.host):
+            return Reach(bool(self.names), self.names)
+        own = socket.gethostname()
+        return Reach(True, [*self.names, self.host, own, f"{own}.local"])
+
+
+class Server:
+    """The port is taken at once, so `url` is right before `run` is called."""
+
+    def __init__(self, app: FastAPI, address: Address) -> None:
+        host, certificate, key = address.host, address.certificate, address.key
+        if key and not certificate:
+            raise EntrepError("--key needs --certificate.")
+        # Requests are not logged: who looked at what is nobody's business but the clinic's.
+        config = uvicorn.Config(
+            app,
+            log_level="error",
+            access_log=False,
+            server_header=False,
+            ws="none",
+            timeout_graceful_shutdown=3,
+            ssl_certfile=certificate,
+            ssl_keyfile=key and str(key),
+        )
+        try:
+            config.load()
+        except (OSError, ssl.SSLError) as error:
+            raise EntrepError(
+                f"{certificate}: not a PEM certificate with its key ({first_line(error)})"
+            ) from error
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            self._socket = socket.create_server((host, address.port), family=family)
+        except OSError as error:
+            cause = first_line(error).partition(" (while")[0]
+            raise EntrepError(
+                f"Cannot listen on {host}, port {address.port}: {cause}. See --port."
+            ) from error
+        # Accepted connections inherit this. Without it, each small reply waits 40 ms for an acknowledgement.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        shown = (
+            socket.gethostname() if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
+        )
+        self.url = f"{'https' if certificate else 'http'}://{shown}:{self._socket.getsockname()[1]}"
+        self._server = uvicorn.Server(config)
+        if not is_loopback(host) and not certificate:
+            note("Without --certificate, passwords and frames cross the network unencrypted.")
+
+    def run(self) -> None:
+        with self._socket, suppress(KeyboardInterrupt):
+            self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True

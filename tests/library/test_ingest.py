@@ -1,0 +1,209 @@
+import json
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import zipfile
+
+import openpyxl
+import pytest
+from media import PATIENT_ID, exam, write_dicom, write_video
+from PIL import Image
+
+from entrep import EntrepError, Library
+from entrep.library.details import video_details
+from entrep.library.filters import Filter
+from entrep.library.library import state_of
+from entrep.library.queries import browse
+from entrep.library.watch import Watch
+
+
+def entries(library):
+    return {own.path.name: own for own in browse(state_of(library).shelf(), Filter(), 0, 999).frames}
+
+
+def test_nested_folders_zips_and_tables_come_in_together(library, frames, lay):
+    a, b, c, d = (frame.read_bytes() for frame in frames[:4])
+    root = lay(
+        {
+            "2024-01-31/image01.png": a,
+            "2024-01-31/notes.csv": "File;Bệnh nhân;Mô tả;Bên\n"
+            "image01.png;BN 7;ráy tai;trái\nimage02.png;BN 7",
+            "2024-02-05/image02.png": b,
+            "ear-left/p9/x.png": c,
+        }
+    )
+    with zipfile.ZipFile(root / "old.zip", "w") as archive:
+        archive.writestr("imgs/77_240301080000000000_001_image01.png", d)
+    added = library.add(root)
+    assert added.added == 4
+    assert [(own.path.name, own.cause) for own in added.skipped] == [
+        ("notes.csv", 'line 3: there is no file "image02.png"')
+    ]
+    assert {
+        name: (e.patient, e.date, e.side, e.label, e.description) for name, e in entries(library).items()
+    } == {
+        "image01.png": ("BN 7", "2024-01-31", "left", None, "ráy tai"),
+        "image02.png": (None, "2024-02-05", None, None, None),
+        "x.png": ("p9", None, None, "ear-left", None),
+        "77_240301080000000000_001_image01.png": ("77", "2024-03-01", None, None, None),
+    }
+    assert len(library.frames(since="2024-02-05", until="1/3/2024")) == 2
+    assert len(library.frames(patient="bn 7")) == 1
+
+
+def test_a_bad_cell_is_reported_and_costs_nothing_else(library, frames, lay):
+    table = "Path,Class,Type,Date\na.png,nose-lft,normal,yesterday"
+    [fault] = library.add(lay({"a.png": frames[0].read_bytes(), "t.csv": table})).skipped
+    assert fault.cause.startswith('line 2: "yesterday" is not a date') and fault.cause.endswith(
+        "(and 1 more)"
+    )
+    assert entries(library)["a.png"].type == "normal"
+
+
+@pytest.mark.parametrize("prefix", ["", "archive/"])
+def test_folders_are_patients_only_when_asked(library, frames, lay, prefix):
+    root = lay({f"{prefix}{name}/visit 1/{name}.png": frames[n].read_bytes() for n, name in enumerate("AB")})
+    library.add(root)
+    assert [own.patient for own in entries(library).values()] == [None, None]
+    library.add(root, patient_folders=True)
+    assert {name: own.patient for name, own in entries(library).items()} == {"A.png": "A", "B.png": "B"}
+
+
+def test_a_table_that_comes_later_describes_what_the_library_holds(library, frames, tmp_path):
+    library.add(frames[0])
+    book = openpyxl.Workbook()
+    for row in (["Clinic"], ["File", "Description"], [frames[0].name, "polyp"], ["gone.png", "x"]):
+        book.active.append(row)
+    (tmp_path / "elsewhere").mkdir()
+    book.save(tmp_path / "elsewhere/later.xlsx")
+    added = library.add(tmp_path / "elsewhere/later.xlsx")
+    assert added.described == 1 and 'has no files called "gone.png"' in added.skipped[0].cause
+    assert entries(library)[frames[0].name].description == "polyp"
+
+
+def test_a_video_gives_hits_at_their_moments_and_a_timeline(library, examples, lay, tmp_path):
+    root = lay({"t.csv": "Path,Patient\nexam.mp4,P1"})
+    write_video(root / "exam.mp4", exam(Image.open(examples["ear-left"]), Image.open(examples["throat"])))
+    shutil.make_archive(tmp_path / "packed", "zip", root)
+    assert library.add(tmp_path / "packed.zip").added == 2
+    [hit] = library.search("throat", k=1)
+    assert (hit.path.name, hit.patient) == ("exam.mp4", "P1") and 3 <= hit.time < 5
+    timeline = video_details(state_of(library).shelf(), hit.video).timeline
+    assert [(round(span.start), round(span.end), span.region.split("-")[0]) for span in timeline] == [
+        (0, 2, "ear"),
+        (3, 5, "throat"),
+    ]
+
+
+def test_dicom_files_are_one_patient_whose_name_is_not_stored(library, examples, tmp_path):
+    for number, region in enumerate(("ear-left", "throat")):
+        write_dicom(tmp_path / f"dicom/IM00000{number}", [Image.open(examples[region])])
+    (tmp_path / "dicom/README").write_text("not DICOM")
+    added = library.add(tmp_path / "dicom")
+    assert (added.added, added.skipped, len(library.frames(patient=PATIENT_ID, device="test scope"))) == (
+        2,
+        [],
+        2,
+    )
+    assert not any(b"Placeholder" in path.read_bytes() for path in (tmp_path / "library").glob("library.sq*"))
+
+
+def test_the_same_content_is_stored_once_and_followed_when_it_moves(library, frames, lay):
+    root = lay({"a.png": frames[0].read_bytes(), "b.png": frames[0].read_bytes(), "c.png": b"text"})
+    first = library.add(root)
+    assert (first.added, first.known, len(first.skipped), len(library)) == (1, 1, 1, 1)
+    library.correct(library.frames()[0], region="throat")
+    moved = root.rename(root.with_name("moved"))
+    assert [hit.missing for hit in library.similar(frames[1])] == [True]
+    assert library.add(moved).added == 0
+    assert [(h.path, h.missing, h.label) for h in library.similar(frames[1])] == [
+        (moved / "a.png", False, "throat")
+    ]
+
+
+def test_an_overwritten_or_deleted_file_is_marked_and_not_dropped(library, frames, lay):
+    for frame in (frames[0], frames[5]):
+        library.add(root := lay({"latest.png": frame.read_bytes(), "other.png": frames[9].read_bytes()}))
+    (root / "other.png").unlink()
+    assert sorted((h.path.name, h.missing) for h in library.similar(frames[1])) == [
+        ("latest.png", False),
+        ("latest.png", True),
+        ("other.png", True),
+    ]
+    assert vars(library.check()) == {"frames": 3, "missing": 2, "problems": []}
+
+
+def test_a_folder_with_nothing_to_add_is_an_error(library, lay):
+    with pytest.raises(EntrepError, match="holds no frames, videos or DICOM files"):
+        library.add(lay({"report.pdf": b"%PDF"}))
+
+
+def test_a_watched_file_is_taken_once_it_stops_growing(library, frames, lay, capsys):
+    whole = frames[0].read_bytes()
+    watch = Watch(state_of(library), [root := lay({"a.png": whole[:100]})])
+    assert watch.look() is None
+    lay({"a.png": whole})
+    assert (watch.look(), watch.look().added, watch.look()) == (None, 1, None)
+    root.rename(away := root.with_name("away"))
+    watch.look()
+    away.rename(root)
+    lay({"b.png": frames[1].read_bytes()})
+    assert (watch.look(), watch.look().added) == (None, 1)
+    assert "skipped" not in capsys.readouterr().err
+
+
+def start(*arguments, **options):
+    command = [sys.executable, "-m", "entrep", *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+def test_the_watch_command_reports_each_new_file_and_stops_cleanly(library, frames, lay, tmp_path):
+    root = lay({"notes.pdf": b"%PDF"})
+    with start("index", root, "--library", tmp_path / "library", "--watch", "--json") as process:
+        try:
+            assert json.loads(process.stdout.readline())["frames"] == 0
+            shutil.copy(frames[0], root)
+            assert json.loads(process.stdout.readline())["added"] == 1
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert process.returncode == 0
+
+
+def contents(library):
+    query = """SELECT digest, time, record, features, image, text, evidence, flag, jpeg FROM frames
+        JOIN contents ON contents.id = content JOIN features ON features.frame = frames.id
+        JOIN vectors USING (frame) JOIN thumbnails USING (frame) ORDER BY frames.id"""
+    return state_of(library).store.rows(query)
+
+
+def test_after_a_kill_the_next_run_ends_as_an_unbroken_one(library, library_folder, phantoms, tmp_path):
+    # A commit for each file gives the kill many moments to fall on.
+    script = "import entrep.library.ingest as i, entrep.cli.main as m; i._FILES_A_TRANSACTION = 1; m.main()"
+    command = [sys.executable, "-c", script, "index", phantoms / "test", "--library", tmp_path / "library"]
+    with subprocess.Popen(command) as process:
+        while len(library) < 5 and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    before = len(library)
+    assert library.check().problems == [] and 5 <= before < 28
+    assert library.add(phantoms / "test").known == before
+    with Library.open(library_folder) as unbroken:
+        assert contents(library) == contents(unbroken)
+
+
+def test_a_full_disk_is_a_clear_error_and_loses_nothing(library, frames, tmp_path):
+    library.add(frames[:2])
+    library.close()
+
+    def little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    process = start("index", *frames[:9], "--library", tmp_path / "library", preexec_fn=little_room)
+    out, err = process.communicate()
+    assert (process.returncode, out, err.count("\n")) == (1, "", 1) and "library.sqlite: disk" in err
+    assert library.check().problems == [] and len(library) >= 2
+    library.add(frames[:9])
+    assert len(library) == 9

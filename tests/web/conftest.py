@@ -1,0 +1,86 @@
+import contextlib
+import os
+import shutil
+import threading
+import time
+
+import httpx
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from entrep.library.library import state_of
+from entrep.web.clinic.app import clinic_app
+from entrep.web.serving import Address, Server
+
+
+@pytest.fixture
+def serve():
+    """Run an app on a free port of this machine, and return a client for it."""
+    with contextlib.ExitStack() as stack:
+
+        def start(app):
+            server = Server(app, Address())
+            thread = threading.Thread(target=server.run)
+            thread.start()
+            stack.callback(thread.join)
+            stack.callback(server.stop)
+            return stack.enter_context(httpx.Client(base_url=server.url, timeout=60, trust_env=False))
+
+        yield start
+
+
+@pytest.fixture
+def clinic(copy_library, serve):
+    """Serve a library. It asks for `copy_library`, so that the server stops before the library closes."""
+    return lambda library, **options: serve(clinic_app(state_of(library), Address().reach, **options))
+
+
+@pytest.fixture
+def finished():
+    def wait(client, job):
+        while (found := client.get(f"/api/v1/imports/{job}").json())["state"] not in ("done", "failed"):
+            time.sleep(0.05)
+        return found
+
+    return wait
+
+
+@pytest.fixture(scope="session")
+def browser():
+    program = os.environ.get("CHROMIUM") or next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    assert program, "The browser tests need Chromium on PATH, or its path in CHROMIUM."
+    with (
+        sync_playwright() as playwright,
+        contextlib.closing(playwright.chromium.launch(executable_path=program)) as own,
+    ):
+        yield own
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a page in a browser profile of its own. Any script error or request elsewhere fails the test."""
+    faults, contexts = [], []
+
+    def open_page(client, path="/", **options):
+        home = str(client.base_url).rstrip("/")
+        contexts.append(browser.new_context(base_url=home, **{"locale": "en-GB"} | options))
+
+        def refuse(route):
+            faults.append(route.request.url)
+            route.abort()
+
+        contexts[-1].route(lambda url: not url.startswith(f"{home}/"), refuse)
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.goto(path)
+        return page
+
+    expect.set_options(timeout=30_000)
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert faults == []
