@@ -40,7 +40,7 @@ def main(folder: Path, root: Path, scratch: Path) -> None:
     for own in index(root / "frames")[0]:
         reference = root / "frames" / f"{'grey-' * own.path.name.startswith('grey-')}reference.png"
         print(
-            f"{own.path.name}: {own.region}, {difference(own.path, reference):.1f} of 255 from {reference.name}"
+            own.path.name, own.region, f"{difference(own.path, reference):.1f} of 255 from {reference.name}"
         )
     print(f"broken: {len(index(root / 'broken')[1])} skipped")
     for own in (*index(root / "video")[0], *index(root / "dicom")[0]):

@@ -4,6 +4,7 @@ import io
 from fractions import Fraction
 
 import av
+import jpeg_ls
 import numpy as np
 import pydicom
 from PIL import Image
@@ -43,9 +44,7 @@ def _jpeg(picture):
 
 
 def _lossless(picture):
-    encoder = av.CodecContext.create("jpegls", "w")
-    encoder.width, encoder.height, encoder.pix_fmt, encoder.time_base = *picture.size, "rgb24", Fraction(1)
-    return bytes(encoder.encode(av.VideoFrame.from_image(picture))[0])
+    return bytes(jpeg_ls.encode_array(np.asarray(picture), interleave_mode=2))
 
 
 def write_dicom(path, pictures, coding="raw", **tags):

@@ -23,20 +23,15 @@ from entrep.core.dates import date_in
 from entrep.core.errors import UnreadableFile
 from entrep.core.files import digest_of
 from entrep.core.names import tidy
-from entrep.imaging.decode import check_size, to_eight_bits
+from entrep.imaging.decode import MAX_PIXELS, check_size, to_eight_bits
 from entrep.imaging.video import Reel, Shot, Video
 
 MAX_DICOM_BYTES = 2 * 2**30
 MAX_FRAMES = 500_000
 # Secondary Capture with its multi-frame kinds; endoscopic, microscopic and photographic stills and videos.
 _KINDS = re.compile(r"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(7(\.\d)?|77\.1\.[124](\.1)?)")
-# Pillow decodes none of these.
-_BY_FFMPEG = {
-    uid.JPEGLossless: "mjpeg",
-    uid.JPEGLosslessSV1: "mjpeg",
-    uid.JPEGLSLossless: "jpegls",
-    uid.JPEGLSNearLossless: "jpegls",
-}
+# pydicom's own decoder for these is under the GPL.
+_BY_FFMPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1)
 _PIXEL_GROUPS = (0x0028, 0x7FE0)
 _PLAYBACK = ("SOPClassUID", "FrameTime", "FrameTimeVector", "CineRate", "RecommendedDisplayFrameRate")
 
@@ -134,8 +129,9 @@ class Dicom:
         data = self._data
         if self._syntax not in _BY_FFMPEG:
             return pixel_array(data, index=number)
-        decoder = av.CodecContext.create(_BY_FFMPEG[self._syntax], "r")
+        decoder = av.CodecContext.create("mjpeg", "r")
         assert isinstance(decoder, av.VideoCodecContext)
+        decoder.options = {"max_pixels": str(MAX_PIXELS)}
         packet = av.Packet(get_frame(data.PixelData, number, number_of_frames=len(self._times) - 1))
         [frame] = decoder.decode(packet) or decoder.decode(None)
         if data.PhotometricInterpretation == "RGB" and frame.format.name in ("yuv444p", "yuvj444p"):
