@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import entrep
+from entrep.data.truth import truth_of
 from entrep.evaluation.answers import Answers
 from entrep.evaluation.described import similar_cases
-from entrep.evaluation.truth import truth_of
 from entrep.runtime.model import engine_of
 from entrep.scoring.metrics import rank_scores
 

@@ -150,3 +150,32 @@ def cli():
         return SimpleNamespace(status=status, out=out.getvalue(), err=err.getvalue())
 
     return call
+
+
+@pytest.fixture(scope="session")
+def created(phantoms, tmp_path_factory):
+    """A challenge on synthetic frames, and its organiser's password."""
+    folder, out = tmp_path_factory.mktemp("created") / "cup", io.StringIO()
+    with contextlib.redirect_stdout(out):
+        assert (
+            run(
+                [
+                    "challenge",
+                    "create",
+                    str(phantoms / "train"),
+                    "--out",
+                    str(folder),
+                    "--seed",
+                    "0",
+                    "--json",
+                ]
+            )
+            == 0
+        )
+    return folder, json.loads(out.getvalue())["password"]
+
+
+@pytest.fixture
+def cup(created, tmp_path):
+    """A copy of that challenge's folder."""
+    return shutil.copytree(created[0], tmp_path / "cup")

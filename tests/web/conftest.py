@@ -8,7 +8,9 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from entrep.challenge.challenge import Challenge
 from entrep.library.library import state_of
+from entrep.web.challenge.app import challenge_app
 from entrep.web.clinic.app import clinic_app
 from entrep.web.serving import Address, Server
 
@@ -84,3 +86,15 @@ def visit(browser):
     for context in contexts:
         context.close()
     assert faults == []
+
+
+@pytest.fixture
+def host(serve):
+    """Serve a challenge folder, and return a function that gives a new client for it."""
+    with contextlib.ExitStack() as stack:
+
+        def start(folder):
+            url = serve(challenge_app(stack.enter_context(Challenge(folder)), Address().reach)).base_url
+            return lambda: stack.enter_context(httpx.Client(base_url=url, timeout=60, trust_env=False))
+
+        yield start

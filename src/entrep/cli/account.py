@@ -1,4 +1,4 @@
-"""`entrep account`: who may use a served library."""
+"""`entrep account`: who may use a served library or challenge."""
 
 import sys
 from collections.abc import Iterator
@@ -17,27 +17,31 @@ from entrep.core.progress import printable
 if TYPE_CHECKING:
     from entrep.web.accounts import Accounts
 
-app = typer.Typer(no_args_is_help=True, help="Manage the accounts of a library.")
-Folder = Annotated[Path, Argument(metavar="FOLDER", help="A library.")]
+app = typer.Typer(no_args_is_help=True, help="Manage the accounts of a library or a challenge.")
+Folder = Annotated[Path, Argument(metavar="FOLDER", help="A library or a challenge.")]
 Name = Annotated[str, Argument(metavar="NAME", help="The account's name.")]
 
 
 @contextmanager
 def _accounts(folder: Path) -> Iterator["Accounts"]:
-    from entrep.library.store import DATABASE
+    from entrep.challenge import store as challenge
+    from entrep.library import store as library
     from entrep.web.accounts import Accounts
-    from entrep.web.clinic.context import ROLES
 
-    if not (folder / DATABASE).is_file():
-        raise EntrepError(f"{folder}: no library here. Make one with `entrep index`.")
-    with closing(Accounts(folder, ROLES)) as accounts:
+    if (folder / library.DATABASE).is_file():
+        from entrep.web.clinic.context import ROLES as roles
+    elif (folder / challenge.DATABASE).is_file():
+        from entrep.web.challenge.context import ROLES as roles  # type: ignore[assignment]
+    else:
+        raise EntrepError(f"{folder}: no library or challenge here")
+    with closing(Accounts(folder, roles)) as accounts:
         yield accounts
 
 
-def ask_password() -> str:
+def ask_password(confirm: bool = True) -> str:
     """It is never an argument, which other users of the machine could read."""
     if sys.stdin.isatty():
-        return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+        return str(typer.prompt("Password", hide_input=True, confirmation_prompt=confirm, err=True))
     return sys.stdin.readline().rstrip("\r\n")
 
 
@@ -45,9 +49,7 @@ def ask_password() -> str:
 def add(
     folder: Folder,
     name: Name,
-    role: Annotated[
-        str | None, Option("--role", help="viewer, editor or admin. The first is an admin.")
-    ] = None,
+    role: Annotated[str | None, Option("--role", help="viewer, editor or admin; team or organiser.")] = None,
 ) -> None:
     """Add an account. The password is asked for, or read from standard input."""
     with _accounts(folder) as accounts:

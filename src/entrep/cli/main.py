@@ -10,6 +10,7 @@ import entrep
 from entrep.cli import (
     account,
     adapt,
+    challenge,
     classify,
     describe,
     embed,
@@ -58,6 +59,7 @@ for _module in (
     app.command(_module.__name__.rpartition(".")[2].replace("_", "-"))(_module.run)
 app.add_typer(library.app, name="library")
 app.add_typer(account.app, name="account")
+app.add_typer(challenge.app, name="challenge")
 
 
 def _show_version(asked: bool) -> None:

@@ -43,3 +43,6 @@ Port = Annotated[int, Option("--port", min=0, max=65535, help="0 takes any free 
 AllowHost = Annotated[list[str] | None, Option("--allow-host", help="Also answer to this host name.")]
 Certificate = Annotated[Path | None, Option("--certificate", help="A PEM certificate, to serve HTTPS.")]
 Key = Annotated[Path | None, Option("--key", help="The certificate's key, if it is a file of its own.")]
+Shares = Annotated[
+    tuple[float, float, float], Option("--shares", help="The sizes of train, public and private.")
+]

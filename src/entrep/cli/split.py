@@ -11,9 +11,7 @@ from entrep.cli.output import Output
 def run(
     data: options.Data,
     out: Annotated[Path, Option("--out", help="A new folder for train/, public/ and private/.")],
-    shares: Annotated[
-        tuple[float, float, float], Option("--shares", help="The sizes of train, public and private.")
-    ] = (50, 25, 25),
+    shares: options.Shares = (50, 25, 25),
     labels: options.Labels = None,
     seed: options.Seed = 0,
     json: options.Json = False,

@@ -1,5 +1,6 @@
 """Read zip files in place, within stated limits. Nothing is ever unpacked to disk."""
 
+import io
 import lzma
 import zipfile
 import zlib
@@ -33,10 +34,13 @@ def _name_of(info: zipfile.ZipInfo) -> str:
 
 
 class Archive:
-    def __init__(self, path: Path, max_unpacked: int = MAX_UNPACKED_BYTES) -> None:
+    def __init__(
+        self, path: Path, max_unpacked: int = MAX_UNPACKED_BYTES, content: bytes | None = None
+    ) -> None:
+        """With `content`, `path` is only what errors call it."""
         self.path = path
         try:
-            self._zip = zipfile.ZipFile(path)
+            self._zip = zipfile.ZipFile(path if content is None else io.BytesIO(content))
         except _DAMAGE as error:
             raise UnreadableFile(path, f"not a readable zip file ({first_line(error)})") from error
         infos = self._zip.infolist()

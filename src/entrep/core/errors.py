@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from pydantic import ValidationError
-
 
 class EntrepError(Exception):
     """Bad input or a missing resource. The message is one line: where, what, and what to do."""
@@ -12,6 +10,14 @@ class EntrepError(Exception):
 
 class NotFound(EntrepError):
     """What was asked for by its number is not there."""
+
+
+class Refused(EntrepError):
+    """The rules do not allow this now."""
+
+
+class OverQuota(Refused):
+    """They would, if it had not been done so often."""
 
 
 class StorageError(EntrepError):
@@ -45,9 +51,15 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def first_line(error: BaseException) -> str:
     """Return a dependency's error as one line."""
-    if isinstance(error, ValidationError):
-        detail = error.errors()[0]
-        cause = "unknown setting" if detail["type"] == "extra_forbidden" else detail["msg"]
+    if (
+        type(error).__name__ == "ValidationError"
+    ):  # Pydantic's. Importing it would slow every command's start.
+        detail = error.errors()[0]  # type: ignore[attr-defined]
+        cause = (
+            "unknown setting"
+            if detail["type"] == "extra_forbidden"
+            else detail["msg"].removeprefix("Value error, ")
+        )
         place = ".".join(map(str, detail["loc"]))
         return f"{place}: {cause}" if place else cause
     if reason := getattr(error, "strerror", None):

@@ -10,6 +10,7 @@ import tomli_w
 from entrep.core.atomic import atomic_folder, check_replaceable
 from entrep.core.errors import EntrepError
 from entrep.core.files import read_bytes
+from entrep.core.labels import LabelSet
 from entrep.core.names import name_key
 from entrep.core.progress import note, track
 from entrep.core.records import Record
@@ -35,11 +36,15 @@ def _file_names(records: Sequence[Record]) -> dict[Path, str]:
     return names
 
 
-def write_dataset(data: Dataset, folder: Path, content: Callable[[Path], bytes] = read_bytes) -> None:
+def labels_bytes(labels: LabelSet) -> bytes:
+    return tomli_w.dumps(
+        {"format": labels.format} | labels.model_dump(mode="json", exclude_defaults=True)
+    ).encode()
+
+
+def dataset_files(data: Dataset) -> dict[str, bytes]:
+    """Return all of the layout but the frames."""
     names = _file_names(data.records)
-    (folder / "imgs").mkdir(parents=True)
-    for path, name in track(names.items(), len(names), f"Writing {folder.name}"):
-        (folder / "imgs" / name).write_bytes(content(path))
 
     def answer(frames: Sequence[Path]) -> str | list[str]:
         return names[frames[0]] if len(frames) == 1 else [names[frame] for frame in frames]
@@ -61,12 +66,18 @@ def write_dataset(data: Dataset, folder: Path, content: Callable[[Path], bytes] 
         "i2i.json": {names[query]: answer(partners) for query, partners in data.image_pairs.items()},
         "t2i.json": {text: answer(frames) for text, frames in data.text_pairs.items()},
     }
-    for name, document in files.items():
-        if document:
-            (folder / name).write_bytes(json_bytes(document))
+    written = {name: json_bytes(document) for name, document in files.items() if document}
     # Saved so that every part gives a class the same id, even one that lacks some class.
-    labels = {"format": data.labels.format} | data.labels.model_dump(mode="json", exclude_defaults=True)
-    (folder / LABELS_FILE).write_text(tomli_w.dumps(labels), encoding="utf-8")
+    return written | {LABELS_FILE: labels_bytes(data.labels)}
+
+
+def write_dataset(data: Dataset, folder: Path, content: Callable[[Path], bytes] = read_bytes) -> None:
+    names = _file_names(data.records)
+    (folder / "imgs").mkdir(parents=True)
+    for path, name in track(names.items(), len(names), f"Writing {folder.name}"):
+        (folder / "imgs" / name).write_bytes(content(path))
+    for name, text in dataset_files(data).items():
+        (folder / name).write_bytes(text)
 
 
 def write_splits(data: Dataset, out: Path, shares: Sequence[float], seed: int) -> dict[str, Dataset]:

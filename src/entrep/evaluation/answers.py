@@ -9,7 +9,7 @@ from entrep.core.errors import EntrepError
 from entrep.core.progress import note
 from entrep.core.records import Skipped
 from entrep.data.dataset import Dataset, frames_to_classify, image_gallery, text_queries
-from entrep.evaluation.truth import frame_names
+from entrep.data.truth import frame_names
 from entrep.runtime.by_image import same_view, similar_cases
 from entrep.runtime.by_words import search
 from entrep.runtime.engine import Engine, Prediction

@@ -9,11 +9,12 @@ from entrep.core.labels import LabelSet
 from entrep.core.progress import note
 from entrep.core.records import Results
 from entrep.data.dataset import Dataset
+from entrep.data.truth import truth_of
 from entrep.evaluation.answers import Answers
 from entrep.evaluation.described import frame_to_description, similar_cases
 from entrep.evaluation.pages import check_page_path
 from entrep.evaluation.report import IMAGE_TRACK, TEXT_TRACK, write_report
-from entrep.evaluation.truth import held_out_part, truth_of
+from entrep.evaluation.truth import held_out_part
 from entrep.runtime.model import Model, engine_of
 from entrep.scoring.judge import Scores
 from entrep.scoring.metrics import class_scores, rank_scores

@@ -1,7 +1,6 @@
-"""Take the ground truth from a dataset, and score submissions against it. No model is loaded."""
+"""Score submissions against a dataset. No model is loaded."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,10 +9,11 @@ from entrep.core.errors import EntrepError
 from entrep.core.files import PathLike
 from entrep.core.labels import LabelSet
 from entrep.core.progress import note
-from entrep.data.dataset import Dataset, image_gallery, text_queries
+from entrep.data.dataset import Dataset
 from entrep.data.read import as_dataset
+from entrep.data.truth import truth_of
 from entrep.scoring import trec
-from entrep.scoring.judge import Scores, Truth, judge
+from entrep.scoring.judge import Scores, judge
 from entrep.scoring.submission import TRACKS, Submission, read_submission
 
 _TEST_SPLITS = ("test", "public", "validation", "private")
@@ -32,33 +32,6 @@ def held_out_part(
             )
         note(f'Using the "{split}" split of {data.source}.')
     return data if split is None else data.split(split)
-
-
-def frame_names(data: Dataset) -> dict[Path, str]:
-    """Return what submissions call each frame."""
-    for name, count in Counter(record.name for record in data.records).items():
-        if count > 1:
-            raise EntrepError(f'{data.source}: {count} frames are called "{name}". Give one of its folders.')
-    return {record.path: record.name for record in data.records}
-
-
-def truth_of(data: Dataset) -> Truth:
-    names = frame_names(data)
-    return Truth(
-        str(data.source),
-        data.labels,
-        set(names.values()),
-        cls={record.name: record.region for record in data.records if record.region},
-        i2i={
-            names[query]: {names[p] for p in partners}
-            for query, partners in data.image_pairs.items()
-            if partners
-        },
-        t2i={
-            text: {names[frame] for frame in frames} for text, frames in text_queries(data).items() if frames
-        },
-        image_gallery=[record.name for record in image_gallery(data)],
-    )
 
 
 def _submissions(given: Iterable[PathLike]) -> Iterator[Submission]:

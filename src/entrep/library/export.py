@@ -1,6 +1,5 @@
 """Export frames without what identifies their patients."""
 
-import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -13,6 +12,7 @@ from entrep.core.labels import LabelSet
 from entrep.core.progress import report_skipped
 from entrep.core.records import Record, Skipped
 from entrep.core.spreadsheets import csv_bytes, xlsx_bytes
+from entrep.data.anonymise import scrubbed
 from entrep.data.dataset import Dataset
 from entrep.data.write import write_dataset
 from entrep.imaging.encode import png_bytes
@@ -37,8 +37,6 @@ _COLUMNS = {
     "Group": "group",
     "Device": "device",
 }
-_FULL_DATE = r"\d{4}[-./]\d\d?[-./]\d\d?|\d\d?[-./]\d\d?[-./]\d{4}"
-_SHORTEST_ID = 3
 
 
 @dataclass(frozen=True)
@@ -53,13 +51,11 @@ def _record(shelf: Shelf, frame: Frame) -> Record:
     """Names are the same in every export of one library, so exports can be joined and split by group."""
     store, said = shelf.store, frame.record
     files = [name for (name,) in store.rows("SELECT name FROM files WHERE content = ?", frame.content)]
-    private = [re.escape(text) for text in (*files, said.get("group", "")) if len(text) >= _SHORTEST_ID]
-    pattern = re.compile(rf"(?<![^\W_])(?:{'|'.join([*private, _FULL_DATE])})(?![^\W_])", re.IGNORECASE)
+    private = [*files, said.get("group")]
     name, patient = f"{store.pseudonym(f'{frame.digest} {frame.time}')}.png", shelf.columns["patient"]
     group = patient[shelf.row(frame.id)]
     vietnamese, english = (
-        said.get(field) and pattern.sub("[removed]", said[field])
-        for field in ("description", "description_en")
+        said.get(field) and scrubbed(said[field], private) for field in ("description", "description_en")
     )
     return Record(
         name,

@@ -1,6 +1,5 @@
 """Score answers against the ground truth."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +8,10 @@ from typing import Any
 from entrep.core.errors import EntrepError, suggest
 from entrep.core.files import is_frame
 from entrep.core.labels import LabelSet
-from entrep.core.names import name_key
 from entrep.core.progress import note
 from entrep.core.records import Skipped
 from entrep.scoring.metrics import ClassScores, Gains, RankScores, Relevant, class_scores, rank_scores
+from entrep.scoring.names import Names
 from entrep.scoring.nearness import soft_gains
 from entrep.scoring.submission import TRACKS, Submission
 
@@ -50,34 +49,11 @@ class Scores:
     frame_to_description: float | None = None
 
 
-class _Names:
-    """Matches a submission's spelling of a name to the truth's."""
-
-    def __init__(self, names: Iterable[str], are_files: bool) -> None:
-        self._exact = set(names)
-        self._are_files = are_files
-        self._loose: dict[str, set[str]] = {}
-        for name in self._exact:
-            for key in self._keys(name):
-                self._loose.setdefault(key, set()).add(name)
-
-    def _keys(self, name: str) -> list[str]:
-        key = name_key(name)
-        return [key, key.rpartition("/")[2]] if self._are_files else [key]
-
-    def find(self, name: str) -> str | None:
-        if name in self._exact:
-            return name
-        matches = (self._loose.get(key, ()) for key in self._keys(name))
-        return next((next(iter(found)) for found in matches if len(found) == 1), None)
-
-
 def track_of(submission: Submission, truth: Truth) -> str:
     """Tell the track from the file's name, or else from what its keys and values are."""
-    for name in submission.names:
-        if len(named := set(re.split(r"[^a-z0-9]+", name.lower())) & set(TRACKS)) == 1:
-            return named.pop()
-    frames = _Names(truth.frames, are_files=True)
+    if named := submission.named_track():
+        return named
+    frames = Names(truth.frames, are_files=True)
 
     def mostly_frames(values: Iterable[Any]) -> bool:
         firsts = [v[0] if isinstance(v, list | tuple) else v for v in values if v not in (None, "", [], ())]
@@ -97,7 +73,7 @@ def _answers(submission: Submission, truth: Truth, track: str) -> dict[str, list
         raise EntrepError(
             f"{truth.source}: has no answers for the {track} track, so {submission.source} cannot be scored"
         )
-    names = _Names(truth.frames if track != "t2i" else queries, are_files=track != "t2i")
+    names = Names(truth.frames if track != "t2i" else queries, are_files=track != "t2i")
     answers: dict[str, list[Any]] = {}
     unknown = []
     for key, value in submission.entries:
@@ -139,7 +115,7 @@ def judge_classes(submission: Submission, truth: Truth) -> ClassScores:
 
 def judge_rankings(submission: Submission, truth: Truth, track: str) -> RankScores:
     """A frame counts once in a ranking, and never in its own."""
-    frames = _Names(truth.frames, are_files=True)
+    frames = Names(truth.frames, are_files=True)
     rankings = {}
     strangers: list[str] = []
     for query, values in _answers(submission, truth, track).items():

@@ -61,6 +61,11 @@ def first_relevant(relevant: Collection[str], ranking: Sequence[str]) -> int | N
     return next((rank for rank, frame in enumerate(ranking, 1) if frame in wanted), None)
 
 
+def recall_and_mrr(ranks: Sequence[int | None]) -> dict[str, float]:
+    """The challenge's two figures, from each query's r."""
+    return {"recall_at_1": ranks.count(1) / len(ranks), "mrr": sum(1 / r for r in ranks if r) / len(ranks)}
+
+
 def average_precision(relevant: Collection[str], ranking: Sequence[str]) -> float:
     """The mean over relevant frames of the precision at each one's rank, with 0 for one that is not found."""
     wanted = set(relevant)

@@ -12,11 +12,12 @@ from typing import Any
 
 from entrep.core.archive import Archive
 from entrep.core.errors import EntrepError
-from entrep.core.files import MAX_FILE_BYTES, is_zip, read_bytes
+from entrep.core.files import MAX_FILE_BYTES, read_bytes
 from entrep.core.textfiles import Pairs, decode_text, json_bytes, parse_json
 from entrep.scoring import trec
 
 TRACKS = ("cls", "i2i", "t2i")
+_MEMBER_MARK, _MOST_MEMBERS = b"PK\x01\x02", 200
 _RUN_LINE = re.compile(r"\s*[^\s{\[]\S*[ \t]+Q?0[ \t]")
 
 
@@ -28,6 +29,19 @@ class Submission:
     entries: Sequence[tuple[str, Any]]
     names: tuple[str, ...] = ()
     classes: tuple[str, ...] | None = None
+
+    def named_track(self) -> str | None:
+        named = (set(re.split(r"[^a-z0-9]+", name.lower())) & set(TRACKS) for name in self.names)
+        return next((own.pop() for own in named if len(own) == 1), None)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """For a stranger's file: its bytes, packed or not, its JSON keys, lists and objects, and its values."""
+
+    size: int
+    parts: int
+    values: int
 
 
 def submission_bytes(track: str, answers: Mapping[str, object], classes: Sequence[str] = ()) -> bytes:
@@ -48,22 +62,42 @@ def _classes_in(comment: bytes) -> tuple[str, ...] | None:
     return None
 
 
+def _unpacked(content: bytes, path: Path, limit: int) -> tuple[str, tuple[str, ...], tuple[str, ...] | None]:
+    """Return the text, the names of the file and of the one inside it, and the classes in a zip's comment."""
+    if not content.startswith(b"PK"):
+        return decode_text(content, path), (path.stem,), None
+    # Counted before the zip is opened, since that alone takes memory for each member.
+    if content.count(_MEMBER_MARK) > _MOST_MEMBERS:
+        raise EntrepError(f"{path}: holds more than {_MOST_MEMBERS} files; a submission holds one JSON file")
+    archive = Archive(path, limit, content)
+    members = [name for name in archive.members if name.lower().endswith(".json")]
+    if len(members) != 1:
+        raise EntrepError(f"{path}: holds {len(members)} JSON files; a submission holds exactly one")
+    text = decode_text(archive.read(members[0]), path)
+    return text, (path.stem, Path(members[0]).stem), _classes_in(archive.comment)
+
+
+def _entries(text: str, path: Path) -> Pairs:
+    if not isinstance(document := parse_json(text, path), Pairs):
+        raise EntrepError(f"{path}: a submission is one JSON object that maps each query to its answer")
+    return document
+
+
 def read_submission(path: Path) -> Submission:
     """Read a zip with one JSON file anywhere inside, bare JSON, or a TREC run."""
-    names, classes = [path.stem], None
-    if is_zip(path):
-        archive = Archive(path, MAX_FILE_BYTES)
-        members = [name for name in archive.members if name.lower().endswith(".json")]
-        if len(members) != 1:
-            raise EntrepError(f"{path}: holds {len(members)} JSON files; a submission holds exactly one")
-        content, classes = archive.read(members[0]), _classes_in(archive.comment)
-        names.append(Path(members[0]).stem)
-    else:
-        content = read_bytes(path)
-    text = decode_text(content, path)
+    text, names, classes = _unpacked(read_bytes(path), path, MAX_FILE_BYTES)
     if path.suffix.lower() in trec.SUFFIXES or _RUN_LINE.match(text):
-        return Submission(str(path), trec.parse_run(text, path), tuple(names))
-    document = parse_json(text, path)
-    if not isinstance(document, Pairs):
-        raise EntrepError(f"{path}: a submission is one JSON object that maps each query to its answer")
-    return Submission(str(path), document, tuple(names), classes)
+        return Submission(str(path), trec.parse_run(text, path), names)
+    return Submission(str(path), _entries(text, path), names, classes)
+
+
+def parse_submission(content: bytes, name: str, limits: Limits) -> Submission:
+    """Read an uploaded zip or JSON file. The limits are checked by counting, before anything is built."""
+    if len(content) > limits.size:
+        raise EntrepError(f"{name}: is larger than {limits.size // 2**20} MiB, the limit")
+    text, names, classes = _unpacked(content, Path(name), limits.size)
+    if sum(map(text.count, "[{:")) > limits.parts:
+        raise EntrepError(f"{name}: is nested too deeply, or has far more keys than there are queries")
+    if text.count(",") > limits.values:
+        raise EntrepError(f"{name}: holds more than {limits.values:,} values. Send shorter rankings.")
+    return Submission(name, _entries(text, Path(name)), names, classes)

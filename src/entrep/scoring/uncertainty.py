@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_RESAMPLES = 1000
+RESAMPLES = 1000
 _BINS = 10
 
 
@@ -26,7 +26,7 @@ def bootstrap(figures: Callable[[np.ndarray], Sequence[float]], groups: Sequence
     for position, group in enumerate(groups):
         positions.setdefault(group, []).append(position)
     members = [np.array(group) for group in positions.values()]
-    draws = np.random.default_rng(0).integers(len(members), size=(_RESAMPLES, len(members)))
+    draws = np.random.default_rng(0).integers(len(members), size=(RESAMPLES, len(members)))
     values = [figures(np.concatenate([members[group] for group in draw])) for draw in draws]
     return np.percentile(values, (2.5, 97.5), axis=0).T
 

@@ -13,8 +13,9 @@ from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from entrep.core.errors import EntrepError, NotFound, StorageError, first_line
+from entrep.core.errors import EntrepError, NotFound, OverQuota, Refused, StorageError, first_line
 from entrep.core.textfiles import plain
+from entrep.scoring.checking import BadSubmission
 from entrep.web.guards import Guards, Reach
 
 API = "/api/v1"
@@ -33,6 +34,7 @@ class Body(BaseModel):
 
 class Refusal(BaseModel):
     error: str
+    problems: list[str] = []
 
 
 def reply(body: object, status: int = 200) -> Response:
@@ -61,7 +63,8 @@ def refusal_of(error: Exception) -> tuple[int, str]:
         return 422, f"{'.'.join(map(str, first['loc'][1:] or first['loc']))[:80]}: {first['msg']}"
     if isinstance(error, StorageError | OSError):
         return 507, f"The server could not use its disk: {first_line(error).rpartition(': ')[2]}"
-    return 404 if isinstance(error, NotFound) else 400, str(error)
+    statuses = {NotFound: 404, OverQuota: 429, Refused: 403}
+    return next((own for kind, own in statuses.items() if isinstance(error, kind)), 400), str(error)
 
 
 def new_app(
@@ -90,7 +93,10 @@ def new_app(
         status, message = refusal_of(error)
         if error_page and not request.url.path.startswith(API):
             return error_page(request, status, message)
-        return reply({"error": message}, status)
+        return reply(
+            {"error": message} | ({"problems": error.problems} if isinstance(error, BadSubmission) else {}),
+            status,
+        )
 
     for kind in (EntrepError, HTTPException, RequestValidationError, OSError, ClientDisconnect):
         app.add_exception_handler(kind, refuse)

@@ -1,0 +1,1 @@
+"""Host a challenge: its pack, submissions and rankings. It loads no model."""

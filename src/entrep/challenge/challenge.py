@@ -1,0 +1,89 @@
+"""An open challenge: its rules, its queries, and the ground truth that it scores by."""
+
+import json
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from entrep.challenge.rules import RULES, Rules, read_rules
+from entrep.challenge.store import DATABASE, Store
+from entrep.challenge.truth import SplitTruth
+from entrep.core.errors import EntrepError
+from entrep.core.files import digest_of, version_of
+from entrep.core.labels import LabelSet
+from entrep.scoring.checking import Questions
+
+
+class Challenge:
+    """Safe to share between threads. The private ground truth is not read until it is published."""
+
+    def __init__(self, folder: Path) -> None:
+        if not (folder / DATABASE).is_file():
+            raise EntrepError(f"{folder}: no challenge here. Make one with `entrep challenge create`.")
+        self.folder, self.store = folder.absolute(), Store(folder)
+        self.draws: dict[tuple[int, str], np.ndarray] = {}
+        self.rules_fault: str | None = None
+        self._truths: dict[str, tuple[str, SplitTruth]] = {}
+        self._lock = threading.Lock()
+        try:
+            if (questions := self.store.setting("questions")) is None:
+                raise EntrepError(f"{self.store.path}: is empty or damaged")
+            self.questions = Questions(**json.loads(questions))
+            self.labels = LabelSet.model_validate_json(self.store.setting("labels"))
+            self.synthetic = bool(self.store.setting("synthetic"))
+            self._version, self.last_rules = version_of(self.folder / RULES), self._read_rules()
+        except BaseException:
+            self.store.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.store.close()
+
+    def _read_rules(self) -> Rules:
+        rules = read_rules(self.folder / RULES)
+        if lacking := sorted(rules.tracks.keys() - self.questions.queries.keys()):
+            raise EntrepError(f"{self.folder / RULES}: the pack has no queries for the {lacking[0]} track")
+        digest = digest_of(rules.model_dump_json().encode())
+        if self.store.setting("rules") != digest:
+            with self.store.writing():
+                self.store.set("rules", digest)
+                self.store.log(
+                    "entrep",
+                    "rules",
+                    **rules.model_dump(mode="json", exclude={"description": True, "agreement": {"text"}}),
+                )
+        return rules
+
+    def rules(self) -> Rules:
+        """A file that is saved with a mistake leaves the last good rules in force, and sets `rules_fault`.
+
+        Do not call it inside a transaction: it may write to the log.
+        """
+        with self._lock, suppress(EntrepError):
+            if (version := version_of(self.folder / RULES)) != self._version:
+                try:
+                    self._version, self.last_rules, self.rules_fault = version, self._read_rules(), None
+                except EntrepError as error:
+                    self._version, self.rules_fault = version, str(error)
+        return self.last_rules
+
+    def published(self) -> str | None:
+        """Return when the private ranking was published."""
+        return self.store.setting("published")
+
+    def truth_digest(self, split: str) -> str:
+        return str(self.store.value("SELECT digest FROM truths WHERE split = ?", split))
+
+    def truth(self, split: str) -> tuple[str, SplitTruth]:
+        """Return the digest too."""
+        known = self._truths.get(split)
+        if known is None or known[0] != self.truth_digest(split):
+            [(digest, text)] = self.store.rows("SELECT digest, content FROM truths WHERE split = ?", split)
+            known = self._truths[split] = digest, SplitTruth(**json.loads(text))
+        return known

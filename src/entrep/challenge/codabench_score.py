@@ -1,0 +1,43 @@
+"""The scoring program of a Codabench bundle. It needs only the standard library.
+
+Usage: score.py INPUT OUTPUT, where INPUT holds the unpacked submission in `res/` and the truth in `ref/`.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from entrep.core.errors import EntrepError
+from entrep.core.files import list_files, read_bytes
+from entrep.scoring.checking import Questions, figures, outcomes
+from entrep.scoring.submission import parse_submission
+
+
+def score(given: Path) -> dict[str, float]:
+    reference = json.loads((given / "ref" / "reference.json").read_bytes())
+    questions, scores = Questions(**reference["questions"]), dict[str, float]()
+    files = [file for file in list_files(given / "res") or () if file.suffix.lower() in (".json", ".zip")]
+    if not files:
+        raise EntrepError("The submission holds no JSON file.")
+    tracks = set()
+    for file in files:
+        submission = parse_submission(
+            read_bytes(file, reference["limit"]), file.name, questions.limits(reference["limit"])
+        )
+        track = (
+            questions.track_of(submission) if len(questions.queries) > 1 else next(iter(questions.queries))
+        )
+        if track in tracks:
+            raise EntrepError(f"Two files answer the {track} track.")
+        tracks.add(track)
+        answers, truth = questions.check(submission, track), reference["truth"][track]
+        own = figures(track, truth, outcomes(track, truth, answers))
+        scores |= {f"{track}_{name}": 100 * share for name, share in own.items()}
+    return scores
+
+
+if __name__ == "__main__":
+    try:
+        Path(sys.argv[2], "scores.json").write_text(json.dumps(score(Path(sys.argv[1]))))
+    except EntrepError as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,108 @@
+"""From a labelled dataset to a challenge folder."""
+
+import json
+import math
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+from entrep.challenge.divide import Division, divide
+from entrep.challenge.pack import PACK, write_pack
+from entrep.challenge.rules import RULES, first_rules, zone
+from entrep.challenge.store import PUBLIC, SPLITS, Store
+from entrep.challenge.truth import TRUTH, read_truth
+from entrep.core.atomic import atomic_folder, check_replaceable
+from entrep.core.errors import EntrepError
+from entrep.core.names import label_key, tidy
+from entrep.core.spreadsheets import csv_bytes
+from entrep.core.textfiles import json_bytes
+from entrep.data.dataset import Dataset
+from entrep.data.groups import survey
+from entrep.data.read import LABELS_FILE
+from entrep.data.write import labels_bytes
+from entrep.imaging.decode import read_frame
+from entrep.imaging.encode import png_bytes
+from entrep.imaging.field_of_view import only_the_field
+from entrep.scoring.checking import Questions
+
+SOURCES = "sources.csv"
+
+
+def _write_truth(folder: Path, division: Division) -> None:
+    for split in SPLITS:
+        (own := folder / TRUTH / split).mkdir(parents=True)
+        for track, answers in division.truths[split].items():
+            plain = {query: right if right[1:] else right[0] for query, right in sorted(answers.items())}
+            (own / f"{track}.json").write_bytes(json_bytes(plain))
+        groups = [
+            {"Path": record.name, "Group": record.group} for record in division.test if record.split == split
+        ]
+        (own / "groups.csv").write_bytes(csv_bytes(("Path", "Group"), groups))
+        (own / LABELS_FILE).write_bytes(labels_bytes(division.train.labels))
+    rows = (
+        {"Name": record.name, "Split": record.split, "Original": str(division.sources[record.name].path)}
+        for record in (*division.train.records, *division.test)
+    )
+    (folder / SOURCES).write_bytes(csv_bytes(("Name", "Split", "Original"), rows))
+
+
+def questions_of(division: Division) -> Questions:
+    """Queries are sorted, so their order tells neither their answers nor their split."""
+    labels, truths = division.train.labels, division.truths
+    return Questions(
+        sorted(record.name for record in division.test),
+        {
+            track: sorted(query for split in SPLITS for query in truths[split][track])
+            for track in truths[PUBLIC]
+        },
+        labels.names,
+        {label_key(text): label.name for label in labels.classes for text in (label.name, *label.aliases)},
+    )
+
+
+def lay_out(folder: Path, division: Division, rules: str, synthetic: bool) -> None:
+    """Write all of a challenge but its pack."""
+    questions, labels = questions_of(division), division.train.labels
+    _write_truth(folder, division)
+    (folder / RULES).write_text(rules, encoding="utf-8")
+    with closing(Store(folder)) as store, store.writing():
+        store.set("questions", json.dumps(asdict(questions)))
+        store.set("labels", labels.model_dump_json())
+        store.set("synthetic", synthetic)
+        digest, text = read_truth(folder / TRUTH / PUBLIC, questions, labels).stored()
+        store.run("INSERT INTO truths VALUES (?, ?, ?)", PUBLIC, digest, text)
+        store.log("entrep", "created", public_truth=digest)
+
+
+def create(
+    data: Dataset,
+    out: Path,
+    name: str,
+    time_zone: str = "UTC",
+    days: int = 30,
+    shares: Sequence[float] = (50, 25, 25),
+    seed: int | None = None,
+    crop: bool = False,
+    finish: Callable[[Path], object] = lambda _: None,
+) -> Division:
+    """Without a seed the split cannot be made again. `finish` adds to the folder before it appears."""
+    if not all(math.isfinite(share) and share > 0 for share in shares):
+        raise EntrepError("Each of the three shares must be more than 0.")
+    zone(time_zone)
+    check_replaceable(out)
+    division = divide(survey(data), shares, secrets.randbits(32) if seed is None else seed)
+    questions = questions_of(division)
+
+    def picture(name: str) -> bytes:
+        image = read_frame(division.sources[name].path)
+        return png_bytes(only_the_field(image) if crop else image)
+
+    with atomic_folder(out) as partial:
+        partial.chmod(0o700)
+        rules = first_rules(tidy(name) or "Challenge", [*questions.queries], time_zone, days)
+        lay_out(partial, division, rules, data.synthetic)
+        write_pack(partial / PACK, division.train, questions.frames, questions.queries, picture)
+        finish(partial)
+    return division

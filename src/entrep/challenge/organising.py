@@ -1,0 +1,123 @@
+"""What only the organiser does: rescore, publish and audit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from entrep.challenge.challenge import Challenge
+from entrep.challenge.ranking import final_entries
+from entrep.challenge.store import PRIVATE, PUBLIC, Event
+from entrep.challenge.submissions import Entry, check_not_published, entries, file_of, scored
+from entrep.challenge.teams import Team, teams
+from entrep.challenge.truth import TRUTH, read_truth
+from entrep.core.database import now
+from entrep.core.errors import Refused
+from entrep.core.files import MAX_FILE_BYTES, digest_of
+from entrep.scoring.submission import parse_submission
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    team: str
+    version: str
+    at: str
+
+
+@dataclass(frozen=True)
+class Twins:
+    """Submissions of several teams whose first answers are all the same. Flawless ones are, too."""
+
+    track: str
+    teams: list[str]
+    submissions: list[int]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """`problems` is empty while every file matches its hash and the log's chain is whole."""
+
+    teams: list[Team]
+    acceptances: list[Acceptance]
+    submissions: list[Entry]
+    finals: list[int]
+    identical: list[Twins]
+    log: list[Event]
+    problems: list[str]
+
+
+def _score_again(challenge: Challenge, split: str, chosen: Sequence[Entry]) -> dict[str, object]:
+    """Call it in a transaction. Return what the log should say."""
+    store, questions, changed = challenge.store, challenge.questions, 0
+    truth = read_truth(challenge.folder / TRUTH / split, questions, challenge.labels)
+    digest, text = truth.stored()
+    store.run("INSERT OR REPLACE INTO truths VALUES (?, ?, ?)", split, digest, text)
+    for entry in chosen:
+        submission = parse_submission(
+            file_of(challenge, entry.id), entry.file, questions.limits(MAX_FILE_BYTES)
+        )
+        scores = scored(entry.track, truth, questions.check(submission, entry.track))
+        old = store.value("SELECT figures FROM scores WHERE submission = ? AND split = ?", entry.id, split)
+        changed += old not in (None, scores[0])
+        store.run("INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?)", entry.id, split, *scores)
+    return {"truth": digest, "submissions": len(chosen), "changed": changed}
+
+
+def rescore(challenge: Challenge, organiser: str) -> dict[str, dict[str, object]]:
+    """Score by the files in `truth/` as they are now. The private ones are read only once published."""
+    with challenge.store.writing():
+        done = {PUBLIC: _score_again(challenge, PUBLIC, entries(challenge))}
+        if challenge.published():
+            done[PRIVATE] = _score_again(challenge, PRIVATE, final_entries(challenge))
+        challenge.store.log(organiser, "rescored", **done)
+    return done
+
+
+def publish(challenge: Challenge, organiser: str, early: bool) -> None:
+    """Fix the final entries, score them on the private split, and end the challenge."""
+    store, last = challenge.store, challenge.rules().phases[-1]
+    with store.writing():
+        check_not_published(challenge)
+        if not early and datetime.now(UTC) < last.closes:
+            raise Refused(f'The phase "{last.name}" has not closed. To end the challenge now, publish early.')
+        finals = final_entries(challenge)
+        for entry in finals:
+            store.run("INSERT OR REPLACE INTO finals VALUES (?, ?, ?)", entry.team_id, entry.track, entry.id)
+        store.log(organiser, "published", **_score_again(challenge, PRIVATE, finals))
+        store.set("published", now())
+
+
+def _identical(challenge: Challenge, sent: Sequence[Entry]) -> list[Twins]:
+    digests = dict(challenge.store.rows("SELECT id, predictions FROM submissions"))
+    alike: dict[tuple[str, str], list[Entry]] = {}
+    for entry in sent:
+        alike.setdefault((entry.track, digests[entry.id]), []).append(entry)
+    return [
+        Twins(track, list(dict.fromkeys(entry.team for entry in own)), [entry.id for entry in own])
+        for (track, _), own in alike.items()
+        if len({entry.team_id for entry in own}) > 1
+    ]
+
+
+def audit(challenge: Challenge) -> Audit:
+    store = challenge.store
+    accepted = "acceptances JOIN teams ON teams.id = team JOIN agreements ON digest = agreement"
+    with store.reading():
+        sent, events = entries(challenge), store.events()
+        logged = {e.details["submission"]: e.details["sha256"] for e in events if e.event == "submitted"}
+        held = {entry.id: digest_of(file_of(challenge, entry.id)) for entry in sent}
+        problems = [
+            f"Submission {key} does not match the log."
+            for key in sorted(logged | held)
+            if logged.get(key) != held.get(key)
+        ]
+        if broken := store.first_broken_event():
+            problems.append(f"The log was changed at event {broken}.")
+        return Audit(
+            teams(challenge),
+            [Acceptance(*row) for row in store.rows(f"SELECT name, version, at FROM {accepted} ORDER BY at")],
+            sent,
+            [entry.id for entry in final_entries(challenge)],
+            _identical(challenge, sent),
+            events,
+            problems,
+        )

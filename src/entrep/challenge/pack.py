@@ -1,0 +1,72 @@
+"""Write the participants' pack. Nothing in it but the pixels says anything about a test frame."""
+
+import csv
+import io
+import zipfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from entrep.core.parallel import map_in_order
+from entrep.core.progress import track
+from entrep.data.dataset import Dataset
+from entrep.data.read import LABELS_FILE
+from entrep.data.write import dataset_files, labels_bytes
+
+PACK = "pack.zip"
+_README = """\
+# The data
+
+`train/` has frames with their answers. `test/` has frames and the queries of each track, one a line.
+Some test queries count for the public leaderboard and the others for the final ranking. Answer them all.
+
+A submission is one JSON object, alone in a zip, with a key for every query of one track.
+
+| Track | Key | Value |
+|---|---|---|
+| cls | a file name of `cls.csv` | a class id or name |
+| i2i | a file name of `i2i.csv` | the best other test frame, or a ranked list |
+| t2i | a text of `t2i.csv` | the best test frame, or a ranked list |
+
+| Class id | Name |
+|---|---|
+"""
+
+
+def _column(lines: Iterable[str]) -> bytes:
+    text = io.StringIO()
+    for line in lines:
+        odd = line.startswith(("#", "`", "sep=")) or line.endswith(";")
+        csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL if odd else csv.QUOTE_MINIMAL).writerow(
+            [line]
+        )
+    return text.getvalue().encode()
+
+
+def write_pack(
+    path: Path,
+    train: Dataset,
+    test_frames: Sequence[str],
+    queries: Mapping[str, Sequence[str]],
+    picture: Callable[[str], bytes],
+) -> None:
+    """Members are in the order of their random names, and all have one date."""
+    readme = _README + "".join(f"| {number} | {name} |\n" for number, name in enumerate(train.labels.names))
+    tables = {"README.md": readme.encode(), LABELS_FILE: labels_bytes(train.labels)}
+    tables |= {f"train/{name}": content for name, content in dataset_files(train).items()}
+    tables |= {f"test/{name}.csv": _column(lines) for name, lines in queries.items()}
+    tables[f"test/{LABELS_FILE}"] = tables[LABELS_FILE]
+    frames = sorted(
+        [*(f"train/imgs/{r.name}" for r in train.records), *(f"test/imgs/{n}" for n in test_frames)]
+    )
+    pictures = map_in_order(lambda member: picture(member.rpartition("/")[2]), frames)
+    with zipfile.ZipFile(path, "w") as archive:
+
+        def put(name: str, content: bytes, method: int) -> None:
+            member = zipfile.ZipInfo(name)
+            member.external_attr = 0o644 << 16
+            archive.writestr(member, content, method)
+
+        for name in sorted(tables):
+            put(name, tables[name], zipfile.ZIP_DEFLATED)
+        for name, content in zip(frames, track(pictures, len(frames), "Writing the pack"), strict=True):
+            put(name, content, zipfile.ZIP_STORED)

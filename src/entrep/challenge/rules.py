@@ -1,0 +1,140 @@
+"""`challenge.toml`: the tracks, phases, quotas and usage agreement."""
+
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+import tomli_w
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from entrep.core.errors import EntrepError, first_line, suggest
+from entrep.core.files import digest_of
+from entrep.core.textfiles import read_toml
+
+FORMAT = 1
+RULES = "challenge.toml"
+TITLES = {"cls": "Classification", "i2i": "Image to image", "t2i": "Text to image"}
+_AGREEMENT = """\
+We will use the data for this challenge and for research only, and will not pass it on.
+We will not try to identify any patient, and will not label the test frames by hand.
+We will declare all pretrained weights and outside data, and will use no private outside data.
+We accept that our submissions may be audited.
+"""
+
+
+def zone(name: object) -> ZoneInfo:
+    try:
+        return ZoneInfo(str(name))
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        advice = suggest(str(name), sorted(available_timezones())) if "/" in str(name) else ""
+        raise EntrepError(
+            f'"{name}" is not a time zone, as "Asia/Ho_Chi_Minh" is. {advice}'.strip()
+        ) from error
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+class Track(_Strict):
+    title: str
+
+
+class Phase(_Strict):
+    """Quotas count one team's accepted submissions to one track. Days begin at midnight in `time_zone`."""
+
+    name: str = Field(min_length=1)
+    time_zone: str
+    opens: datetime
+    closes: datetime
+    quota: int | None = Field(None, ge=0)
+    daily_quota: int | None = Field(None, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_its_zone(cls, given: Any) -> Any:
+        """A time without an offset is in the phase's zone. A bare date counts its whole day."""
+        if not isinstance(given, dict) or "time_zone" not in given:
+            return given
+        own, given = zone(given["time_zone"]), dict(given)
+        for name, days in (("opens", 0), ("closes", 1)):
+            if isinstance(moment := given.get(name), str):
+                moment = (date if len(moment) <= len("2026-01-31") else datetime).fromisoformat(moment)
+            if type(moment) is date:
+                moment = datetime.combine(moment + timedelta(days), time())
+            if isinstance(moment, datetime):
+                given[name] = (moment if moment.tzinfo else moment.replace(tzinfo=own)).astimezone(UTC)
+        return given
+
+    def local(self, moment: datetime) -> datetime:
+        return moment.astimezone(zone(self.time_zone))
+
+
+class Agreement(_Strict):
+    version: str = Field(min_length=1)
+    text: str = Field(min_length=1)
+
+    @property
+    def digest(self) -> str:
+        """Changing the text asks every team again, even if the version was left as it was."""
+        return digest_of(f"{self.version}\n{self.text}".encode())
+
+
+class Rules(_Strict):
+    format: int = FORMAT
+    name: str = Field(min_length=1)
+    description: str = ""
+    registration: Literal["open", "closed"] = "open"
+    max_upload_mib: int = Field(16, ge=1, le=256)
+    tracks: dict[Literal["cls", "i2i", "t2i"], Track] = Field(min_length=1)
+    phases: list[Phase] = Field(min_length=1)
+    agreement: Agreement
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len({phase.name for phase in self.phases}) < len(self.phases):
+            raise ValueError("two phases have the same name")
+        for phase in self.phases:
+            if phase.closes <= phase.opens:
+                raise ValueError(f'the phase "{phase.name}" closes before it opens')
+        for first, second in pairwise(self.phases):
+            if second.opens < first.closes:
+                raise ValueError(f'the phase "{second.name}" opens before "{first.name}" closes')
+        return self
+
+    def phase_at(self, moment: datetime) -> Phase | None:
+        return next((phase for phase in self.phases if phase.opens <= moment < phase.closes), None)
+
+
+def read_rules(path: Path) -> Rules:
+    table = read_toml(path)
+    if isinstance(version := table.get("format"), int) and version > FORMAT:
+        raise EntrepError(f"{path}: its format {version} is newer than this entrep. Upgrade entrep.")
+    try:
+        return Rules.model_validate(table)
+    except (ValidationError, EntrepError, OverflowError) as error:
+        raise EntrepError(f"{path}: {first_line(error)}") from error
+
+
+def first_rules(name: str, tracks: list[str], time_zone: str, days: int) -> str:
+    """Return a file to start from, with one phase that opens today."""
+    today = datetime.now(zone(time_zone)).date()
+    dates = {
+        "opens": datetime.combine(today, time()),
+        "closes": datetime.combine(today + timedelta(days), time()),
+    }
+    head = {"format": FORMAT, "name": name, "description": "", "registration": "open", "max_upload_mib": 16}
+    phase = {"name": "Development", "time_zone": time_zone, **dates, "quota": 100, "daily_quota": 5}
+    return "\n".join(
+        [
+            "# The server follows changes to this file.",
+            tomli_w.dumps(head),
+            tomli_w.dumps({"tracks": {track: {"title": TITLES[track]} for track in tracks}}),
+            "# Add a [[phases]] table for each later phase. Quotas are for one team and one track.",
+            "[[phases]]\n" + tomli_w.dumps(phase),
+            "# This text is a starting point, not legal advice. Teams must accept every change to it.",
+            tomli_w.dumps({"agreement": {"version": "1", "text": _AGREEMENT}}, multiline_strings=True),
+        ]
+    )

@@ -1,0 +1,29 @@
+"""Match a submission's spelling of a name or a text to the ground truth's."""
+
+from collections.abc import Iterable
+
+from entrep.core.names import name_key
+
+_LONGEST = 50_000
+
+
+class Names:
+    def __init__(self, names: Iterable[str], are_files: bool) -> None:
+        self._exact = set(names)
+        self._are_files = are_files
+        self._loose: dict[str, set[str]] = {}
+        for name in self._exact:
+            for key in self._keys(name):
+                self._loose.setdefault(key, set()).add(name)
+
+    def _keys(self, name: str) -> list[str]:
+        key = name_key(name)
+        return [key, key.rpartition("/")[2]] if self._are_files else [key]
+
+    def find(self, name: str) -> str | None:
+        if name in self._exact:
+            return name
+        if len(name) > _LONGEST:
+            return None
+        matches = (self._loose.get(key, ()) for key in self._keys(name))
+        return next((next(iter(found)) for found in matches if len(found) == 1), None)

@@ -1,0 +1,51 @@
+"""Bootstrap a leaderboard's figures. Every entry gets the same draws, so that differences are paired."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from entrep.scoring.uncertainty import RESAMPLES
+
+_CELLS_AT_ONCE = 2**21
+
+
+def _drawn_sums(values: np.ndarray, groups: Sequence[int]) -> np.ndarray:
+    """Return each column's sum in each draw of whole groups. `values` is queries × columns."""
+    _, group_of = np.unique(groups, return_inverse=True)
+    count, rng, parts = group_of.max() + 1, np.random.default_rng(0), []
+    sums = np.zeros((count, values.shape[1]))
+    np.add.at(sums, group_of, values)
+    step = max(1, _CELLS_AT_ONCE // count)
+    for start in range(0, RESAMPLES, step):
+        draws = rng.integers(count, size=(min(step, RESAMPLES - start), count))
+        parts.append(np.array([np.bincount(draw, minlength=count) for draw in draws], float) @ sums)
+    return np.concatenate(parts)
+
+
+def class_draws(truth: Sequence[str], answers: Sequence[str], groups: Sequence[int]) -> np.ndarray:
+    """Return draws × (accuracy, precision, recall, F1), by the formulas of `class_scores`."""
+    classes = np.unique(truth)
+    actual, said = (np.array(names)[:, None] == classes for names in (truth, answers))
+    support, answered, right = np.split(
+        _drawn_sums(np.hstack([actual, said, actual & said]), groups), 3, axis=1
+    )
+    each = (
+        right,
+        support * right / answered.clip(1),
+        right,
+        2 * support * right / (support + answered).clip(1),
+    )
+    return np.array([own.sum(axis=1) / support.sum(axis=1) for own in each]).T
+
+
+def rank_draws(ranks: Sequence[Any], groups: Sequence[int]) -> np.ndarray:
+    """Return draws × (Recall@1, MRR). A rank is None where nothing relevant was found."""
+    reciprocals = 1 / np.array([rank or np.inf for rank in ranks])
+    sums = _drawn_sums(np.c_[reciprocals == 1, reciprocals, np.ones(len(ranks))], groups)
+    return sums[:, :2] / sums[:, 2:]
+
+
+def clearly_better(first: np.ndarray, second: np.ndarray) -> bool:
+    """Does the 95% interval of the difference in the ranking figure lie above zero?"""
+    return bool(np.percentile(first[:, 0] - second[:, 0], 2.5) > 1e-12)

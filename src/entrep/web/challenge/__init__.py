@@ -1,0 +1,1 @@
+"""The challenge app: registration, submissions and leaderboards."""

@@ -1,0 +1,35 @@
+"""Put the challenge app together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+
+from entrep.challenge.challenge import Challenge
+from entrep.web import access
+from entrep.web.accounts import Accounts
+from entrep.web.challenge import api, pages
+from entrep.web.challenge.context import ROLES
+from entrep.web.furniture import API, new_app
+from entrep.web.guards import Reach
+
+_FORM_BYTES = 64 * 2**10
+
+
+def challenge_app(challenge: Challenge, reach: Reach) -> FastAPI:
+    accounts = Accounts(challenge.folder, ROLES)
+
+    @asynccontextmanager
+    async def running(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        accounts.close()
+
+    def limit_of(path: str) -> int:
+        return challenge.last_rules.max_upload_mib * 2**20 if path.endswith("/submissions") else _FORM_BYTES
+
+    app = new_app("entrep challenge", __package__, reach, limit_of, pages.error_page, lifespan=running)
+    app.state.challenge, app.state.access = challenge, access.Access(accounts)
+    for router in (api.router, access.router):
+        app.include_router(router, prefix=API)
+    app.include_router(pages.router)
+    return app

@@ -1,0 +1,62 @@
+"""Send submissions to a challenge server."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from entrep.core.errors import EntrepError, first_line
+from entrep.core.files import read_bytes
+from entrep.scoring.submission import TRACKS
+
+
+def submission_files(paths: Sequence[Path]) -> list[Path]:
+    """A folder stands for the zips that `entrep submit` wrote into it."""
+    files = []
+    for path in paths:
+        own = [path / f"{track}.zip" for track in TRACKS] if path.is_dir() else [path]
+        if not (found := [file for file in own if file.is_file()]):
+            raise EntrepError(
+                f"{path}: {'holds no cls.zip, i2i.zip or t2i.zip' if path.is_dir() else 'no such file'}"
+            )
+        files += found
+    return files
+
+
+class Client:
+    def __init__(self, url: str) -> None:
+        self._url = url.rstrip("/").removesuffix("/team").removesuffix("/api/v1")
+        if not self._url.startswith(("http://", "https://")):
+            raise EntrepError(f"{url}: an address starts with https:// or http://")
+        self._http = httpx.Client(timeout=300)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _post(self, path: str, **request: Any) -> Any:
+        try:
+            response = self._http.post(f"{self._url}/api/v1{path}", **request)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise EntrepError(f"{self._url}: {first_line(error)}") from error
+        with suppress(ValueError, KeyError, TypeError):
+            body = response.json()
+            if response.is_success:
+                return body if body["id"] else None
+            raise EntrepError(str(body["error"]))
+        raise EntrepError(
+            f"{self._url}: answered {response.status_code}, and not as an entrep challenge does"
+        )
+
+    def use_token(self, token: str) -> None:
+        if not (token.isascii() and token.strip().isprintable()):
+            raise EntrepError("ENTREP_TOKEN does not hold a token.")
+        self._http.headers["Authorization"] = f"Bearer {token.strip()}"
+
+    def sign_in(self, team: str, password: str) -> None:
+        self._post("/session", json={"name": team, "password": password})
+
+    def submit(self, file: Path, pretrained: str, outside_data: str, track: str | None) -> dict[str, Any]:
+        form = {"pretrained": pretrained, "outside_data": outside_data, "track": track or ""}
+        return dict(self._post("/submissions", data=form, files={"file": (file.name, read_bytes(file))}))

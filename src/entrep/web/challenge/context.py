@@ -1,0 +1,94 @@
+"""What the challenge's pages and API share: who is asking, and the steps that both offer."""
+
+import threading
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from fastapi import Depends, File, Form, HTTPException, Request, UploadFile
+
+from entrep.challenge import submissions, teams
+from entrep.challenge.challenge import Challenge
+from entrep.challenge.ranking import final_entries
+from entrep.challenge.submissions import Entry, Upload
+from entrep.challenge.teams import Team
+from entrep.core.errors import Refused
+from entrep.web.access import access_of, address_of, having
+from entrep.web.accounts import Account
+
+ROLES = TEAM, ORGANISER = "team", "organiser"
+_REGISTRATIONS_AN_ADDRESS = 60
+# Uploads wait on disk, and only this many are in memory at once.
+_SCORING = threading.Semaphore(2)
+
+Split = Literal["public", "private"]
+
+
+def _challenge(request: Request) -> Challenge:
+    return request.app.state.challenge
+
+
+Hosted = Annotated[Challenge, Depends(_challenge)]
+Organiser = Annotated[Account, Depends(having(ORGANISER))]
+
+
+def _team(challenge: Hosted, account: Annotated[Account, Depends(having(TEAM))]) -> Team:
+    if account.role != TEAM:
+        raise HTTPException(403, "That is for teams. Register one to take part.")
+    return teams.enrol(challenge, account.id, account.name)
+
+
+Entrant = Annotated[Team, Depends(_team)]
+
+
+@dataclass(frozen=True)
+class TeamStatus:
+    """`left` is how many submissions each track still takes today, or None without a quota."""
+
+    team: Team
+    accepted: bool
+    left: dict[str, int | None]
+    submissions: list[Entry]
+    finals: list[int]
+
+
+def status_of(challenge: Challenge, team: Team) -> TeamStatus:
+    return TeamStatus(
+        team,
+        teams.has_accepted(challenge, team),
+        {track: submissions.left_for(challenge, team, track) for track in challenge.rules().tracks},
+        submissions.entries(challenge, "team = ?", team.id),
+        [entry.id for entry in final_entries(challenge, team.id)],
+    )
+
+
+def register(request: Request, challenge: Challenge, name: str, password: str) -> Account:
+    if challenge.rules().registration != "open" or challenge.published():
+        raise Refused("Registration is closed.")
+    access = access_of(request)
+    access.throttle.count(("register", address_of(request)), _REGISTRATIONS_AN_ADDRESS)
+    account = access.accounts.add(name, TEAM, password)
+    teams.enrol(challenge, account.id, account.name)
+    return account
+
+
+@dataclass
+class Sent:
+    """A submission's form. It counts as sent when it has arrived whole, however long it then waits."""
+
+    file: Annotated[UploadFile, File(description="A zip with one JSON file, or bare JSON")]
+    pretrained: Annotated[str, Form(description='The pretrained weights that were used, or "none"')] = ""
+    outside_data: Annotated[str, Form(description='The outside data that was used, or "none"')] = ""
+    track: Annotated[str, Form(description="cls, i2i or t2i, if the file does not tell")] = ""
+
+    def __post_init__(self) -> None:
+        self._arrived = datetime.now(UTC)
+
+    def submit(self, challenge: Challenge, team: Team) -> Entry:
+        with _SCORING:
+            content = self.file.file.read()
+            upload = Upload(self.file.filename or "", content, self.pretrained, self.outside_data, self.track)
+            return submissions.submit(challenge, team, upload, self._arrived)
+
+
+SentForm = Annotated[Sent, Depends()]

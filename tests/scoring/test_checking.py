@@ -1,0 +1,110 @@
+import io
+import json
+import unicodedata
+import zipfile
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from entrep import EntrepError
+from entrep.scoring.checking import Questions
+from entrep.scoring.metrics import class_scores, rank_scores, recall_and_mrr
+from entrep.scoring.resampling import class_draws, clearly_better, rank_draws
+from entrep.scoring.submission import parse_submission
+
+FRAMES = ["a.png", "b.png", "c.png"]
+QUESTIONS = Questions(
+    FRAMES,
+    {"cls": FRAMES, "i2i": FRAMES[:2], "t2i": ["ráy tai"]},
+    ["ear", "nose"],
+    {"ear": "ear", "nose": "nose"},
+)
+
+
+def check(content, name="answers.json"):
+    content = content if isinstance(content, bytes) else content.encode()
+    submission = parse_submission(content, name, QUESTIONS.limits(2**20))
+    return QUESTIONS.check(submission, QUESTIONS.track_of(submission))
+
+
+def zipped(files):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return content.getvalue()
+
+
+def test_files_as_people_save_them_are_simply_read():
+    text = unicodedata.normalize("NFD", '{"Ráy tai": ["imgs/B.PNG", "a.png", "b.png"]}')
+    mac = zipped({"run/out.json": f"\ufeff{text}", "__MACOSX/run/._out.json": "x", "run/.DS_Store": "x"})
+    for content in (text, text.encode("utf-16"), mac):
+        assert check(content) == {"ráy tai": ["b.png", "a.png"]}
+    assert check('{"a.png": 1, "b.png": "EAR", "c.png": "1"}') == {
+        "a.png": ["nose"],
+        "b.png": ["ear"],
+        "c.png": ["nose"],
+    }
+
+
+def test_every_fault_is_told_at_once():
+    with pytest.raises(EntrepError) as refused:
+        check('{"a.png": 2, "b.png": 0, "B.png": 0, "x.png": 0, "y.png": 0}')
+    assert refused.value.problems == [
+        'Unknown classes (1): "2" for "a.png".',
+        'Repeated keys (1): "B.png".',
+        'Extra keys (2): "x.png", "y.png".',
+        'Missing keys (1): "c.png".',
+        "The classes are 0 ear, 1 nose.",
+    ]
+    with pytest.raises(
+        EntrepError, match=r'own match \(1\): "a.png". Answers that are not test frames \(1\): "z.png"'
+    ):
+        check('{"a.png": ["b.png", "a.png"], "b.png": "z.png"}', "i2i.json")
+
+
+_KEYS = st.sampled_from([*FRAMES, "ráy tai", "", "\ud800"])
+_VALUES = st.recursive(
+    _KEYS | st.none() | st.booleans() | st.integers() | st.floats(),
+    lambda own: st.lists(own) | st.dictionaries(_KEYS, own),
+    max_leaves=5,
+)
+
+
+@given(st.dictionaries(_KEYS, _VALUES) | _VALUES, st.sampled_from(["cls", "i2i", "t2i", "x"]))
+def test_any_json_is_whole_or_refused(document, name):
+    try:
+        answers = check(json.dumps(document), f"{name}.json")
+    except EntrepError as error:
+        assert str(error).startswith(f"{name}.json")
+    else:
+        assert sorted(answers) in QUESTIONS.queries.values() and all(answers.values())
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from("abcd")), min_size=1))
+def test_a_draw_of_the_only_group_gives_the_scores_themselves(pairs):
+    truth, said = zip(*pairs, strict=True)
+    scores = class_scores(dict(enumerate(truth)), dict(enumerate(said)))
+    expected = [scores.accuracy, scores.precision, scores.recall, scores.f1]
+    assert class_draws(truth, said, [0] * len(pairs))[7] == pytest.approx(expected)
+
+
+@given(st.lists(st.none() | st.integers(1, 6), min_size=1))
+def test_the_challenges_two_figures_equal_the_full_scorers(ranks):
+    rankings = {n: [*range(-rank + 1, 1)] if rank else [] for n, rank in enumerate(ranks)}
+    scores = rank_scores(dict.fromkeys(rankings, (0,)), rankings)
+    assert [*recall_and_mrr(ranks).values()] == pytest.approx([scores.recall_at_1, scores.mrr])
+    assert rank_draws(ranks, [0] * len(ranks))[7] == pytest.approx([scores.recall_at_1, scores.mrr])
+
+
+def test_a_lead_is_clear_only_if_it_is_spread_over_groups():
+    first, second = [1] * 200, [1] * 180 + [None] * 20
+    alone, in_twenties = np.arange(200), np.arange(200) // 20
+    assert clearly_better(rank_draws(first, alone), rank_draws(second, alone))
+    assert not clearly_better(rank_draws(first, in_twenties), rank_draws(second, in_twenties))
+    # The binomial interval of 180 in 200 is 85.8 to 94.2%.
+    assert np.percentile(rank_draws(second, alone)[:, 0], (2.5, 97.5)) == pytest.approx(
+        [0.858, 0.942], abs=0.01
+    )

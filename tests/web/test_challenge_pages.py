@@ -1,0 +1,97 @@
+"""A whole challenge in Chromium, on synthetic frames."""
+
+import json
+
+from hosting import PASSWORD, answers, truth
+from playwright.sync_api import expect
+
+HOSTILE = "<img src=x onerror=alert(1)>"
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def enter(page, name, password, action):
+    page.get_by_label("Team name").fill(name)
+    page.get_by_label("Password", exact=True).fill(password)
+    press(page, action)
+
+
+def upload(page, file):
+    if isinstance(file, dict):
+        file = {"name": "answers.json", "mimeType": "application/json", "buffer": json.dumps(file).encode()}
+    page.get_by_label("A zip or a JSON file").set_input_files(file)
+    page.get_by_label("Pretrained weights").fill("DINOv2-S")
+    page.get_by_label("Outside data").fill("none")
+    press(page, "Submit")
+
+
+def test_three_teams_from_registration_to_the_published_ranking(
+    host, cup, created, visit, cli, model_folder, tmp_path, monkeypatch
+):
+    client, teams = host(cup)(), {}
+    for name in ("entrep", "Tai Mũi Họng", HOSTILE):
+        teams[name] = page = visit(client)
+        page.get_by_role("link", name="Register").click()
+        enter(page, name, PASSWORD, "Register")
+        expect(page.get_by_text("Download the pack")).to_have_count(0)
+        page.get_by_label("accepts these terms").check()
+        press(page, "Accept")
+    own, steady, overfit = teams.values()
+
+    with own.expect_download() as download:
+        own.get_by_text("Download the pack").click()
+    download.value.save_as(tmp_path / "pack.zip")
+    assert (
+        cli("submit", model_folder, tmp_path / "pack.zip", "--out", tmp_path / "out", "--top", 10).status == 0
+    )
+    upload(own, tmp_path / "out/i2i.zip")
+    expect(own.get_by_role("status")).to_contain_text("Submission 1 is in")
+    press(own, "Make a token")
+    monkeypatch.setenv("ENTREP_TOKEN", own.get_by_text("ENTREP_TOKEN=").inner_text().partition("=")[2])
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    sent = cli(
+        "challenge",
+        "submit",
+        client.base_url,
+        tmp_path / "out",
+        "--pretrained",
+        "DINOv2-S",
+        "--outside-data",
+        "none",
+        "--json",
+    )
+    assert [entry["track"] for entry in json.loads(sent.out)["submissions"]] == ["cls", "i2i", "t2i"]
+
+    upload(steady, answers(cup) | {"extra.png": 0})
+    expect(steady.get_by_role("alert")).to_contain_text('Extra keys (1): "extra.png".')
+    expect(steady.locator("#left")).to_contain_text("Classification 5")
+    upload(steady, answers(cup, wrong=(25, 10)))
+    upload(steady, answers(cup, wrong=(24, 26)))
+    press(steady, "Make final")
+    for _ in range(2):
+        upload(overfit, answers(cup, wrong=(10, 25)))
+    upload(overfit, tmp_path / "out/t2i.zip")
+
+    public = visit(client)
+    expect(public.locator("#cls td.team b")).to_have_text(["entrep", HOSTILE, "Tai Mũi Họng"])
+    public.goto("/?split=private")
+    expect(public.get_by_role("alert")).to_have_text("The private ranking is not published yet.")
+
+    organiser = visit(client, "/organiser")
+    enter(organiser, "organiser", created[1], "Sign in")
+    expect(organiser.locator("#identical p")).to_have_text(
+        [f"t2i: entrep and {HOSTILE}, in submissions 4, 9."]
+    )
+    organiser.get_by_label("before its last phase closes").check()
+    press(organiser, "Publish")
+    expect(organiser.get_by_role("heading", name="Final ranking")).to_be_visible()
+
+    public.goto("/")
+    expect(public.locator("#cls td.team b")).to_have_text(["entrep", "Tai Mũi Họng", HOSTILE])
+    expect(public.locator("#cls td.moved")).to_have_text(["–", "▲ 1", "▼ 1"])
+    last = 100 - 2500 / len(truth(cup, "private", "cls"))
+    expect(public.locator("#cls tbody tr").last.locator(".number").first).to_contain_text(f"{last:.2f}")
+    steady.goto("/team")
+    expect(steady.get_by_role("button", name="Submit")).to_have_count(0)
