@@ -82,7 +82,8 @@ def test_a_stored_description_finds_what_the_model_cannot_see(model, frames, lay
 def test_a_broken_table_is_reported_and_its_frames_are_kept(model, frames, lay, tmp_path):
     with Library.open(tmp_path / "library", model=model) as library:
         added = library.add(lay({"a.png": frames[0].read_bytes(), "data.json": "[{"}))
-    assert added.added == 1 and "data.json, line 1" in added.skipped[0].cause
+    [fault] = added.skipped
+    assert (added.added, fault.path.name) == (1, "data.json") and fault.cause.startswith("line 1: not valid")
 
 
 @pytest.mark.parametrize("words", ["throat", "cholesteatoma"])

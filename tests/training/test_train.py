@@ -52,7 +52,7 @@ def test_frames_as_soft_as_the_training_frames_are_not_flagged(tiny, tmp_path):
 
 def test_a_library_refuses_another_model(unlabelled, tiny, library_folder, tmp_path):
     other = entrep.train(unlabelled, tmp_path / "model", encoder=tiny / "dinov2")
-    with pytest.raises(EntrepError, match=r"built by another model.*To rebuild"):
+    with pytest.raises(EntrepError, match=r"built by another model.*library rebuild"):
         entrep.Library.open(library_folder, model=other)
 
 

@@ -37,7 +37,7 @@ def test_a_folder_is_searchable_with_no_model_and_gets_no_class(cli, siglip, fra
         assert len(library.similar(frames[0])) == 3
         with pytest.raises(EntrepError, match="cannot describe"):
             library.describe(frames[0])
-    assert "no region or type head" in cli("classify", "library/model", frames[0]).err
+    assert "no region or type head" in cli("classify", *tmp_path.glob("library/models/*"), frames[0]).err
 
 
 def test_an_encoder_without_a_text_side_is_refused(tmp_path):
