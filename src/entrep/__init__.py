@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from entrep.library.library import Library
     from entrep.runtime.model import Model
     from entrep.training.adapt import adapt
+    from entrep.training.distill import distill
     from entrep.training.train import train
     from entrep.training.zero_shot import zero_shot
 
@@ -26,6 +27,7 @@ __all__ = [
     "Library",
     "Model",
     "adapt",
+    "distill",
     "evaluate",
     "read_dataset",
     "score",
@@ -41,6 +43,7 @@ _HOMES = {
     "Library": "library.library",
     "Model": "runtime.model",
     "adapt": "training.adapt",
+    "distill": "training.distill",
     "evaluate": "evaluation.run",
     "read_dataset": "data.read",
     "score": "evaluation.truth",

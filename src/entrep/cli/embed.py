@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -9,6 +9,24 @@ from entrep.cli.output import Output
 from entrep.core.atomic import atomic_file
 from entrep.core.errors import EntrepError
 from entrep.core.progress import note
+from entrep.core.records import Results
+
+if TYPE_CHECKING:
+    from entrep.runtime.model import Embedding
+
+
+def _on_ray(
+    model: Path, files: list[Path], space: str, address: str, shards: Path, keep: bool
+) -> "Results[Embedding]":
+    from entrep.cluster import jobs
+    from entrep.core.files import find_frames
+    from entrep.runtime.model import Embedding, engine_of, space_of
+
+    jobs.check_ray_is_there()
+    engine = engine_of(model)
+    vector_of = space_of(engine, space)
+    readings = jobs.read(engine, find_frames(files), address, shards, keep)
+    return Results((Embedding(path, vector_of(own.features)) for path, own in readings), readings.skipped)
 
 
 def run(
@@ -16,6 +34,8 @@ def run(
     files: options.Files,
     out: Annotated[Path | None, Option("--out", help="Save `paths` and `vectors` in this .npz file.")] = None,
     space: Annotated[str, Option("--space", help="image: compare with frames. text: with words.")] = "image",
+    ray: options.Ray = None,
+    shards: options.Shards = None,
     json: options.Json = False,
     csv: options.Csv = False,
 ) -> None:
@@ -25,7 +45,12 @@ def run(
     output = Output(json, csv)
     if out and out.suffix != ".npz":
         raise EntrepError(f"{out}: the name must end in .npz")
-    embeddings = entrep.Model.load(model).embed(files, space=space)
+    if bool(ray) != bool(shards) and not (ray and out):
+        raise EntrepError("--shards needs --ray, and --ray needs --shards or --out.")
+    if ray:
+        embeddings = _on_ray(model, files, space, ray, shards or Path(f"{out}.shards"), keep=bool(shards))
+    else:
+        embeddings = entrep.Model.load(model).embed(files, space=space)
     if out:
         with atomic_file(out) as partial, partial.open("wb") as file:
             np.savez(file, paths=[str(e.path) for e in embeddings], vectors=[e.vector for e in embeddings])

@@ -52,16 +52,21 @@ def run(
     patient: Annotated[str | None, Option("--patient", help="The ID for files that name no patient.")] = None,
     patient_folders: options.PatientFolders = False,
     restore: Annotated[bool, Option("--restore", help="Also take files that were removed earlier.")] = False,
+    ray: options.Ray = None,
+    shards: options.Shards = None,
     json: options.Json = False,
 ) -> None:
     """Add frames, videos and DICOM files to a searchable library."""
+    from entrep.cluster import jobs
     from entrep.library.library import state_of
-    from entrep.library.sources import check_not_empty, find
+    from entrep.library.sources import check_not_empty, find, listing_of
     from entrep.library.store import DATABASE
     from entrep.library.watch import Watch
 
-    if watch and (patient or restore):
-        raise EntrepError("--watch does not go with --patient or --restore.")
+    if (watch and (patient or restore or ray)) or (shards and not ray):
+        raise EntrepError("--watch does not go with --patient, --restore or --ray, and --shards needs --ray.")
+    if ray:
+        jobs.check_ray_is_there()
     check_replaceable(library, lambda folder: (folder / DATABASE).is_file())
     if watch or not (library / DATABASE).is_file():
         for folder in folders:  # First, so that a mistyped folder leaves no empty library behind.
@@ -69,6 +74,10 @@ def run(
             if not watch:
                 check_not_empty(folder, found)
     with _open_or_create(library, model) as opened:
+        if ray:
+            listing = listing_of(folders, state_of(opened).regions(), patient, patient_folders)
+            _show(jobs.index(state_of(opened), listing, ray, shards, restore), len(opened), json)
+            return
         if not watch:
             added = opened.add(folders, patient=patient, patient_folders=patient_folders, restore=restore)
             _show(added, len(opened), json)

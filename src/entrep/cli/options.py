@@ -46,3 +46,9 @@ Key = Annotated[Path | None, Option("--key", help="The certificate's key, if it 
 Shares = Annotated[
     tuple[float, float, float], Option("--shares", help="The sizes of train, public and private.")
 ]
+Ray = Annotated[
+    str | None, Option("--ray", help="Encode on the Ray cluster at this address, or a `local` one.")
+]
+Shards = Annotated[
+    Path | None, Option("--shards", help="With --ray, keep its Parquet shards in this folder.")
+]

@@ -1,8 +1,10 @@
-"""Find the part of a frame that the endoscope lights."""
+"""Find the part of a frame that the endoscope lights.
+
+SciPy is imported where it is used, here and beside, since a search by words would wait for it in vain.
+"""
 
 import numpy as np
 from PIL import Image, ImageDraw
-from scipy import ndimage
 
 Box = tuple[float, float, float, float]
 
@@ -17,6 +19,8 @@ def _lit(image: Image.Image) -> np.ndarray | None:
     Thin or small marks in the surround, such as burned-in text, are not part of it. No shape is
     assumed: discs are often cut by the frame's edge, and some scopes give an octagon.
     """
+    from scipy import ndimage
+
     fine = np.asarray(image.resize((_GRID, _GRID), Image.Resampling.BOX))
     value = np.maximum(np.maximum(fine[..., 0], fine[..., 1]), fine[..., 2])
     black, white = np.percentile(value, (3, 98))
@@ -64,6 +68,8 @@ def only_the_field(image: Image.Image) -> Image.Image:
 
 def _without_strokes(image: Image.Image) -> Image.Image:
     """On the coarse grid, several lines of text would blur into one lit block."""
+    from scipy import ndimage
+
     reach = max(3, min(image.size) // 60)
     opened = ndimage.grey_opening(np.asarray(image).max(axis=2), reach)
     return Image.fromarray(opened).convert("RGB")

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 _SIDE = 24
 _LEAST_CORRELATION = 0.995
@@ -17,6 +16,8 @@ def signature(image: Image.Image) -> np.ndarray:
     Only the middle counts and slow shading is removed: every endoscopy frame is a bright disc on
     black, and would otherwise resemble every other.
     """
+    from scipy import ndimage
+
     half = 0.3 * min(image.size)
     x, y = image.width / 2, image.height / 2
     small = image.resize(

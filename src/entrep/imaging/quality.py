@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from entrep.imaging.field_of_view import Box
 
@@ -16,6 +15,8 @@ USUAL_LIMITS = (20, 0.15)
 
 def _sharpness(image: Image.Image, box: Box) -> float:
     """Return fine detail relative to coarse, away from the field's rim, which is always sharp."""
+    from scipy import ndimage
+
     left, top, right, bottom = box
     dx, dy = 0.15 * (right - left), 0.15 * (bottom - top)
     middle = image.resize(

@@ -7,9 +7,10 @@ from pathlib import Path
 from PIL import Image
 
 from entrep.core.errors import EntrepError, UnreadableFile
+from entrep.core.files import MAX_FILE_BYTES, file_digest, is_frame
 from entrep.imaging.encode import thumbnail
 from entrep.imaging.field_of_view import field_of_view
-from entrep.imaging.media import open_media
+from entrep.imaging.media import MAX_VIDEO_BYTES, open_media
 from entrep.library.store import Facts
 from entrep.runtime.engine import Engine, Reading
 
@@ -30,6 +31,10 @@ class NewContent:
     tags: Facts = field(default_factory=dict)
     duration: float | None = None
     damaged: bool = False
+
+
+def content_digest(path: Path) -> str:
+    return file_digest(path, MAX_FILE_BYTES if is_frame(path) else MAX_VIDEO_BYTES)
 
 
 def look_at(engine: Engine, image: Image.Image) -> tuple[Reading, bytes]:

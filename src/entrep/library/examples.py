@@ -39,7 +39,7 @@ def _remarks(shelf: Shelf) -> dict[int | None, list[str]]:
 
 def _groups(shelf: Shelf, rows: np.ndarray) -> np.ndarray:
     """Frames with no stated patient count as one patient's where they look nearly the same."""
-    stated, images = shelf.columns["patient"].codes[rows], shelf.vectors.image[rows]
+    stated, images = shelf.columns["patient"].codes[rows], shelf.exact("image", rows)
     groups = stated.astype(int)
     # A model that never saw patients has only a guess at the limit, which may join every frame.
     limit = max(shelf.engine.heads.ranking.same_patient, np.quantile(images[:500] @ images.T, _MOST_ALIKE))

@@ -95,8 +95,14 @@ _TESTS: dict[str, Callable[[Shelf, str], np.ndarray]] = {
 
 
 def matching(shelf: Shelf, wanted: Filter) -> np.ndarray:
-    allowed = np.ones(len(shelf), bool)
-    for name, value in vars(wanted).items():
-        if value is not None:
-            allowed &= _TESTS[name](shelf, str(value))
-    return allowed
+    """The result is shared, and must not be changed."""
+
+    def work() -> np.ndarray:
+        allowed = np.ones(len(shelf), bool)
+        for name, value in vars(wanted).items():
+            if value is not None:
+                allowed &= _TESTS[name](shelf, str(value))
+        allowed.flags.writeable = False
+        return allowed
+
+    return shelf.remembered(wanted, work)

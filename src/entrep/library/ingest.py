@@ -3,8 +3,8 @@
 import json
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from os import fsencode
 from pathlib import Path
@@ -12,19 +12,19 @@ from pathlib import Path
 import numpy as np
 
 from entrep.core.errors import EntrepError, UnreadableFile
-from entrep.core.files import MAX_FILE_BYTES, digest_of, file_digest, is_frame, version_of
+from entrep.core.files import digest_of, version_of
 from entrep.core.names import name_key
 from entrep.core.parallel import map_files
 from entrep.core.progress import report_skipped
 from entrep.core.records import Skipped
-from entrep.imaging.media import MAX_VIDEO_BYTES
 from entrep.library import originals
-from entrep.library.examine import NewContent, examine
+from entrep.library.examine import NewContent, content_digest, examine
 from entrep.library.records import join
 from entrep.library.sources import Listing, table_fault
 from entrep.library.state import State
 from entrep.library.store import TABLE, TAGS, Facts, Said, feature_blobs
 
+Examined = Callable[[Path], tuple[str, NewContent]]
 _FILES_A_TRANSACTION, _SECONDS_A_TRANSACTION = 64, 2
 
 
@@ -66,6 +66,7 @@ class Import:
         self._copy, self._restore = copy, restore
         self._engine, self._stop = state.engine(), threading.Event()
         self._before = {} if copy else originals.seen_before(state.store, listing.roots)
+        self._examined: Examined | None = None
         self.result = Added(skipped=[*listing.skipped])
 
     def _content(self, digest: str) -> int | None:
@@ -84,15 +85,16 @@ class Import:
 
     def _read(self, path: Path) -> _File:
         (place, said), version = self._listing.files[path], version_of(path)
+        digest = ready = None
         if (before := self._before.get(fsencode(place))) and before[0] == version:
             digest = self._store.value("SELECT digest FROM contents WHERE id = ?", before[2])
-        else:
-            digest = None
-        digest = digest or file_digest(path, MAX_FILE_BYTES if is_frame(path) else MAX_VIDEO_BYTES)
+        elif self._examined:
+            digest, ready = self._examined(place)
+        digest = digest or content_digest(path)
         if self._is_removed(digest):
             return _File(path.name, None, version, digest, said, None)
         content = self._content(digest)
-        new = None if content else examine(self._engine, path, self._stop)
+        new = None if content else ready or examine(self._engine, path, self._stop)
         if version_of(path) != version:
             raise UnreadableFile(path, "is still being written. Add it again when it is finished.")
         if not self._copy:
@@ -178,9 +180,21 @@ class Import:
             if own:
                 self._skip(table_fault(table, own))
 
-    def run(self, only: Sequence[Path] | None = None) -> Added:
-        """Encode only what is new. `only` leaves the other listed files for later."""
-        paths = [*self._listing.files] if only is None else only
+    def unread(self) -> list[Path]:
+        """Return the places of the files that are new or were written since."""
+        places = []
+        for path, (place, _) in self._listing.files.items():
+            with suppress(UnreadableFile):
+                if self._before.get(fsencode(place), [None])[0] != version_of(path):
+                    places.append(place)
+        return places
+
+    def run(self, only: Sequence[Path] | None = None, examined: Examined | None = None) -> Added:
+        """Encode only what is new. `only` leaves the other listed files for later.
+
+        `examined` gives the digest and the frames of each unread place, where a cluster has made them.
+        """
+        paths, self._examined = [*self._listing.files] if only is None else only, examined
         changed = [path for path in paths if not self._is_unchanged(path)]
         self.result.known += len(paths) - len(changed)
         batch: list[_File] = []
@@ -199,4 +213,5 @@ class Import:
         originals.mark_missing(
             self._store, self._before, {fsencode(p) for p, _ in self._listing.files.values()}
         )
+        self._state.make_indexes()
         return self.result

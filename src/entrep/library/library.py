@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Self, TypedDict, Unpack
 
 from entrep.core.errors import EntrepError
 from entrep.core.files import PathLike, as_paths, read_bytes
-from entrep.core.names import tidy
 from entrep.data.layout import group_in_name
 from entrep.library import changes, queries, review
 from entrep.library.changes import Change
 from entrep.library.entries import Hits
 from entrep.library.filters import Filter, matching
 from entrep.library.ingest import Added, Import
-from entrep.library.sources import check_not_empty, find, list_sources
+from entrep.library.sources import listing_of
 from entrep.library.state import State, create
 from entrep.library.store import DATABASE, Store
 from entrep.runtime.model import Files, Model, engine_of
@@ -88,10 +87,7 @@ class Library:
         restore: bool = False,
     ) -> Added:
         """Add frames, videos and DICOM files, also in folders and zips, with what tables say about them."""
-        sources = [(source, find(source)) for source in as_paths(files)]
-        for source, found in sources:
-            check_not_empty(source, found)
-        listing = list_sources(sources, self._state.regions(), tidy(patient or ""), patient_folders)
+        listing = listing_of(as_paths(files), self._state.regions(), patient, patient_folders)
         return Import(self._state, listing, restore=restore).run()
 
     def similar(

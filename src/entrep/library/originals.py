@@ -3,6 +3,7 @@
 import os
 from collections.abc import Container, Iterable
 from contextlib import suppress
+from functools import lru_cache
 from os import fsdecode, fsencode
 from pathlib import Path
 
@@ -15,17 +16,23 @@ from entrep.core.names import name_key
 from entrep.imaging.media import MAX_VIDEO_BYTES, open_media, read_picture
 from entrep.library.store import Frame, Store
 
-UPLOADS = "uploads"
+UPLOADS, SHARDS = "uploads", "shards"
 _COPY = "copy"
+
+
+@lru_cache(maxsize=65_536)
+def _digest(place: Path, _version: str) -> str:
+    """Remembered, since each of a long video's frames would read it all again."""
+    return file_digest(place)
 
 
 def _holds(store: Store, path: bytes, version: str, content: int) -> bool:
     """A file that was only touched, or restored from a backup, still holds its content."""
     place = store.folder / fsdecode(path)
     with suppress(UnreadableFile):
-        if version in (version_of(place), _COPY):
+        if version in (current := version_of(place), _COPY):
             return True
-        return file_digest(place) == store.value("SELECT digest FROM contents WHERE id = ?", content)
+        return _digest(place, current) == store.value("SELECT digest FROM contents WHERE id = ?", content)
     return False
 
 

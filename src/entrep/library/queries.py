@@ -1,7 +1,7 @@
 """Search a library by words or by a frame, and list it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +13,11 @@ from entrep.library.changes import marks_of, subject_of
 from entrep.library.entries import Entry, Hit, Hits, entry
 from entrep.library.filters import Filter, matching
 from entrep.library.shelf import Shelf
+from entrep.library.shortlists import Scope, Shortlist, for_cases, for_view, for_words
 from entrep.runtime.by_image import same_view, similar_cases
 from entrep.runtime.by_words import search, vouched_for
 from entrep.runtime.engine import Reading
-from entrep.runtime.gallery import Ranked
+from entrep.runtime.gallery import Ranked, Vectors
 from entrep.runtime.wording import Description
 
 _MOST_DESCRIPTIONS = 2000
@@ -27,6 +28,7 @@ class Probe:
     """A frame to search by. `row` is its place on the shelf, if it has one."""
 
     reading: Reading
+    vectors: Vectors
     subject: str
     row: int | None = None
     group: str | None = None
@@ -39,7 +41,8 @@ class Page:
 
 
 def stored_probe(shelf: Shelf, frame: int) -> Probe:
-    return Probe(shelf.store.reading_of(frame, shelf.engine), f"frame:{frame}", shelf.row(frame))
+    reading = shelf.store.reading_of(frame, shelf.engine)
+    return Probe(reading, shelf.engine.vectors(reading.features), f"frame:{frame}", shelf.row(frame))
 
 
 def probe_of(shelf: Shelf, content: bytes, source: object, group: str | None = None) -> Probe:
@@ -47,7 +50,8 @@ def probe_of(shelf: Shelf, content: bytes, source: object, group: str | None = N
     for frame in shelf.store.frames("digest = ? AND time IS NULL", digest):
         if frame.id in shelf.ids:
             return stored_probe(shelf, frame.id)
-    return Probe(shelf.engine.read(content, source), f"picture:{digest[:16]}", None, group)
+    reading = shelf.engine.read(content, source)
+    return Probe(reading, shelf.engine.vectors(reading.features), f"picture:{digest[:16]}", None, group)
 
 
 def _hits(shelf: Shelf, subject: str, k: int, rank: Callable[[int], Iterable[Ranked]]) -> list[Hit]:
@@ -62,20 +66,38 @@ def _hits(shelf: Shelf, subject: str, k: int, rank: Callable[[int], Iterable[Ran
     return hits
 
 
+def _on_the_shelf(short: Shortlist, ranked: list[Ranked]) -> list[Ranked]:
+    rows = short.rows
+    return ranked if rows is None else [replace(hit, row=int(rows[hit.row])) for hit in ranked]
+
+
 def by_frame(shelf: Shelf, probe: Probe, k: int, other_patients: bool, wanted: Filter) -> Hits:
     check_count("k", k)
     heads, reading, patients = shelf.engine.heads, probe.reading, shelf.columns["patient"]
-    allowed, query = matching(shelf, wanted), shelf.engine.vectors(reading.features)
-    group = patients.number(probe.group and name_key(probe.group))
-    if probe.row is not None:
-        allowed[probe.row], group = False, int(patients.codes[probe.row])
+    scope, query = Scope(wanted, matching(shelf, wanted)), probe.vectors
+    group = (
+        patients.number(probe.group and name_key(probe.group))
+        if probe.row is None
+        else patients.codes[probe.row]
+    )
 
     def rank(count: int) -> list[Ranked]:
-        if not allowed.any():
+        short = (
+            for_cases(shelf, query, int(group), count, scope)
+            if other_patients
+            else for_view(shelf, query, count, scope)
+        )
+        if probe.row is not None:
+            short.allowed[probe.row if short.rows is None else short.rows == probe.row] = False
+        if not short.allowed.any():
             return []
         if other_patients:
-            return similar_cases(heads, shelf.images, query, group, count, allowed)
-        return same_view(heads, shelf.images, query, reading.patches, count, allowed)
+            return _on_the_shelf(
+                short, similar_cases(heads, short.gallery, query, int(group), count, short.allowed)
+            )
+        return _on_the_shelf(
+            short, same_view(heads, short.gallery, query, reading.patches, count, short.allowed)
+        )
 
     subject = probe.subject + ":cases" * other_patients
     warnings = [f"The frame is flagged as {reading.flag}, so its matches may mean nothing."]
@@ -86,7 +108,8 @@ def by_words(shelf: Shelf, words: str, k: int, wanted: Filter) -> Hits:
     check_count("k", k)
     query = shelf.wording.query(words)
     vector, allowed, warnings = shelf.wording.vector(query), matching(shelf, wanted), [*query.warnings()]
-    if query.blind and wanted == Filter() and allowed.any():
+    blind = query.blind and wanted == Filter() and len(shelf) > 0
+    if blind:
         allowed = vouched_for(shelf.described, query)
         warnings.append(
             "Only frames whose stored description says so are shown."
@@ -95,10 +118,11 @@ def by_words(shelf: Shelf, words: str, k: int, wanted: Filter) -> Hits:
         )
 
     def rank(count: int) -> list[Ranked]:
-        return (
-            search(shelf.engine.heads, shelf.described, query, vector, count, allowed)
-            if allowed.any()
-            else []
+        if not allowed.any():
+            return []
+        short = for_words(shelf, query, vector, count, Scope(query.statement if blind else wanted, allowed))
+        return _on_the_shelf(
+            short, search(shelf.engine.heads, short.gallery, query, vector, count, short.allowed)
         )
 
     subject = subject_of(query.statement, shelf.store)
@@ -130,5 +154,5 @@ def newest_first(shelf: Shelf, allowed: np.ndarray) -> np.ndarray:
 
 
 def browse(shelf: Shelf, wanted: Filter, start: int, count: int) -> Page:
-    rows = newest_first(shelf, matching(shelf, wanted))
+    rows = shelf.remembered(("newest", wanted), lambda: newest_first(shelf, matching(shelf, wanted)))
     return Page(len(rows), [entry(shelf, row) for row in rows[start : start + count].tolist()])

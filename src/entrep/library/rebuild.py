@@ -8,6 +8,7 @@ from entrep.core.progress import track
 from entrep.imaging.decode import decode
 from entrep.library.changes import use_latest_lesson
 from entrep.library.examine import look_at
+from entrep.library.indexes import INDEXES
 from entrep.library.originals import original_picture
 from entrep.library.state import MODELS, State, copy_model
 from entrep.library.store import Store, feature_blobs
@@ -57,6 +58,7 @@ def _switch(state: State, engine: Engine) -> Rebuilt:
     store.run("DELETE FROM lessons WHERE model != ?", fingerprint)
     store.set("model", fingerprint)
     store.set("lesson", 0)
+    store.advance("rebuilds")
     store.refresh(frame for (frame,) in store.rows("SELECT id FROM frames"))
     store.answer_again(engine)
     use_latest_lesson(state)
@@ -78,6 +80,7 @@ def rebuild(state: State, engine: Engine | None) -> Rebuilt:
             ):
                 result = _switch(state, engine)
                 break
+    shutil.rmtree(store.folder / INDEXES, ignore_errors=True)
     for folder in (store.folder / MODELS).iterdir():
         if folder.name != fingerprint:
             shutil.rmtree(folder, ignore_errors=True)

@@ -4,19 +4,26 @@ import copy
 import json
 from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from entrep.core.errors import NotFound
 from entrep.core.names import name_key
 from entrep.language.stated import Stated
 from entrep.library.columns import Column, appended
+from entrep.library.indexes import Indexes
 from entrep.library.regions import Regions
 from entrep.library.store import Store, matrix, no_frame
 from entrep.runtime.engine import UNFAMILIAR, Engine
 from entrep.runtime.gallery import Gallery, Vectors
 from entrep.runtime.wording import Wording
 
+if TYPE_CHECKING:
+    from entrep.search.approximate import Approximate
+
+T = TypeVar("T")
+_REMEMBERED = 24
 _FIELDS = ("region", "type", "side", "device", "date", "checked")
 _ROWS_AT_ONCE = 4096
 
@@ -31,11 +38,20 @@ def patient_of(record: Mapping[str, str], video: int | None) -> Hashable:
 
 
 class Shelf:
-    """Rows are in the order of the frames' ids. `at` gives a later shelf, and leaves this one as it is."""
+    """Rows are in the order of the frames' ids. `at` gives a later shelf, and leaves this one as it is.
 
-    def __init__(self, store: Store, engine: Engine, wording: Wording, regions: Regions, epoch: int) -> None:
+    A `large` one holds no image or text vectors. It has an index of each, and fetches the few that it needs.
+    """
+
+    def __init__(
+        self, store: Store, engine: Engine, wording: Wording, regions: Regions, indexes: Indexes
+    ) -> None:
         self.store, self.engine, self.wording, self.regions = store, engine, wording, regions
-        self.epoch, self.revision = epoch, -1
+        settings, self._indexes = store.settings(), indexes
+        self.epoch, self.revision = settings["epoch"], -1
+        self._made_by: dict[str, tuple[object, ...]] = {"image": (settings["model"], settings["rebuilds"])}
+        self._made_by["text"] = (*self._made_by["image"], settings["lesson"])
+        self.large = store.count() >= indexes.exact_below
         self.ids, self.contents = np.zeros(0, np.int64), np.zeros(0, np.int64)
         self.vectors = engine.vectors(
             np.zeros((0, sum(i.width for i in engine.manifest.image_encoders)), "f4")
@@ -62,12 +78,13 @@ class Shelf:
         count = len(self) + self.store.value(f"SELECT count(*) {joined} WHERE id > ?", last)
         self.columns = {name: column.copy(count) for name, column in self.columns.items()}
         with self.store.reading() as db:
+            spaces = "x'', x''" if self.large else "image, text"
             fields = "id, content, time, record, flag"
             changed = f"SELECT {fields} {joined} WHERE revision > ? AND +id <= ?"
             if last and (rows := self.store.rows(changed, self.revision, last)):
                 self._describe(rows)
             new = db.execute(
-                f"SELECT {fields}, image, text, evidence {joined} WHERE id > ? ORDER BY id", (last,)
+                f"SELECT {fields}, {spaces}, evidence {joined} WHERE id > ? ORDER BY id", (last,)
             )
             while rows := new.fetchmany(_ROWS_AT_ONCE):
                 ids, contents, _, _, _, *blobs = zip(*rows, strict=True)
@@ -99,6 +116,45 @@ class Shelf:
         return row
 
     @cached_property
+    def _memory(self) -> dict[Hashable, Any]:
+        return {}
+
+    def remembered(self, key: Hashable, work: Callable[[], T]) -> T:
+        """Keep what takes a pass over every frame, such as a filter. The caller must not change it."""
+        memory = self._memory
+        value = memory.pop(key, memory)
+        memory[key] = value = work() if value is memory else value
+        for old in [*memory][:-_REMEMBERED]:
+            memory.pop(old, None)
+        return value
+
+    @cached_property
+    def _ready(self) -> dict[str, "Approximate"]:
+        return {}
+
+    def index(self, kind: str) -> "Approximate":
+        if kind not in self._ready:
+            self._ready[kind] = self._indexes.holding(kind, self._made_by[kind], self.ids)
+        return self._ready[kind]
+
+    def prepare(self) -> None:
+        """Load or make the indexes that a large library's first search would wait for."""
+        for kind in ("image", *["text"] * bool(self.engine.heads.text)) if self.large else ():
+            self.index(kind)
+
+    def exact(self, kind: str, rows: np.ndarray) -> np.ndarray:
+        """Return these rows' "image" or "text" vectors."""
+        if not self.large:
+            return getattr(self.vectors, kind)[rows]
+        found, vectors = self.store.vectors_of(kind, self.ids[rows])
+        if len(found) < len(rows):
+            raise NotFound("A frame was removed meanwhile. Try again.")
+        return vectors
+
+    def patches(self, row: int) -> np.ndarray:
+        return np.asarray(self.store.reading_of(int(self.ids[row]), self.engine).patches)
+
+    @cached_property
     def flagged(self) -> np.ndarray:
         return self.columns["flag"].codes > 0
 
@@ -110,12 +166,7 @@ class Shelf:
     @cached_property
     def images(self) -> Gallery:
         """The gallery without its records, which take time to read."""
-        return Gallery(
-            self.vectors,
-            self.flagged,
-            lambda row: np.asarray(self.store.reading_of(int(self.ids[row]), self.engine).patches),
-            groups=self.columns["patient"].codes,
-        )
+        return Gallery(self.vectors, self.flagged, self.patches, groups=self.columns["patient"].codes)
 
     def _read(self, key: tuple[Any, ...] | None) -> Stated:
         if key not in self._stated:
@@ -143,13 +194,22 @@ class Shelf:
             column.codes = (1 + self.vectors.evidence[:, : len(head.classes)].argmax(axis=1)) * ~self.flagged
         return column
 
-    def where_region(self, test: Callable[[str | None, str | None, str | None], object]) -> np.ndarray:
-        """Mark frames by their stored region, their stored side and the model's region."""
+    @cached_property
+    def _region_codes(self) -> tuple[tuple[int, ...], np.ndarray, np.ndarray]:
+        """Each frame's stored region, stored side and guess as one number, and the numbers in use."""
         columns = self.columns["region"], self.columns["side"], self.guesses
         shape = tuple(len(column.values) for column in columns)
         codes = np.ravel_multi_index([column.codes for column in columns], shape)
+        return shape, codes, np.flatnonzero(np.bincount(codes))
+
+    def where_region(self, test: Callable[[str | None, str | None, str | None], object]) -> np.ndarray:
+        """Mark frames by their stored region, their stored side and the model's region."""
+        columns, (shape, codes, used) = (
+            (self.columns["region"], self.columns["side"], self.guesses),
+            self._region_codes,
+        )
         passes = np.zeros(shape, bool)
-        for code in np.flatnonzero(np.bincount(codes)):
+        for code in used:
             at = np.unravel_index(code, shape)
             passes[at] = bool(test(*(column.values[n] for column, n in zip(columns, at, strict=True))))
         return passes.ravel()[codes]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from entrep.core.errors import EntrepError, UnreadableFile
 from entrep.core.files import is_zip, list_files
+from entrep.core.names import tidy
 from entrep.core.progress import report_skipped
 from entrep.core.records import Skipped
 from entrep.data.annotations import TABLE_SUFFIXES
@@ -181,3 +182,13 @@ def list_sources(
     for skipped in listing.skipped:
         report_skipped(skipped)
     return listing
+
+
+def listing_of(
+    sources: Sequence[Path], regions: Regions, patient: str | None, patient_folders: bool
+) -> Listing:
+    """A source that is missing or holds nothing is an error."""
+    found = [(source, find(source)) for source in sources]
+    for source, own in found:
+        check_not_empty(source, own)
+    return list_sources(found, regions, tidy(patient or ""), patient_folders)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from entrep.core.atomic import atomic_folder
 from entrep.heads.bundle import Heads
+from entrep.library.indexes import Indexes
 from entrep.library.regions import Regions
 from entrep.library.shelf import Shelf
 from entrep.library.store import Store
@@ -31,7 +32,7 @@ def create(folder: Path, engine: Engine) -> None:
         with closing(Store(partial)) as store, store.writing():
             store.set("model", engine.manifest.fingerprint)
             store.set("salt", secrets.token_hex(32))
-            for counter in ("lesson", "epoch", "revision"):
+            for counter in ("lesson", "epoch", "revision", "rebuilds"):
                 store.set(counter, 0)
 
 
@@ -43,6 +44,7 @@ class State:
         self.store, self._trained = store, known
         self._current: tuple[tuple[str, int], Engine, Wording, Regions] | None = None
         self._shelf: Shelf | None = None
+        self._indexes = Indexes(store)
         self._model_lock, self._shelf_lock = threading.RLock(), threading.Lock()
 
     def trained(self) -> Engine:
@@ -81,8 +83,14 @@ class State:
         """Only what changed is loaded again, so that searching stays quick during an import."""
         with self._shelf_lock, self.store.reading():
             settings, shelf = self.store.settings(), self._shelf
-            if shelf is None or shelf.epoch != settings["epoch"]:
-                shelf = Shelf(self.store, *self._model(), settings["epoch"])
+            outgrown = shelf is not None and not shelf.large and len(shelf) >= self._indexes.exact_below
+            if shelf is None or shelf.epoch != settings["epoch"] or outgrown:
+                shelf = Shelf(self.store, *self._model(), self._indexes)
             self._shelf = None  # If loading fails halfway, the next call starts afresh.
             self._shelf = shelf.at(settings["revision"])
             return self._shelf
+
+    def make_indexes(self) -> None:
+        """Do it when a library grows large, so that no search has to. Searches add later frames."""
+        if self._indexes.are_due():
+            self.shelf().prepare()

@@ -109,6 +109,12 @@ class Store(Database):
             raise NotFound("A frame was removed meanwhile. Try again.")
         return matrix(blobs)
 
+    def vectors_of(self, kind: str, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return those of the frames that still exist, and their "image" or "text" vectors."""
+        query = f"SELECT frame, {kind} FROM json_each(?) JOIN vectors ON frame = value ORDER BY key"
+        rows = self.rows(query, json.dumps(frames.tolist()))
+        return np.array([row[0] for row in rows], np.int64), matrix([row[1] for row in rows])
+
     def batches(self, query: str) -> Iterator[list[Any]]:
         """Page through a query that ends in a comparison of its first column, such as `WHERE frame >`."""
         last = 0

@@ -11,7 +11,8 @@ from entrep.core.atomic import atomic_folder
 from entrep.core.database import copy_database
 from entrep.core.errors import EntrepError
 from entrep.library.changes import log
-from entrep.library.originals import UPLOADS, look_for_files, missing_frames
+from entrep.library.indexes import forget
+from entrep.library.originals import SHARDS, UPLOADS, look_for_files, missing_frames
 from entrep.library.pictures import PREVIEWS
 from entrep.library.state import MODELS, State
 from entrep.library.store import DATABASE, REMOVAL, Store, blob, matrix
@@ -99,6 +100,7 @@ def backup(store: Store, out: Path) -> None:
 
 def sweep(store: Store) -> None:
     """Delete the library's own copies of what was removed. After a kill, the next removal does it."""
+    shutil.rmtree(store.folder / SHARDS, ignore_errors=True)
     for folder in (UPLOADS, PREVIEWS):
         for path in (store.folder / folder).glob("*/*" if folder == UPLOADS else "*"):
             if store.value("SELECT 1 FROM removed WHERE digest = ?", path.name.lstrip(".").partition(".")[0]):
@@ -120,5 +122,6 @@ def remove(store: Store, frames: Iterable[int], author: str | None) -> int:
             log(store, REMOVAL, author, {"frames": len(found)})
             store.advance("epoch")
     sweep(store)
+    forget(store)
     store.rows("PRAGMA wal_checkpoint(TRUNCATE)")  # The log still holds the pages as they were.
     return len(found)

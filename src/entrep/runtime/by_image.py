@@ -52,31 +52,33 @@ def evidence_of_cases(heads: Heads, vectors: Vectors, query: Vectors) -> np.ndar
     return case_evidence(cosines(vectors.image, query.image), region, *findings)
 
 
-def similar_cases(
-    heads: Heads, gallery: Gallery, query: Vectors, group: int, k: int, allowed: np.ndarray
-) -> list[Ranked]:
-    """Give one frame a patient, and none of the query's, whose `group` is 0 if it is not known.
+def same_patient(near: np.ndarray, groups: np.ndarray, own: int, limit: float) -> np.ndarray:
+    """Mark the frames of one frame's patient, given their cosines with it.
 
     Where either of two frames has no stated group, looking nearly the same stands in for it.
     """
+    alike = near > limit
+    if own:
+        return (groups == own) | (alike & (groups == 0))
+    return alike | np.isin(groups, groups[alike & (groups > 0)])
+
+
+def similar_cases(
+    heads: Heads, gallery: Gallery, query: Vectors, group: int, k: int, allowed: np.ndarray
+) -> list[Ranked]:
+    """Give one frame a patient, and none of the query's, whose `group` is 0 if it is not known."""
     images, limit = gallery.vectors.image, heads.ranking.same_patient
     evidence = evidence_of_cases(heads, gallery.vectors, query)
     scores = np.einsum("k,kn->n", heads.ranking.cases, evidence)
     groups = np.zeros(len(gallery), int) if gallery.groups is None else gallery.groups
 
-    def same_patient(vector: np.ndarray, own: int) -> np.ndarray:
-        alike = cosines(images, vector) > limit
-        if own:
-            return (groups == own) | (alike & (groups == 0))
-        return alike | np.isin(groups, groups[alike & (groups > 0)])
-
-    allowed = allowed & ~same_patient(query.image, group)
+    allowed = allowed & ~same_patient(evidence[0], groups, group, limit)
     hits: list[Ranked] = []
     while len(hits) < k and allowed.any():
         # A frame that cannot be read is no case to learn from, so it comes last.
         readable = allowed & ~gallery.flagged
         row = int(best(scores, 1, readable if readable.any() else allowed)[0])
         hits.append(Ranked(row, float(scores[row]), _why(evidence[0, row], np.exp(evidence[1, row]), heads)))
-        allowed &= ~same_patient(images[row], groups[row])
+        allowed &= ~same_patient(cosines(images, images[row]), groups, groups[row], limit)
         allowed[row] = False
     return hits

@@ -5,6 +5,7 @@ faster than threads inside a call, and int8 scales, which follow the input, neve
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnxruntime
@@ -18,6 +19,12 @@ from entrep.language.queries import normalise
 MAX_TOKENS = 128
 
 
+def providers() -> list[str]:
+    """CUDA goes first where onnxruntime-gpu is installed. No other provider is taken: some call a cloud."""
+    installed = onnxruntime.get_available_providers()
+    return [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in installed]
+
+
 class Graph:
     def __init__(self, content: bytes) -> None:
         onnxruntime.disable_telemetry_events()
@@ -26,7 +33,7 @@ class Graph:
         # Reusing freed buffers stays in the CPU's cache; one planned block for the whole graph does not.
         options.enable_mem_pattern = False
         options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(content, options, providers=providers())
         self._input = self._session.get_inputs()[0].name
 
     @property
@@ -71,8 +78,10 @@ class Tokenizer:
 
 class TextEncoder:
     def __init__(self, graph: bytes, tokenizer: bytes) -> None:
-        self._graph = Graph(graph)
-        self._tokenize = Tokenizer(tokenizer)
+        with ThreadPoolExecutor(1) as beside:  # Each takes most of a second.
+            loading = beside.submit(Graph, graph)
+            self._tokenize = Tokenizer(tokenizer)
+        self._graph = loading.result()
 
     def __call__(self, text: str) -> np.ndarray:
         return unit(self._graph(self._tokenize(text)))

@@ -16,7 +16,7 @@ class Vectors:
     text: np.ndarray
     evidence: np.ndarray
 
-    def row(self, row: int) -> "Vectors":
+    def row(self, row: int | np.ndarray) -> "Vectors":
         return Vectors(self.image[row], self.text[row], self.evidence[row])
 
 

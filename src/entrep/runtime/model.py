@@ -1,6 +1,6 @@
 """The public face of a model folder."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +32,13 @@ class Explanation:
     prediction: Prediction
     evidence: np.ndarray
     picture: Image.Image
+
+
+def space_of(engine: Engine, space: str) -> Callable[[np.ndarray], np.ndarray]:
+    spaces = {"image": engine.heads.image_vector, "text": engine.text_vector}
+    if space not in spaces:
+        raise EntrepError(f'"{space}" is not a vector space. {suggest(space, spaces)}')
+    return spaces[space]
 
 
 class Model:
@@ -89,13 +96,10 @@ class Model:
 
     def embed(self, files: Files, *, space: str = "image") -> Results[Embedding]:
         """Return unit vectors to compare with other frames' ("image") or with `embed_text`'s ("text")."""
-        engine = self._engine
-        spaces = {"image": engine.heads.image_vector, "text": engine.text_vector}
-        if space not in spaces:
-            raise EntrepError(f'"{space}" is not a vector space. {suggest(space, spaces)}')
+        engine, vector_of = self._engine, space_of(self._engine, space)
         results: Results[Embedding] = Results()
         readings = engine.read_files(find_frames(files), "Embedding", results.skipped)
-        results.extend(Embedding(path, spaces[space](reading.features)) for path, reading in readings)
+        results.extend(Embedding(path, vector_of(reading.features)) for path, reading in readings)
         return results
 
     def embed_text(self, text: str) -> np.ndarray:

@@ -30,6 +30,7 @@ class Backbone(nn.Module, ABC):
     def __init__(self, network: Any, preprocess: Preprocess) -> None:
         super().__init__()
         self.network, self.preprocess = network, preprocess
+        self.prune = False
 
     @abstractmethod
     def layers(self) -> list[list[nn.Parameter]]:
@@ -44,7 +45,7 @@ class Backbone(nn.Module, ABC):
         """Write a folder that `load_backbone` reads."""
 
     def for_export(self) -> nn.Module:
-        """Return the same function in the form that runs fastest."""
+        """Return the form that runs fastest. Unless `prune` is set, it is the same function."""
         return self
 
     def channels_last(self) -> Self:
@@ -123,7 +124,7 @@ class _Dinov2(_Transformer):
     def for_export(self) -> nn.Module:
         config = self.network.config
         if not config.use_swiglu_ffn and config.hidden_act == "gelu":
-            return LeanDinov2(self.network)
+            return LeanDinov2(self.network, self.preprocess.size // config.patch_size if self.prune else None)
         return self
 
 
@@ -209,6 +210,7 @@ def load_backbone(source: Pretrained, member: Member | None = None) -> Backbone:
             backbone.drop(member.drop_layers)
         settings = member.model_dump(include={"size", "contrast", "denoise"}, exclude_none=True)
         backbone.preprocess = backbone.preprocess.model_copy(update=settings)
+        backbone.prune = member.prune
         backbone.width()  # A size that the network cannot take fails here, before any work.
         return backbone.eval()
 

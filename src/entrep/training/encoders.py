@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image, ImageEnhance
@@ -13,6 +13,7 @@ from entrep.core.parallel import map_in_order
 from entrep.core.progress import note, track
 from entrep.data.groups import Survey
 from entrep.data.phantoms.frames import cases, draw
+from entrep.heads.linear import Linear
 from entrep.imaging.decode import read_frame
 from entrep.imaging.views import augmented
 from entrep.runtime.encoders import Graph, ImageEncoder, TextEncoder, Tokenizer
@@ -23,6 +24,9 @@ from entrep.training.recipe import Member
 
 if TYPE_CHECKING:
     from entrep.training.backbones import Backbone
+    from entrep.training.pixels import Pixels
+
+_CALIBRATION_FRAMES = 64
 
 
 @dataclass(frozen=True)
@@ -88,12 +92,33 @@ def calibration_frames() -> list[Image.Image]:
 def export_backbone(backbone: "Backbone", source: Pretrained, items: Sequence[np.ndarray]) -> ImageGraph:
     from entrep.training.export import export
 
-    content, cosine = export(backbone, backbone.for_export(), items, source.name)
+    lean = backbone.for_export()
+    content, cosine = export(lean if backbone.prune else backbone, lean, items, source.name)
     origin = Origin(name=source.name, licence=source.licence, int8_cosine=cosine)
     info = ImageEncoderInfo(
         file="image.onnx", width=backbone.width(), preprocess=backbone.preprocess, origin=origin
     )
     return ImageGraph(content, info)
+
+
+def export_tuned(
+    backbone: "Backbone",
+    source: Pretrained,
+    pixels: "Pixels",
+    heads: dict[str, Linear],
+    held: np.ndarray,
+    seed: int,
+) -> tuple[ImageGraph, dict[str, list[Any]]]:
+    """Calibrate on training frames. Also return each head's weight and bias for the int8 graph, as lists."""
+    from entrep.training.export import run_module
+
+    inputs = pixels.inputs(
+        np.random.default_rng(seed).permutation(np.flatnonzero(~held))[:_CALIBRATION_FRAMES].tolist()
+    )
+    graph = export_backbone(backbone, source, inputs)
+    # Rounding to int8 shifts features as well as blurring them, and the heads learnt on fp32 ones.
+    shift = (run_module(backbone, inputs) - np.array([*map(Graph(graph.content), inputs)])).mean(axis=0)
+    return graph, {name: [head.weight.tolist(), head(shift).tolist()] for name, head in heads.items()}
 
 
 def frozen_image_graph(source: Pretrained, member: Member | None = None) -> ImageGraph:
@@ -108,9 +133,7 @@ def frozen_image_graph(source: Pretrained, member: Member | None = None) -> Imag
         return graph.content, graph.info.model_dump_json()
 
     settings = (member or Member(encoder="")).model_dump(exclude={"encoder", "test_flip"})
-    content, info = cached_graph(
-        f"image with patches {CACHE_VERSION} {source.name} {source.digest} {settings}", make
-    )
+    content, info = cached_graph(f"image {CACHE_VERSION} {source.name} {source.digest} {settings}", make)
     return ImageGraph(content, ImageEncoderInfo.model_validate_json(info))
 
 

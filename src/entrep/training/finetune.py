@@ -18,7 +18,7 @@ from entrep.training.unfreezing import Unfreezing
 _DROPOUT = 0.2
 
 
-class _Head(nn.Module):
+class Head(nn.Module):
     def __init__(self, width: int, sizes: list[int]) -> None:
         super().__init__()
         self.sizes = sizes
@@ -59,7 +59,7 @@ def fine_tune(
         learnt["descriptions"] = tasks.descriptions
     targets = torch.from_numpy(np.stack([task.targets for task in learnt.values()], axis=2))
     rows, where = torch.from_numpy(np.flatnonzero(~held)), device()
-    head = _Head(backbone.width(), [len(task.classes) for task in learnt.values()])
+    head = Head(backbone.width(), [len(task.classes) for task in learnt.values()])
     network = nn.Sequential(backbone.channels_last(), head)
     labels = [tuple(own) for own in targets[0].tolist()]
     alike = members_by_key(None if out else own for own, out in zip(labels, held, strict=True))

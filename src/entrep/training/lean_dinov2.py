@@ -11,6 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+# Pruning drops the corners at once. After these twelfths of the depth, it keeps these shares of the patches.
+_KEPT = {5: 3 / 8, 7: 3 / 16}
+_RIM = 1.0125
+
 
 def pooled(states: Sequence[Tensor], norm: nn.Module) -> Tensor:
     """Join the last class token, an earlier one, and the mean and the strongest patches of two middle blocks.
@@ -23,9 +27,9 @@ def pooled(states: Sequence[Tensor], norm: nn.Module) -> Tensor:
     return torch.cat([norm(last[:, 0]), norm(late[:, 0]), *patches], dim=1)
 
 
-def patch_grid(states: Sequence[Tensor], norm: nn.Module) -> Tensor:
-    """Return a late block's patches, averaged two by two, for the reranker."""
-    patches = norm(states[(len(states) - 1) * 3 // 4][:, 1:]).transpose(1, 2)
+def _two_by_two(patches: Tensor) -> Tensor:
+    """Average a whole grid of patches, so that the reranker has fewer to store."""
+    patches = patches.transpose(1, 2)
     grid = patches.unflatten(2, (round(patches.shape[2] ** 0.5), -1))
     return nn.functional.avg_pool2d(grid, min(2, grid.shape[2])).flatten(2).transpose(1, 2)
 
@@ -63,7 +67,8 @@ class _Block(nn.Module):
         source.bias[-len(factors) :] *= factors
         return True
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Also return the attention weights."""
         query, key, value = (
             part.unflatten(-1, (self.heads, -1)) for part in self.qkv(self.norm1(x)).chunk(3, -1)
         )
@@ -71,18 +76,32 @@ class _Block(nn.Module):
             x, query = x[:, :1], query[:, :1]
         weights = (query.transpose(1, 2) @ key.permute(0, 2, 3, 1)).softmax(-1)
         x = x + self.out((weights @ value.transpose(1, 2)).transpose(1, 2).flatten(2))
-        return x + self.down(nn.functional.gelu(self.up(self.norm2(x)), approximate="tanh"))
+        return x + self.down(nn.functional.gelu(self.up(self.norm2(x)), approximate="tanh")), weights
 
 
 class LeanDinov2(nn.Module):
-    def __init__(self, network: Any) -> None:
+    """Given `side`, the patches across a frame, it prunes: deep blocks see only the most attended ones."""
+
+    def __init__(self, network: Any, side: int | None = None) -> None:
         super().__init__()
         layers, heads = network.encoder.layer, network.config.num_attention_heads
         self.embeddings, self.norm = network.embeddings, network.layernorm
         self.blocks = nn.ModuleList(_Block(layer, heads, layer is layers[-1]) for layer in layers)
+        self.side, self.kept = side, dict[int, int]()
+        if side:
+            along = torch.arange(side) - (side - 1) / 2
+            inside = along[:, None] ** 2 + along**2 <= (_RIM * side / 2) ** 2
+            self.disc = nn.Buffer(torch.cat([torch.ones(1), inside.flatten()]).nonzero()[:, 0])
+            self.kept = {len(layers) * depth // 12: round(share * side**2) for depth, share in _KEPT.items()}
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        states = [self.embeddings(pixels)]
-        for block in self.blocks:
-            states.append(block(states[-1]))
-        return pooled(states, self.norm), patch_grid(states, self.norm)
+        x = self.embeddings(pixels)
+        states = [x := x[:, self.disc] if self.side else x]
+        for depth, block in enumerate(self.blocks, 1):
+            x, weights = block(x)
+            states.append(x)
+            if count := self.kept.get(depth):  # A graph takes one frame a call.
+                attended = weights[0, :, 0, 1:].mean(dim=0).topk(count).indices
+                x = torch.cat([x[:, :1], x[:, 1 + attended]], dim=1)
+        patches = self.norm(states[(len(states) - 1) * 3 // 4][:, 1:])
+        return pooled(states, self.norm), patches if self.side else _two_by_two(patches)

@@ -16,18 +16,15 @@ from entrep.data.groups import Survey
 from entrep.heads.classifier import predictable
 from entrep.heads.linear import Linear, held_out
 from entrep.heads.logistic import fit_across_folds
-from entrep.runtime.encoders import Graph
 from entrep.runtime.manifest import ImageEncoderInfo
 from entrep.training.cache import CACHE_VERSION, cached_graph, checkpoint_path
-from entrep.training.encoders import ImageGraph, export_backbone, frozen_image_graph
+from entrep.training.encoders import ImageGraph, export_tuned, frozen_image_graph
 from entrep.training.pretrained import Pretrained
 from entrep.training.recipe import Member, Tune
 from entrep.training.tasks import Tasks
 
 if TYPE_CHECKING:
     from entrep.training.pixels import Pixels
-
-_CALIBRATION_FRAMES = 64
 
 
 @dataclass(frozen=True)
@@ -107,7 +104,6 @@ class _Tuning:
 
     def _train(self, number: int, held: np.ndarray, stop: int, checkpoint: Path) -> tuple[bytes, str]:
         from entrep.training.backbones import load_backbone
-        from entrep.training.export import run_module
         from entrep.training.finetune import fine_tune
         from entrep.training.loop import Run
 
@@ -117,12 +113,7 @@ class _Tuning:
         run = Run(label, (self.seed, number), checkpoint, stop, self.tune.epochs * sum(sizes[number + 1 :]))
         backbone = load_backbone(self.source, self.member)
         heads, epoch = fine_tune(backbone, self._pixels, self.tasks, held, self.tune, run)
-        sample = np.random.default_rng(self.seed).permutation(np.flatnonzero(~held))[:_CALIBRATION_FRAMES]
-        inputs = self._pixels.inputs(sample.tolist())
-        graph = export_backbone(backbone, self.source, inputs)
-        # Rounding to int8 shifts features as well as blurring them, and the heads learnt on fp32 ones.
-        shift = (run_module(backbone, inputs) - np.array([*map(Graph(graph.content), inputs)])).mean(axis=0)
-        arrays = {name: [head.weight.tolist(), head(shift).tolist()] for name, head in heads.items()}
+        graph, arrays = export_tuned(backbone, self.source, self._pixels, heads, held, self.seed)
         return graph.content, json.dumps([graph.info.model_dump(), arrays, epoch])
 
     def _run(self, number: int, held: np.ndarray, stop: int) -> tuple[View, int]:

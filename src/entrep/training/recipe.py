@@ -1,9 +1,9 @@
 """A recipe: which encoders vote, and how each one is trained. docs/recipes.md explains each setting."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from entrep.core.errors import EntrepError, first_line, suggest
 from entrep.core.files import PathLike
@@ -49,7 +49,14 @@ class Member(_Settings):
     contrast: bool = True
     denoise: bool = False
     test_flip: bool = False
+    prune: bool = False
     tune: Tune | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.prune and self.tune:
+            raise ValueError("prune is for a frozen encoder, and does not go with tune")
+        return self
 
 
 class Recipe(_Settings):

@@ -40,7 +40,7 @@ from entrep.training.tasks import tasks_of
 _GOOD_INT8_COSINE = 0.95
 
 
-def _training_part(data: Dataset, split: str | None) -> Dataset:
+def training_part(data: Dataset, split: str | None) -> Dataset:
     if split is None and len(data.splits) > 1:
         if "train" not in data.splits:
             raise EntrepError(
@@ -84,7 +84,7 @@ def train(
     out, plan = Path(out), load_recipe(recipe)
     extension = {} if ontology is None else read_toml(Path(ontology))
     parser = Parser(Ontology([built_in(), (ontology, extension)]))
-    data = _training_part(as_dataset(data, labels), split)
+    data = training_part(as_dataset(data, labels), split)
     check_replaceable(out, holds_only_a_model)
     wanted = [*(member.encoder for member in plan.members[:-1]), encoder or plan.members[-1].encoder]
     # Vectors come from the first member, and a frozen one's are not fitted to the training frames.

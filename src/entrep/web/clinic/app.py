@@ -11,6 +11,7 @@ from fastapi import FastAPI, Request
 from fastapi.responses import HTMLResponse
 
 from entrep.core.errors import EntrepError
+from entrep.core.progress import silently
 from entrep.library.changes import signed
 from entrep.library.state import State
 from entrep.web import access
@@ -33,8 +34,9 @@ def _guest(request: Request) -> Account:
 
 def _warm(state: State) -> None:
     """Load what the first search would otherwise wait for. That search will report any fault."""
-    with suppress(EntrepError):
+    with suppress(EntrepError), silently():
         shelf = state.shelf()
+        shelf.prepare()
         _ = shelf.described, shelf.engine.image_encoder, shelf.wording.vector(shelf.wording.query("ear"))
 
 

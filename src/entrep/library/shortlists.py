@@ -1,0 +1,127 @@
+"""Narrow a large library to the frames worth ranking exactly. A small one is ranked whole."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from entrep.library.shelf import Shelf
+from entrep.runtime.by_image import evidence_of_cases, same_patient
+from entrep.runtime.by_words import evidence_of_words
+from entrep.runtime.gallery import Gallery, Vectors
+from entrep.runtime.query import Query
+from entrep.search.order import best
+
+_ROUGH, _SPARE = 400, 20
+_ROUGH_CASES, _CASES_A_HIT = 8000, 12
+_ROWS_AT_ONCE = 50_000
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The frames that a search may give. `key` names it, so that a large library can remember it."""
+
+    key: Hashable
+    allowed: np.ndarray
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """`rows` leads from the gallery back to the shelf, and is None where they are the same."""
+
+    gallery: Gallery
+    allowed: np.ndarray
+    rows: np.ndarray | None = None
+
+
+def _nearest(shelf: Shelf, kind: str, query: np.ndarray, count: int, scope: Scope) -> tuple[np.ndarray, ...]:
+    index = shelf.index(kind)
+    sieve = shelf.remembered((kind, scope.key), lambda: index.sieve(shelf.ids[scope.allowed]))
+    ids, cosines = index.nearest(query, count, sieve)
+    return np.searchsorted(shelf.ids, ids), cosines
+
+
+def _part(shelf: Shelf, whole: Gallery, rows: np.ndarray, **vectors: np.ndarray) -> Gallery:
+    used, record_of = np.unique(() if whole.record_of is None else whole.record_of[rows], return_inverse=True)
+    return Gallery(
+        replace(shelf.vectors.row(rows), **vectors),
+        whole.flagged[rows],
+        lambda row: shelf.patches(int(rows[row])),
+        [whole.records[number] for number in used.tolist()],
+        None if whole.record_of is None else record_of,
+        None if whole.groups is None else whole.groups[rows],
+    )
+
+
+def _exact(shelf: Shelf, whole: Gallery, kind: str, rows: np.ndarray) -> Shortlist:
+    rows = np.unique(rows)
+    gallery = _part(shelf, whole, rows, **{kind: shelf.exact(kind, rows)})
+    return Shortlist(gallery, np.ones(len(rows), bool), rows)
+
+
+def for_view(shelf: Shelf, query: Vectors, k: int, scope: Scope) -> Shortlist:
+    if not shelf.large:
+        return Shortlist(shelf.images, scope.allowed.copy())
+    spare = _SPARE * (3 if shelf.engine.heads.ranking.gate else 1)
+    return _exact(shelf, shelf.images, "image", _nearest(shelf, "image", query.image, k + spare, scope)[0])
+
+
+def for_cases(shelf: Shelf, query: Vectors, group: int, k: int, scope: Scope) -> Shortlist:
+    """Like cases go by findings too, and leave out the very nearest frames, so many more are looked at."""
+    if not shelf.large:
+        return Shortlist(shelf.images, scope.allowed.copy())
+    heads, patients, count = shelf.engine.heads, shelf.columns["patient"].codes, _ROUGH_CASES
+    while True:
+        rows, cosines = _nearest(shelf, "image", query.image, count, scope)
+        others = ~same_patient(cosines, patients[rows], group, heads.ranking.same_patient)
+        if len(rows) < count or others.sum() >= max(_ROUGH_CASES // 2, 4 * _CASES_A_HIT * k):
+            break
+        count *= 4
+    # A vector of one value times 1 is that value, so the usual formulas take the rough cosines as they are.
+    rough = replace(shelf.vectors.row(rows), image=cosines[:, None])
+    evidence = evidence_of_cases(heads, rough, replace(query, image=np.ones(1)))
+    ranked = rows[best(np.einsum("k,kn->n", heads.ranking.cases, evidence), None, others)]
+    groups = np.where(patients[ranked] > 0, patients[ranked], -1 - np.arange(len(ranked)))
+    firsts = ranked[np.sort(np.unique(groups, return_index=True)[1])]
+    return _exact(shelf, shelf.images, "image", np.r_[ranked[: _CASES_A_HIT * k], firsts[: _CASES_A_HIT * k]])
+
+
+def _vouched(shelf: Shelf, query: Query, scope: Scope) -> Scope | None:
+    """Return the frames whose records agree best. They can outrank frames that lie nearer."""
+    whole = shelf.described
+    agreement = query.verdicts(whole.records).sum(axis=0)[whole.record_of] * scope.allowed
+    if not len(agreement) or agreement.max() <= 0:
+        return None
+    return Scope((scope.key, query.statement), agreement == agreement.max())
+
+
+def _likeliest(shelf: Shelf, query: Query, scope: Scope, k: int) -> np.ndarray:
+    """Return the best rows by findings and records alone. It reads every frame in the scope."""
+    rows, weights = np.flatnonzero(scope.allowed), shelf.engine.heads.ranking.words
+    parts = (
+        _part(shelf, shelf.described, own) for own in np.array_split(rows, 1 + len(rows) // _ROWS_AT_ONCE)
+    )
+    scores = [np.einsum("k,kn->n", weights, evidence_of_words(part, query, np.zeros(0))) for part in parts]
+    return rows[best(np.concatenate(scores), _ROUGH + 4 * k)]
+
+
+def for_words(shelf: Shelf, query: Query, vector: np.ndarray, k: int, scope: Scope) -> Shortlist:
+    if not shelf.large or not len(vector):
+        return Shortlist(shelf.described, scope.allowed)
+    vouched = shelf.remembered(("vouched", scope.key, query.statement), lambda: _vouched(shelf, query, scope))
+    found = [_nearest(shelf, "text", vector, _ROUGH + 4 * k, scope)]
+    if vouched and vouched.allowed[found[0][0]].sum() < 2 * k + _SPARE:
+        found.append(_nearest(shelf, "text", vector, _ROUGH + 4 * k, vouched))
+    rows, first = np.unique(np.concatenate([rows for rows, _ in found]), return_index=True)
+    rough = _part(
+        shelf, shelf.described, rows, text=np.concatenate([cosines for _, cosines in found])[first, None]
+    )
+    evidence = evidence_of_words(rough, query, np.ones(1))
+    top = best(np.einsum("k,kn->n", shelf.engine.heads.ranking.words, evidence), 2 * k + _SPARE)
+    if (evidence[1, top[:k]] >= np.log(0.5)).all():
+        return _exact(shelf, shelf.described, "text", rows[top])
+    # The nearest frames do not fit, so the findings will decide the order more than nearness does.
+    likely = shelf.remembered(
+        ("likely", scope.key, query.statement, k), lambda: _likeliest(shelf, query, scope, k)
+    )
+    return _exact(shelf, shelf.described, "text", np.r_[rows[top], likely])

@@ -1,0 +1,114 @@
+"""Find roughly the nearest vectors among very many: FAISS's inverted file, with a byte a value."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+
+_SAMPLES_A_CELL = 40
+# A search reads the cells nearest to the query until they hold this many vectors that pass the filter.
+_LEAST_READ, _SHARE_READ = 6000, 0.006
+_FARTHER = 3
+
+
+def cells_for(count: int) -> int:
+    return int(np.clip(2 * count**0.5, 1, 4096))
+
+
+def sample_size(count: int) -> int:
+    return min(count, _SAMPLES_A_CELL * cells_for(count))
+
+
+class Sieve:
+    """A filter as one index needs it: which ids pass, and how many of those each cell holds."""
+
+    def __init__(self, ids: np.ndarray, cell_of: np.ndarray, cells: int) -> None:
+        passing = np.zeros(len(cell_of), bool)
+        passing[ids] = True
+        self.counts = np.bincount(cell_of[ids], minlength=cells)
+        self._bits = np.packbits(passing, bitorder="little")  # FAISS only points at them.
+        self.selector = faiss.IDSelectorBitmap(len(self._bits), faiss.swig_ptr(self._bits))
+
+
+class Approximate:
+    """Safe to share between threads. Vectors have ids of the caller's, and can be added and removed."""
+
+    def __init__(self, index: Any) -> None:
+        self._index, self._lock = index, threading.Lock()
+        self._centres = index.quantizer.reconstruct_n(0, index.nlist)
+        self._cell_of = np.zeros(0, np.int32)
+        lists = index.invlists
+        for cell in range(index.nlist):
+            if size := lists.list_size(cell):
+                self._note(faiss.rev_swig_ptr(lists.get_ids(cell), size), cell)
+
+    @classmethod
+    def trained(cls, sample: np.ndarray, count: int) -> "Approximate":
+        """Return an empty index for about `count` unit vectors like the sample."""
+        cells = min(cells_for(count), len(sample))
+        index = faiss.index_factory(sample.shape[1], f"IVF{cells},SQ8", faiss.METRIC_INNER_PRODUCT)
+        index.cp.niter, index.cp.min_points_per_centroid = 8, 1
+        index.train(sample)
+        return cls(index)
+
+    @classmethod
+    def read(cls, path: Path) -> "Approximate":
+        # FAISS would open the path itself, but on Windows only an ASCII one.
+        with path.open("rb") as file:
+            return cls(faiss.read_index(faiss.PyCallbackIOReader(file.read)))
+
+    def write(self, path: Path) -> None:
+        with self._lock, path.open("wb") as file:
+            faiss.write_index(self._index, faiss.PyCallbackIOWriter(file.write))
+
+    def _note(self, ids: np.ndarray, cells: np.ndarray | int) -> None:
+        if (lacking := ids.max() + 1 - len(self._cell_of)) > 0:
+            self._cell_of = np.r_[self._cell_of, np.full(lacking + len(self._cell_of) // 8, -1, np.int32)]
+        self._cell_of[ids] = cells
+
+    @property
+    def cells(self) -> int:
+        return len(self._centres)
+
+    def ids(self) -> np.ndarray:
+        return np.flatnonzero(self._cell_of >= 0)
+
+    def add(self, ids: np.ndarray, vectors: np.ndarray) -> None:
+        ids, vectors = np.ascontiguousarray(ids, np.int64), np.ascontiguousarray(vectors, np.float32)
+        cells = (vectors @ self._centres.T).argmax(axis=1).astype(np.int64)
+        with self._lock:
+            self._index.add_core(len(ids), *map(faiss.swig_ptr, (vectors, ids, cells)))
+            self._note(ids, cells)
+
+    def remove(self, ids: np.ndarray) -> None:
+        with self._lock:
+            self._index.remove_ids(np.ascontiguousarray(ids, np.int64))
+            self._cell_of[ids] = -1
+
+    def sieve(self, ids: np.ndarray) -> Sieve:
+        cell_of = self._cell_of
+        return Sieve(ids[cell_of[ids] >= 0], cell_of, self.cells)
+
+    def nearest(self, query: np.ndarray, count: int, sieve: Sieve) -> tuple[np.ndarray, np.ndarray]:
+        """Return up to `count` ids with their rough cosines, the nearest first.
+
+        Cells where nothing passes are not read, so a narrow filter costs neither hits nor time.
+        """
+        near = np.einsum("ci,i->c", self._centres, query := query.astype(np.float32))
+        order = np.argsort(-near)
+        order = order[sieve.counts[order] > 0]
+        # A filter may leave only frames far from the query, where cells tell less about what is nearest.
+        share = _SHARE_READ * (1 if near[order[:1]].max(initial=-1) >= near.max() else _FARTHER)
+        wanted = max(_LEAST_READ, share * self._index.ntotal, 4 * count)
+        cells = order[: 1 + np.searchsorted(np.cumsum(sieve.counts[order]), wanted)].astype(np.int64)
+        cosines, ids = np.empty(count, np.float32), np.full(count, -1, np.int64)
+        if len(cells):
+            settings = faiss.SearchParametersIVF(sel=sieve.selector, nprobe=len(cells))
+            arrays = cells, near[cells], cosines, ids
+            with self._lock:
+                self._index.search_preassigned_c(
+                    1, faiss.swig_ptr(query), count, *map(faiss.swig_ptr, arrays), False, settings
+                )
+        return ids[ids >= 0], cosines[ids >= 0]
