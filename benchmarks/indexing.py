@@ -26,7 +26,7 @@ from torchvision.transforms import v2
 from transformers import AutoModel
 
 from entrep.core.files import digest_of, find_frames
-from entrep.core.parallel import cores
+from entrep.core.parallel import cores, map_in_order
 from entrep.runtime.encoders import Graph
 from entrep.runtime.manifest import read_manifest
 from entrep.training.backbones import load_backbone
@@ -65,13 +65,14 @@ def entrep_rate(model, folder):
         return json.loads(done.stdout)["added"] / (time.perf_counter() - start)
 
 
-def saved_again(source, folder, suffix):
-    """entrep would encode a repeated file only once."""
+def saved_again(source, folder, suffix, copies):
+    """entrep would encode a repeated file only once, so each copy differs in a corner."""
     distinct = {digest_of(path.read_bytes()): path for path in find_frames(source)}
     for digest, path in distinct.items():
-        ImageOps.pad(Image.open(path).convert("RGB"), (640, 480)).save(
-            folder / f"{digest}.{suffix}", quality=92
-        )
+        frame = ImageOps.pad(Image.open(path).convert("RGB"), (640, 480))
+        for copy in range(copies):
+            frame.paste((4 * copy,) * 3, (0, 0, 8, 8))
+            frame.save(folder / f"{copy}-{digest}.{suffix}", quality=92)
     return sorted(folder.iterdir())
 
 
@@ -81,22 +82,17 @@ def operations(module, size):
     return counter.get_total_flops()
 
 
-def seconds(work):
-    return min(timeit.repeat(work, number=1, repeat=15))
-
-
-def peaks():
-    """Return what one large product reaches, in operations a second: int8 on a core, and fp32 on all."""
+def peak(integer):
+    """Return the operations a second of large products on every core at once, as ONNX Runtime does them."""
+    given, result, product = ("uint8", "int32", "MatMulInteger") if integer else ("float", "float", "MatMul")
     model = onnx.parser.parse_model(
-        f'<ir_version: 9, opset_import: ["": 20]> g (uint8[1, {SIDE}, {SIDE}] x)'
-        " => (int32[1, m, n] y) { y = MatMulInteger(x, w) }"
+        f'<ir_version: 9, opset_import: ["": 20]> g ({given}[1, {SIDE}, {SIDE}] x) => ({result}[1, m, n] y)'
+        f"{{ y = {product}(x, w) }}"
     )
-    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones((SIDE, SIDE), np.int8), "w"))
-    graph, x = Graph(model.SerializeToString()), torch.ones(SIDE, SIDE)
-    return [
-        2 * SIDE**3 / seconds(work)
-        for work in (lambda: graph(np.ones((SIDE, SIDE), np.uint8)), lambda: x @ x)
-    ]
+    x = np.ones((SIDE, SIDE), np.uint8 if integer else np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(x.astype(np.int8) if integer else x, "w"))
+    graph, calls = Graph(model.SerializeToString()), 4 * cores()
+    return 2 * SIDE**3 * calls / min(timeit.repeat(lambda: [*map_in_order(graph, [x] * calls)], number=1))
 
 
 def model_operations(folder):
@@ -110,12 +106,13 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("models", type=Path, nargs="+")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--copies", type=int, default=3)
     parser.add_argument("--suffix", default="jpg", choices=("jpg", "png"))
     arguments = parser.parse_args()
     [encoder] = read_manifest(arguments.models[0]).image_encoders
     network = AutoModel.from_pretrained(encoder.origin.name).eval()
     with tempfile.TemporaryDirectory() as folder:
-        paths = saved_again(arguments.folder, Path(folder), arguments.suffix)
+        paths = saved_again(arguments.folder, Path(folder), arguments.suffix, arguments.copies)
         sample = Frames(paths[:64], encoder.preprocess)
         torch_rate(network, Frames(paths[:8], encoder.preprocess), 8, 0)
         best = max([(8, 0), (32, 0), (8, 2), (32, 2)], key=lambda own: torch_rate(network, sample, *own))
@@ -125,15 +122,15 @@ def main():
             plain = torch_rate(network, Frames(paths[:256], encoder.preprocess), *best)
             rounds.append([plain, *(entrep_rate(model, folder) for model in arguments.models)])
             print("Frames a second, torch first:", np.round(rounds[-1], 1), flush=True)
-    int8, fp32 = peaks()
+    int8, fp32 = peak(True), peak(False)
     whole = operations(load_backbone(locate(encoder.origin.name)), encoder.preprocess.size)
-    print(f"Peaks: int8 {int8 / 1e9:.0f} G a core, fp32 {fp32 / 1e9:.0f} G in all")
+    print(f"Peaks: int8 {int8 / 1e9:.0f} G operations a second, fp32 {fp32 / 1e9:.0f} G")
     for column, name in enumerate(["torch", *arguments.models]):
         rate = statistics.median(own[column] for own in rounds)
         ratio = statistics.median(own[column] / own[0] for own in rounds)
-        work, peak = (model_operations(name), int8 * cores()) if column else (whole, fp32)
+        work, most = (model_operations(name), int8) if column else (whole, fp32)
         print(f"{name}: {rate:.1f} frames/s, {ratio:.2f}×;", end=" ")
-        print(f"{work / 1e9:.1f} G operations a frame, {rate * work / peak:.0%} of the peak")
+        print(f"{work / 1e9:.1f} G operations a frame, {rate * work / most:.0%} of the peak")
 
 
 if __name__ == "__main__":

@@ -48,6 +48,6 @@ def test_a_filter_far_from_the_query_still_gives_its_nearest():
     vectors = unit(centres + 0.5 * rng.normal(size=centres.shape)).astype(np.float32)
     index = Approximate.trained(vectors[::3].copy(), len(vectors))
     index.add(ids := np.arange(len(vectors)), vectors)
-    for allowed in (ids, ids[::7], np.flatnonzero(vectors @ vectors[0] < -0.2), ids[-3:]):
+    for allowed in (ids, ids[::7], np.flatnonzero(unit(centres) @ vectors[0] < -0.2), ids[-3:]):
         found, _ = index.nearest(vectors[0], 30, index.sieve(allowed))
         assert set(allowed[np.argsort(-vectors[allowed] @ vectors[0])[:10]]) <= set(found) <= set(allowed)

@@ -8,7 +8,8 @@ from safetensors.torch import load_file, save_file
 from entrep import EntrepError
 from entrep.heads.linear import unit
 from entrep.imaging.decode import read_frame
-from entrep.runtime.encoders import ImageEncoder, TextEncoder, Tokenizer
+from entrep.runtime.encoders import ImageEncoder, TextEncoder
+from entrep.runtime.tokenizer import Tokenizer
 from entrep.training.backbones import load_backbone, load_text_encoder
 from entrep.training.encoders import frozen_image_graph, text_graph
 from entrep.training.pretrained import locate

@@ -10,7 +10,8 @@ THUMBNAIL_SIDE = 256
 
 
 def _encoded(image: Image.Image, kind: str, **options: int) -> bytes:
-    bare, content = Image.frombytes(image.mode, image.size, image.tobytes()), io.BytesIO()
+    bare, content = image.copy(), io.BytesIO()
+    bare.info = {}
     bare.save(content, kind, **options)
     return content.getvalue()
 

@@ -49,7 +49,7 @@ def is_media(path: Path) -> bool:
 
 
 def _taken(content: bytes) -> dict[str, str]:
-    if content.startswith(b"\xff\xd8"):
+    if content.startswith(b"\xff\xd8") and b"Exif" in content[:4096]:
         with suppress(Exception):  # Damaged EXIF does not cost the picture.
             exif = Image.open(io.BytesIO(content)).getexif().get_ifd(ExifTags.IFD.Exif)
             if date := date_in(str(exif[ExifTags.Base.DateTimeOriginal])):

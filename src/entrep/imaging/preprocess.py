@@ -19,9 +19,19 @@ class Preprocess(BaseModel):
     contrast: bool = False
     denoise: bool = False
     mirror: bool = False
+    shrink: bool = False
+
+    def shrunk(self, image: Image.Image) -> Image.Image:
+        """With `shrink`, a frame is first reduced by a whole factor, to at least twice the input's size.
+
+        Beside a small network, finding the field of view and resizing would take most of the time.
+        """
+        factor = min(image.size) // (2 * self.size)
+        return image.reduce(factor) if self.shrink and factor > 1 else image
 
     def square(self, image: Image.Image, box: Box | None = None) -> np.ndarray:
         """Return the field of view as 8-bit pixels, size × size × 3. `box` saves finding it again."""
+        image = image if box else self.shrunk(image)
         box = (box or field_of_view(image)) if self.crop else None
         square = image.resize((self.size, self.size), Image.Resampling.BICUBIC, box=box)
         if self.denoise:

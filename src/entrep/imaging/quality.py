@@ -1,6 +1,7 @@
 """Tell from pixels alone whether a frame can be read."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from PIL import Image
@@ -13,17 +14,23 @@ TOO_DARK, BLURRED = "too-dark", "blurred"
 USUAL_LIMITS = (20, 0.15)
 
 
-def _sharpness(image: Image.Image, box: Box) -> float:
-    """Return fine detail relative to coarse, away from the field's rim, which is always sharp."""
+@cache
+def _blur(sigma: int) -> np.ndarray:
+    """A Gaussian filter along one side, as a matrix. On so small a picture two products are quicker."""
     from scipy import ndimage
 
+    return ndimage.gaussian_filter1d(np.eye(64, dtype=np.float32), sigma, axis=0)
+
+
+def _sharpness(image: Image.Image, box: Box) -> float:
+    """Return fine detail relative to coarse, away from the field's rim, which is always sharp."""
     left, top, right, bottom = box
     dx, dy = 0.15 * (right - left), 0.15 * (bottom - top)
     middle = image.resize(
         (64, 64), Image.Resampling.BILINEAR, box=(left + dx, top + dy, right - dx, bottom - dy)
     )
-    grey = np.asarray(middle, np.float32).mean(axis=2)
-    soft, softer = ndimage.gaussian_filter(grey, 1), ndimage.gaussian_filter(grey, 4)
+    grey = np.asarray(middle, np.float32) @ np.full(3, 1 / 3, np.float32)
+    soft, softer = (blur @ grey @ blur.T for blur in map(_blur, (1, 4)))
     inside = np.s_[8:-8, 8:-8]
     return float((grey - soft)[inside].std() / ((soft - softer)[inside].std() + 0.5))
 

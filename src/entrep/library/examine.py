@@ -9,7 +9,6 @@ from PIL import Image
 from entrep.core.errors import EntrepError, UnreadableFile
 from entrep.core.files import MAX_FILE_BYTES, file_digest, is_frame
 from entrep.imaging.encode import thumbnail
-from entrep.imaging.field_of_view import field_of_view
 from entrep.imaging.media import MAX_VIDEO_BYTES, open_media
 from entrep.library.store import Facts
 from entrep.runtime.engine import Engine, Reading
@@ -38,7 +37,7 @@ def content_digest(path: Path) -> str:
 
 
 def look_at(engine: Engine, image: Image.Image) -> tuple[Reading, bytes]:
-    box = field_of_view(image)
+    image, box = engine.framed(image)
     return engine.look(image, box), thumbnail(image, box)
 
 

@@ -5,7 +5,6 @@ faster than threads inside a call, and int8 scales, which follow the input, neve
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnxruntime
@@ -14,9 +13,7 @@ from PIL import Image
 from entrep.heads.linear import unit
 from entrep.imaging.field_of_view import Box
 from entrep.imaging.preprocess import Preprocess
-from entrep.language.queries import normalise
-
-MAX_TOKENS = 128
+from entrep.runtime.tokenizer import Tokenizer
 
 
 def providers() -> list[str]:
@@ -64,24 +61,9 @@ class ImageEncoder:
         return self.read(image, box)[0]
 
 
-class Tokenizer:
-    def __init__(self, content: bytes) -> None:
-        import tokenizers
-
-        self._tokenizer = tokenizers.Tokenizer.from_buffer(content)
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(MAX_TOKENS)
-
-    def __call__(self, text: str) -> np.ndarray:
-        return np.array(self._tokenizer.encode(normalise(text)).ids, np.int64)
-
-
 class TextEncoder:
     def __init__(self, graph: bytes, tokenizer: bytes) -> None:
-        with ThreadPoolExecutor(1) as beside:  # Each takes most of a second.
-            loading = beside.submit(Graph, graph)
-            self._tokenize = Tokenizer(tokenizer)
-        self._graph = loading.result()
+        self._graph, self._tokenize = Graph(graph), Tokenizer(tokenizer, lazy=True)
 
     def __call__(self, text: str) -> np.ndarray:
         return unit(self._graph(self._tokenize(text)))

@@ -120,8 +120,12 @@ class Engine:
         return self.heads.text
 
     def read(self, content: bytes, source: object) -> Reading:
-        image = decode(content, source)
-        return self.look(image, field_of_view(image), digest_of(content))
+        return self.look(*self.framed(decode(content, source)), digest_of(content))
+
+    def framed(self, image: Image.Image) -> tuple[Image.Image, Box]:
+        """Return the frame at the size that this model works at, and its field of view."""
+        image = self.manifest.image_encoders[0].preprocess.shrunk(image)
+        return image, field_of_view(image)
 
     def look(self, image: Image.Image, box: Box, digest: str = "") -> Reading:
         features, grids = self.image_encoder.read(image, box)

@@ -85,7 +85,7 @@ def _student(
 ) -> tuple[ImageGraph, dict[str, Linear]]:
     taught = {name: digest_of(own.tobytes()) for name, own in targets.items()}
     key = json.dumps(
-        ["distill", CACHE_VERSION, source.digest, member.model_dump(), found.digests, taught, seed]
+        ["student", CACHE_VERSION, source.digest, member.model_dump(), found.digests, taught, seed]
     )
 
     def make() -> tuple[bytes, str]:
@@ -96,6 +96,7 @@ def _student(
 
         assert member.tune
         backbone = load_backbone(source, member)
+        backbone.preprocess = backbone.preprocess.model_copy(update={"shrink": True})
         pixels = Pixels([record.path for record in found.data.records], backbone.preprocess)
         run = Run("Distilling", (seed,), checkpoint_path(key), member.tune.epochs)
         heads = imitate(backbone, pixels, targets, held, member.tune, run)

@@ -16,8 +16,9 @@ from entrep.data.phantoms.frames import cases, draw
 from entrep.heads.linear import Linear
 from entrep.imaging.decode import read_frame
 from entrep.imaging.views import augmented
-from entrep.runtime.encoders import Graph, ImageEncoder, TextEncoder, Tokenizer
+from entrep.runtime.encoders import Graph, ImageEncoder, TextEncoder
 from entrep.runtime.manifest import TOKENIZER, ImageEncoderInfo, Origin
+from entrep.runtime.tokenizer import Tokenizer
 from entrep.training.cache import CACHE_VERSION, cached_graph, cached_vectors
 from entrep.training.pretrained import Pretrained
 from entrep.training.recipe import Member

@@ -37,7 +37,7 @@ def _warm(state: State) -> None:
     with suppress(EntrepError), silently():
         shelf = state.shelf()
         shelf.prepare()
-        _ = shelf.described, shelf.engine.image_encoder, shelf.wording.vector(shelf.wording.query("ear"))
+        _ = shelf.described, shelf.engine.image_encoder, shelf.engine.encode_texts(["ear", "nose"])
 
 
 def clinic_app(
