@@ -146,7 +146,7 @@ def _heads(
         type=classifiers.get("type"),
         image=image.head,
         text=old.text and replace(old.text, frames=learnt["text"]),
-        novelty=fit_novelty(features, held.astype(int)),
+        novelty=fit_novelty(features, fold_of),
         findings=learnt.get("findings"),
         patches=None,
         concepts=replace(old.concepts, calibrated=False),
