@@ -182,3 +182,11 @@ def test_text_outside_the_field_of_view_is_gone_even_in_its_corners():
     field = only_the_field(marked)
     assert ink(marked) > 1000 and ink(field) == 0
     assert np.asarray(field).sum() > 0.98 * np.asarray(clean).sum()
+
+
+def test_a_palettes_dither_is_smoothed_and_a_grey_palette_left_alone(tmp_path):
+    dithered = EAR.convert("P", dither=Image.Dither.FLOYDSTEINBERG)
+    dithered.save(tmp_path / "a.png")
+    assert difference(read_frame(tmp_path / "a.png"), EAR) < 0.7 * difference(dithered.convert("RGB"), EAR)
+    EAR.convert("L").convert("P").save(tmp_path / "b.png")
+    assert difference(read_frame(tmp_path / "b.png"), EAR.convert("L").convert("RGB")) == 0

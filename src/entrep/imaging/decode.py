@@ -5,13 +5,14 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageFilter, ImageOps, UnidentifiedImageError
 
 from entrep.core.errors import UnreadableFile, first_line
 from entrep.core.files import read_bytes
 
 MAX_PIXELS = 50_000_000
 DICOM_HEAD = 132
+_DITHERED = 0.3
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
 _LIMIT = f"the limit is {MAX_PIXELS:,} pixels"
 
@@ -48,7 +49,9 @@ def decode(content: bytes, source: object) -> Image.Image:
         check_size(image.width, image.height, source)
         deep_colour = image.mode == "RGB" and any(";16" in _raw_mode(tile.args) for tile in image.tile)
         upright = ImageOps.exif_transpose(image)
-        return _deep_colour(upright, content) if deep_colour else _to_rgb(upright)
+        if deep_colour:
+            return _deep_colour(upright, content)
+        return _without_dither(_to_rgb(upright)) if upright.mode == "P" else _to_rgb(upright)
     except UnreadableFile:
         raise
     except Image.DecompressionBombError as error:
@@ -82,6 +85,17 @@ def _to_rgb(image: Image.Image) -> Image.Image:
         )
         return transform.apply(image)
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _without_dither(image: Image.Image) -> Image.Image:
+    """A palette's dither looks like texture to a model. It shows as steps that the next pixel takes back."""
+    pixels = np.asarray(image)[:: max(1, image.height // 64)].astype(np.float32)
+    steps = np.diff(
+        pixels - pixels.mean(axis=2, keepdims=True), axis=1
+    )  # Colour alone: a grey palette is exact.
+    if (steps[:, 1:] * steps[:, :-1]).sum() < -_DITHERED * (steps**2).sum():
+        return image.filter(ImageFilter.GaussianBlur(1))
+    return image
 
 
 def to_eight_bits(values: np.ndarray) -> Image.Image:

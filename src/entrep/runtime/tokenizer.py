@@ -48,7 +48,7 @@ def _first_tokens(document: dict[str, Any], text: str) -> list[int] | None:
         return None
 
     def of_pieces(numbers: list[int]) -> Any:
-        part = document | {
+        part: dict[str, Any] = document | {
             "added_tokens": [],
             "model": model | {"vocab": [model["vocab"][n] for n in numbers]},
         }

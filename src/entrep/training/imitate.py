@@ -1,6 +1,6 @@
 """Train a small network to give a teacher's answers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
@@ -26,7 +26,7 @@ def _class_loss(logits: Tensor, wanted: Tensor) -> Tensor:
     return -(wanted * logits.log_softmax(dim=1)).sum() / wanted.sum().clamp(min=1)
 
 
-_LOSSES = {
+_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "region": _class_loss,
     "type": _class_loss,
     "findings": functional.binary_cross_entropy_with_logits,
