@@ -3,6 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
+# Compiling every installed module would take minutes, so Python compiles those that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: setup demo test lint
 
 setup: $(READY)
@@ -10,7 +13,7 @@ setup: $(READY)
 $(READY): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(if $(CPU),$(BIN)/pip install -q torch torchvision --index-url https://download.pytorch.org/whl/cpu)
-	$(BIN)/pip install -q -e ".[train,ray,dev]"
+	$(BIN)/pip install -q --no-compile -e ".[train,ray,dev]"
 	touch $@
 
 demo: $(READY)

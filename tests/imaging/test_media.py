@@ -184,9 +184,14 @@ def test_text_outside_the_field_of_view_is_gone_even_in_its_corners():
     assert np.asarray(field).sum() > 0.98 * np.asarray(clean).sum()
 
 
-def test_a_palettes_dither_is_smoothed_and_a_grey_palette_left_alone(tmp_path):
+def test_a_palettes_dither_and_bands_are_smoothed_and_a_grey_palette_left_alone(tmp_path):
     dithered = EAR.convert("P", dither=Image.Dither.FLOYDSTEINBERG)
     dithered.save(tmp_path / "a.png")
     assert difference(read_frame(tmp_path / "a.png"), EAR) < 0.7 * difference(dithered.convert("RGB"), EAR)
+    smooth = EAR.filter(ImageFilter.GaussianBlur(3)).resize((640, 480))
+    (banded := smooth.quantize(256, dither=Image.Dither.NONE)).save(tmp_path / "c.png")
+    assert difference(read_frame(tmp_path / "c.png"), smooth) < 0.95 * difference(
+        banded.convert("RGB"), smooth
+    )
     EAR.convert("L").convert("P").save(tmp_path / "b.png")
     assert difference(read_frame(tmp_path / "b.png"), EAR.convert("L").convert("RGB")) == 0

@@ -12,7 +12,7 @@ from entrep.core.files import read_bytes
 
 MAX_PIXELS = 50_000_000
 DICOM_HEAD = 132
-_DITHERED = 0.3
+_DITHERED, _BANDED_COLOURS, _BAND = 0.3, 128, 8
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
 _LIMIT = f"the limit is {MAX_PIXELS:,} pixels"
 
@@ -51,7 +51,7 @@ def decode(content: bytes, source: object) -> Image.Image:
         upright = ImageOps.exif_transpose(image)
         if deep_colour:
             return _deep_colour(upright, content)
-        return _without_dither(_to_rgb(upright)) if upright.mode == "P" else _to_rgb(upright)
+        return _unpaletted(_to_rgb(upright)) if upright.mode == "P" else _to_rgb(upright)
     except UnreadableFile:
         raise
     except Image.DecompressionBombError as error:
@@ -87,15 +87,19 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _without_dither(image: Image.Image) -> Image.Image:
-    """A palette's dither looks like texture to a model. It shows as steps that the next pixel takes back."""
-    pixels = np.asarray(image)[:: max(1, image.height // 64)].astype(np.float32)
-    steps = np.diff(
-        pixels - pixels.mean(axis=2, keepdims=True), axis=1
-    )  # Colour alone: a grey palette is exact.
+def _unpaletted(image: Image.Image) -> Image.Image:
+    """Smooth a colour palette's dither or bands, which look like texture to a model. A grey one is exact."""
+    pixels = np.asarray(image, np.int16)
+    rows = pixels[:: max(1, image.height // 64)].astype(np.float32)
+    steps = np.diff(rows - rows.mean(axis=2, keepdims=True), axis=1)
+    # Dither shows as steps of colour that the next pixel takes back.
     if (steps[:, 1:] * steps[:, :-1]).sum() < -_DITHERED * (steps**2).sum():
         return image.filter(ImageFilter.GaussianBlur(1))
-    return image
+    if not steps.any() or len(image.getcolors() or ()) < _BANDED_COLOURS:
+        return image
+    # No value moves by more than about a band's step, so real edges stay.
+    smooth = np.asarray(image.filter(ImageFilter.GaussianBlur(min(image.size) / 200)), np.int16)
+    return Image.fromarray((pixels + (smooth - pixels).clip(-_BAND, _BAND)).astype(np.uint8))
 
 
 def to_eight_bits(values: np.ndarray) -> Image.Image:
