@@ -8,8 +8,8 @@ from entrep.core.errors import EntrepError, UnreadableFile
 from entrep.core.parallel import map_files
 from entrep.core.records import Results
 from entrep.library.ingest import Added, Import
+from entrep.library.listing import Listing
 from entrep.library.originals import SHARDS
-from entrep.library.sources import Listing
 from entrep.library.state import State
 from entrep.runtime.engine import Engine, Reading
 

@@ -70,14 +70,34 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
         return file.read(size + 1)
 
 
+def _version(path: PathLike) -> str:
+    status = os.stat(path)  # noqa: PTH116
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
 def version_of(path: Path) -> str:
     """Return a token that changes when the file does, without reading it."""
     try:
         inside = _inside_zip(path)
-        status = (inside[0].path if inside else path).stat()
+        return _version(inside[0].path if inside else path)
     except OSError as error:
         raise UnreadableFile(path, first_line(error)) from error
-    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def versions_in(folder: Path, names: Iterable[str]) -> Iterator[str | None]:
+    """Like `version_of`, with None for a fault. Making a path object for each file would cost more."""
+    start = prefix_of(folder)
+    zipped = ".zip" in start.lower() and not folder.is_dir()
+    for name in names:
+        try:
+            yield version_of(folder / name) if zipped else _version(start + name)
+        except (OSError, UnreadableFile):
+            yield None
+
+
+def prefix_of(folder: Path) -> str:
+    """Return the text that the paths of a folder's files begin with."""
+    return str(folder / "_")[:-1]
 
 
 def digest_of(content: bytes) -> str:
@@ -95,7 +115,7 @@ def as_paths(sources: PathLike | Iterable[PathLike]) -> list[Path]:
     return [Path(sources)] if isinstance(sources, str | os.PathLike) else [*map(Path, sources)]
 
 
-def _walk(root: Path) -> Iterator[Path]:
+def _walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
     def unreadable(error: OSError) -> None:
         report_skipped(Skipped(Path(error.filename), first_line(error)))
 
@@ -106,24 +126,40 @@ def _walk(root: Path) -> Iterator[Path]:
             continue
         visited.add(real)
         folders[:] = sorted(name for name in folders if not is_clutter(name))
-        yield from (Path(folder, name) for name in names if not is_clutter(name))
+        yield Path(folder), [name for name in names if not is_clutter(name)]
 
 
-def list_files(path: Path) -> list[Path] | None:
-    """Return every file under a folder or in a zip, sorted, or None if `path` is a single file."""
+def _by_folder(archive: Path, members: Iterable[str]) -> list[tuple[Path, list[str]]]:
+    folders: dict[str, list[str]] = {}
+    for folder, _, name in (member.rpartition("/") for member in members):
+        folders.setdefault(folder, []).append(name)
+    return sorted((archive / folder, names) for folder, names in folders.items())
+
+
+def list_folders(path: Path) -> Iterable[tuple[Path, list[str]]] | None:
+    """Give each folder under a folder or in a zip with its files' names, or None for a single file.
+
+    A folder comes before those inside it.
+    """
     if path.is_dir():
-        return sorted(_walk(path))
+        return _walk(path)
     if is_zip(path):
-        return sorted(path / member for member in open_archive(path).members)
+        return _by_folder(path, open_archive(path).members)
     if inside := _inside_zip(path):
         archive, name = inside
         if name in archive.members:
             return None
         if below := [member for member in archive.members if member.startswith(name + "/")]:
-            return sorted(archive.path / member for member in below)
+            return _by_folder(archive.path, below)
     elif path.exists():
         return None
     raise EntrepError(f"{path}: no such file or folder")
+
+
+def list_files(path: Path) -> list[Path] | None:
+    """Return every file under a folder or in a zip, sorted, or None if `path` is a single file."""
+    folders = list_folders(path)
+    return None if folders is None else sorted(folder / name for folder, names in folders for name in names)
 
 
 def find_frames(sources: PathLike | Iterable[PathLike]) -> list[Path]:

@@ -3,9 +3,10 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from operator import length_hint
 from pathlib import Path
 from typing import TypeVar
 
@@ -48,12 +49,16 @@ def map_in_order(
 
 def map_files(
     work: Callable[[Path], R],
-    paths: Sequence[Path],
+    paths: Iterable[Path],
     label: str,
     skipped: list[Skipped],
     stop: threading.Event | None = None,
+    total: int = 0,
 ) -> Generator[tuple[Path, R], None, None]:
-    """Yield each readable file with its result. The others are reported and added to `skipped`."""
+    """Yield each readable file with its result. The others are reported and added to `skipped`.
+
+    `total` counts paths that come from a generator.
+    """
 
     def attempt(path: Path) -> tuple[Path, R] | Skipped:
         try:
@@ -62,7 +67,7 @@ def map_files(
             return Skipped(path, error.cause)
 
     with closing(map_in_order(attempt, paths, stop)) as outcomes:
-        for outcome in track(outcomes, len(paths), label):
+        for outcome in track(outcomes, length_hint(paths, total), label):
             if isinstance(outcome, Skipped):
                 skipped.append(outcome)
                 report_skipped(outcome)

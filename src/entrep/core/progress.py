@@ -13,7 +13,7 @@ from entrep.core.records import Skipped
 T = TypeVar("T")
 
 _SECONDS_BETWEEN_LINES = 10
-_skipped: ContextVar[list[Skipped] | None] = ContextVar("skipped", default=None)
+_skipped: ContextVar[set[Skipped] | None] = ContextVar("skipped", default=None)
 _listener: ContextVar[Callable[[int, int], None] | None] = ContextVar("listener", default=None)
 
 
@@ -42,14 +42,14 @@ def report_skipped(skipped: Skipped) -> None:
     if seen is not None:
         if skipped in seen:
             return
-        seen.append(skipped)
+        seen.add(skipped)
     note(f"skipped {skipped.path}: {skipped.cause}")
 
 
 @contextmanager
-def collecting_skipped() -> Iterator[list[Skipped]]:
+def collecting_skipped() -> Iterator[set[Skipped]]:
     """Gather every file that is reported as skipped inside the block."""
-    seen: list[Skipped] = []
+    seen: set[Skipped] = set()
     token = _skipped.set(seen)
     try:
         yield seen

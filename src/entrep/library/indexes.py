@@ -1,10 +1,10 @@
 """A large library's vector indexes. They follow SQLite, and a lost one is simply made again."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from entrep.core.atomic import atomic_file
 from entrep.core.errors import EntrepError
 from entrep.core.progress import note, track
 from entrep.library.store import Store
+from entrep.runtime.engine import Engine
 
 if TYPE_CHECKING:
     from entrep.search.approximate import Approximate
@@ -23,6 +24,10 @@ _FRAMES_AT_ONCE = 4096
 _UNSAVED_SHARE = 0.02
 
 
+def kinds_of(engine: Engine) -> tuple[str, ...]:
+    return ("image", "text") if engine.heads.text else ("image",)
+
+
 class Indexes:
     """One for each kind of vector, "image" and "text"."""
 
@@ -32,11 +37,20 @@ class Indexes:
         self._open: dict[str, tuple[Path, Approximate]] = {}
         self._unsaved: dict[Path, int] = {}
 
-    def are_due(self) -> bool:
-        return not any(self._folder.glob("*.faiss")) and self._store.count() >= self.exact_below
-
-    def _path(self, kind: str, made_by: Sequence[object]) -> Path:
+    def _path(self, kind: str, settings: Mapping[str, Any]) -> Path:
+        """The name changes whenever all such vectors do."""
+        made_by = settings["model"], settings["rebuilds"], *[settings["lesson"]] * (kind == "text")
         return self._folder / f"{'-'.join(map(str, (kind, *made_by)))}.faiss"
+
+    def make(self, kinds: Sequence[str]) -> None:
+        """Make a large library's first indexes. One is held at a time, so that an import stays small."""
+        if not any(self._folder.glob("*.faiss")) and self._store.count() >= self.exact_below:
+            with self._store.reading():
+                settings, ids = self._store.settings(), self._store.ids()
+                for kind in kinds:
+                    self.holding(kind, settings, ids)
+                    with self._lock:
+                        self._open.pop(kind, None)
 
     def _start(self, path: Path, kind: str, ids: np.ndarray) -> "Approximate":
         from entrep.search.approximate import Approximate, cells_for, sample_size
@@ -57,9 +71,9 @@ class Indexes:
                 other.unlink(missing_ok=True)
         self._unsaved[path] = 0
 
-    def holding(self, kind: str, made_by: Sequence[object], ids: np.ndarray) -> "Approximate":
-        """Return the index with these frames in it. `made_by` changes whenever all such vectors do."""
-        path = self._path(kind, made_by)
+    def holding(self, kind: str, settings: Mapping[str, Any], ids: np.ndarray) -> "Approximate":
+        """Return the index with these frames in it. `settings` are the library's, from the same moment."""
+        path = self._path(kind, settings)
         with self._lock:
             if kind not in self._open or self._open[kind][0] != path:
                 self._open.pop(kind, None)
@@ -77,9 +91,8 @@ class Indexes:
                     index.add(*found)
             self._unsaved[path] = self._unsaved.get(path, 0) + len(new)
             if len(gone) or self._unsaved[path] > _UNSAVED_SHARE * len(ids):
-                with suppress(
-                    EntrepError
-                ):  # A full disk must not stop searching; the next start adds them again.
+                # A full disk must not stop searching; the next start adds them again.
+                with suppress(EntrepError):
                     self._save(path, index)
             return index
 
@@ -91,8 +104,7 @@ def forget(store: Store) -> None:
 
         try:
             index = Approximate.read(path)
-            ids = np.array(store.rows("SELECT id FROM frames"), np.int64).ravel()
-            index.remove(np.setdiff1d(index.ids(), ids))
+            index.remove(np.setdiff1d(index.ids(), store.ids()))
             with atomic_file(path) as partial:
                 index.write(partial)
         except (OSError, RuntimeError, EntrepError):

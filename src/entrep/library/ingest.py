@@ -3,26 +3,27 @@
 import json
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
-from os import fsencode
 from pathlib import Path
 
 import numpy as np
 
 from entrep.core.errors import EntrepError, UnreadableFile
-from entrep.core.files import digest_of, version_of
+from entrep.core.files import version_of, versions_in
 from entrep.core.names import name_key
 from entrep.core.parallel import map_files
 from entrep.core.progress import report_skipped
 from entrep.core.records import Skipped
 from entrep.library import originals
 from entrep.library.examine import NewContent, content_digest, examine
+from entrep.library.listing import Folder, Listing
 from entrep.library.records import join
-from entrep.library.sources import Listing, table_fault
+from entrep.library.sources import table_fault
 from entrep.library.state import State
-from entrep.library.store import TABLE, TAGS, Facts, Said, feature_blobs
+from entrep.library.store import TABLE, TAGS, Facts, feature_blobs
+from entrep.runtime.engine import Engine
 
 Examined = Callable[[Path], tuple[str, NewContent]]
 _FILES_A_TRANSACTION, _SECONDS_A_TRANSACTION = 64, 2
@@ -50,12 +51,8 @@ class _File:
     place: Path | None
     version: str
     digest: str
-    said: Said
+    folder: Folder
     new: NewContent | None
-
-
-def _token(said: Said) -> str:
-    return digest_of(json.dumps(said, sort_keys=True).encode())[:16]
 
 
 class Import:
@@ -65,7 +62,6 @@ class Import:
         self._state, self._store, self._listing = state, state.store, listing
         self._copy, self._restore = copy, restore
         self._engine, self._stop = state.engine(), threading.Event()
-        self._before = {} if copy else originals.seen_before(state.store, listing.roots)
         self._examined: Examined | None = None
         self.result = Added(skipped=[*listing.skipped])
 
@@ -75,38 +71,36 @@ class Import:
     def _is_removed(self, digest: str) -> bool:
         return not self._restore and bool(self._store.value("SELECT 1 FROM removed WHERE digest = ?", digest))
 
-    def _is_unchanged(self, path: Path) -> bool:
-        place, said = self._listing.files[path]
-        before = self._before.get(fsencode(place))
-        try:
-            return before is not None and before[:2] == (version_of(path), _token(said))
-        except UnreadableFile:
-            return False
+    def _held(self, folder: Folder, names: Sequence[str]) -> Iterator[originals.Seen | None]:
+        """Give what the library knows of each file, unless that is new or was written since."""
+        before = (
+            [None] * len(names) if self._copy else originals.seen_before(self._store, folder.place, names)
+        )
+        for seen, version in zip(before, versions_in(folder.place, names), strict=True):
+            yield seen if seen and seen[0] == version else None
 
     def _read(self, path: Path) -> _File:
-        (place, said), version = self._listing.files[path], version_of(path)
-        digest = ready = None
-        if (before := self._before.get(fsencode(place))) and before[0] == version:
-            digest = self._store.value("SELECT digest FROM contents WHERE id = ?", before[2])
+        folder, version = self._listing.folders[path.parent], version_of(path)
+        place, digest, ready = folder.place / path.name, None, None
+        if seen := next(self._held(folder, [path.name])):
+            digest = self._store.value("SELECT digest FROM contents WHERE id = ?", seen[2])
         elif self._examined:
             digest, ready = self._examined(place)
         digest = digest or content_digest(path)
         if self._is_removed(digest):
-            return _File(path.name, None, version, digest, said, None)
+            return _File(path.name, None, version, digest, folder, None)
         content = self._content(digest)
         new = None if content else ready or examine(self._engine, path, self._stop)
         if version_of(path) != version:
             raise UnreadableFile(path, "is still being written. Add it again when it is finished.")
         if not self._copy:
-            return _File(path.name, place, version, digest, said, new)
+            return _File(path.name, place, version, digest, folder, new)
         held = content and not originals.locate(self._store, content)[1]
         copy = None if held else originals.keep_copy(self._store, path, digest)
-        return _File(path.name, copy, version, digest, said, new)
+        return _File(path.name, copy, version, digest, folder, new)
 
-    def _insert(self, digest: str, new: NewContent) -> int:
-        store, engine = self._store, self._state.engine()
-        if engine.manifest is not self._engine.manifest:
-            raise EntrepError(f"{store.folder}: its model was changed meanwhile. Add the files again.")
+    def _insert(self, digest: str, new: NewContent, engine: Engine) -> int:
+        store = self._store
         store.run("DELETE FROM removed WHERE digest = ?", digest)
         content = store.run("INSERT INTO contents (digest, duration) VALUES (?, ?)", digest, new.duration)
         ids = []
@@ -129,18 +123,23 @@ class Import:
         added = known = removed = 0
         frames: set[int] = set()
         with self._store.writing():
+            if (engine := self._state.engine()).manifest is not self._engine.manifest:
+                raise EntrepError(
+                    f"{self._store.folder}: its model was changed meanwhile. Add the files again."
+                )
             for file in files:
                 if content := self._content(file.digest):
                     known += 1
                 elif file.new and not self._is_removed(file.digest):
-                    content, added = self._insert(file.digest, file.new), added + len(file.new.frames)
+                    content = self._insert(file.digest, file.new, engine)
+                    added += len(file.new.frames)
                 else:
                     removed += 1
                     continue
                 if file.place:
-                    token = _token(file.said)
+                    token = file.folder.token(file.name)
                     originals.note_file(self._store, file.place, content, file.name, file.version, token)
-                frames.update(self._store.import_facts(content, file.said))
+                frames.update(self._store.import_facts(content, file.folder.said(file.name)))
             self._store.refresh(frames)
         self.result.added += added
         self.result.known += known
@@ -182,24 +181,37 @@ class Import:
 
     def unread(self) -> list[Path]:
         """Return the places of the files that are new or were written since."""
-        places = []
-        for path, (place, _) in self._listing.files.items():
-            with suppress(UnreadableFile):
-                if self._before.get(fsencode(place), [None])[0] != version_of(path):
-                    places.append(place)
-        return places
+        return [
+            folder.place / name
+            for folder in self._listing.folders.values()
+            for name, seen in zip(folder.names, self._held(folder, folder.names.ordered()), strict=True)
+            if not seen
+        ]
 
-    def run(self, only: Sequence[Path] | None = None, examined: Examined | None = None) -> Added:
+    def _changed(self, path: Path, only: Container[Path] | None) -> list[str]:
+        """Return the names in one folder that need work, and count the others."""
+        folder = self._listing.folders[path]
+        names = [name for name in folder.names if only is None or path / name in only]
+        pairs = zip(names, self._held(folder, names), strict=True)
+        changed = [name for name, seen in pairs if not seen or seen[1] != folder.token(name)]
+        self.result.known += len(names) - len(changed)
+        return changed
+
+    def run(self, only: Container[Path] | None = None, examined: Examined | None = None) -> Added:
         """Encode only what is new. `only` leaves the other listed files for later.
 
         `examined` gives the digest and the frames of each unread place, where a cluster has made them.
         """
-        paths, self._examined = [*self._listing.files] if only is None else only, examined
-        changed = [path for path in paths if not self._is_unchanged(path)]
-        self.result.known += len(paths) - len(changed)
+        self._examined = examined
+        if not self._copy:
+            originals.mark_missing(self._store, self._listing)
+        changed = {folder: self._changed(folder, only) for folder in self._listing.folders}
+        paths = (folder / name for folder, names in changed.items() for name in names)
+        total = sum(map(len, changed.values()))
         batch: list[_File] = []
         due = time.monotonic() + _SECONDS_A_TRANSACTION
-        with closing(map_files(self._read, changed, "Indexing", self.result.skipped, self._stop)) as files:
+        files = map_files(self._read, paths, "Indexing", self.result.skipped, self._stop, total)
+        with closing(files):
             for path, file in files:
                 batch.append(file)
                 if file.new and file.new.damaged:
@@ -210,8 +222,5 @@ class Import:
         if batch:
             self._commit(batch)
         self._describe_by_name()
-        originals.mark_missing(
-            self._store, self._before, {fsencode(p) for p, _ in self._listing.files.values()}
-        )
         self._state.make_indexes()
         return self.result

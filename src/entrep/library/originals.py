@@ -1,7 +1,7 @@
 """Where a library's files are. It points at the user's own, and keeps a copy only of what was uploaded."""
 
 import os
-from collections.abc import Container, Iterable
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from os import fsdecode, fsencode
@@ -11,13 +11,18 @@ from PIL import Image
 
 from entrep.core.atomic import atomic_file
 from entrep.core.errors import UnreadableFile
-from entrep.core.files import file_digest, read_parts, version_of
+from entrep.core.files import file_digest, prefix_of, read_parts, version_of
 from entrep.core.names import name_key
 from entrep.imaging.media import MAX_VIDEO_BYTES, open_media, read_picture
+from entrep.library.listing import Listing, Names
 from entrep.library.store import Frame, Store
 
 UPLOADS, SHARDS = "uploads", "shards"
 _COPY = "copy"
+_FILES_AT_ONCE = 512
+
+# A file's version, the token of what was said about it, and its content.
+Seen = tuple[str, str, int]
 
 
 @lru_cache(maxsize=65_536)
@@ -52,15 +57,14 @@ def original_picture(store: Store, frame: Frame) -> Image.Image | None:
     return None
 
 
-def seen_before(store: Store, roots: Iterable[Path]) -> dict[bytes, tuple[str, str, int]]:
-    """Return the version, the digest of what was said, and the content of each file that lay in the roots."""
-    query = "SELECT path, version, said, content FROM files WHERE (path = ? OR path > ? AND path < ?)"
-    found: dict[bytes, tuple[str, str, int]] = {}
-    for root in map(fsencode, roots):
-        below = root.rstrip(os.sep.encode()) + os.sep.encode()
-        rows = store.rows(f"{query} AND NOT missing", root, below, below[:-1] + bytes([below[-1] + 1]))
-        found |= {path: (version, said, content) for path, version, said, content in rows}
-    return found
+def seen_before(store: Store, folder: Path, names: Sequence[str]) -> Iterator[Seen | None]:
+    """Give what the library knows of each of these files."""
+    start = prefix_of(folder)
+    for at in range(0, len(names), _FILES_AT_ONCE):
+        paths = [fsencode(start + name) for name in names[at : at + _FILES_AT_ONCE]]
+        query = f"SELECT path, version, said, content FROM files WHERE path IN ({','.join('?' * len(paths))})"
+        found = {row[0]: row[1:] for row in store.rows(f"{query} AND NOT missing", *paths)}
+        yield from map(found.get, paths)
 
 
 def note_file(store: Store, place: Path, content: int, name: str, version: str, said: str) -> None:
@@ -76,8 +80,26 @@ def note_file(store: Store, place: Path, content: int, name: str, version: str, 
         db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, 0)", row)
 
 
-def mark_missing(store: Store, before: Iterable[bytes], present: Container[bytes]) -> None:
-    if gone := [(path,) for path in before if path not in present]:
+def _paths_under(store: Store, root: Path) -> Iterator[str]:
+    below = fsencode(prefix_of(root))
+    query = "SELECT path FROM files WHERE NOT missing AND (path = ? OR path > ? AND path < ?)"
+    with store.reading() as db:
+        rows = db.execute(query, (fsencode(root), below, below[:-1] + bytes([below[-1] + 1])))
+        yield from (fsdecode(path) for (path,) in rows)
+
+
+def mark_missing(store: Store, listing: Listing) -> None:
+    """Mark the files that lay in the listing's roots, and are not in it."""
+    listed: dict[str, list[Names]] = {}
+    for folder in listing.folders.values():
+        listed.setdefault(prefix_of(folder.place)[:-1], []).append(folder.names)
+    gone = []
+    for root in listing.roots:
+        for path in _paths_under(store, root):
+            place, _, name = path.rpartition(os.sep)
+            if not any(name in names for names in listed.get(place, ())):
+                gone.append((fsencode(path),))
+    if gone:
         with store.writing() as db:
             db.executemany("UPDATE files SET missing = 1 WHERE path = ?", gone)
 

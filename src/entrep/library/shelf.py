@@ -12,7 +12,7 @@ from entrep.core.errors import NotFound
 from entrep.core.names import name_key
 from entrep.language.stated import Stated
 from entrep.library.columns import Column, appended
-from entrep.library.indexes import Indexes
+from entrep.library.indexes import Indexes, kinds_of
 from entrep.library.regions import Regions
 from entrep.library.store import Store, matrix, no_frame
 from entrep.runtime.engine import UNFAMILIAR, Engine
@@ -47,10 +47,8 @@ class Shelf:
         self, store: Store, engine: Engine, wording: Wording, regions: Regions, indexes: Indexes
     ) -> None:
         self.store, self.engine, self.wording, self.regions = store, engine, wording, regions
-        settings, self._indexes = store.settings(), indexes
-        self.epoch, self.revision = settings["epoch"], -1
-        self._made_by: dict[str, tuple[object, ...]] = {"image": (settings["model"], settings["rebuilds"])}
-        self._made_by["text"] = (*self._made_by["image"], settings["lesson"])
+        self._settings, self._indexes = store.settings(), indexes
+        self.epoch, self.revision = self._settings["epoch"], -1
         self.large = store.count() >= indexes.exact_below
         self.ids, self.contents = np.zeros(0, np.int64), np.zeros(0, np.int64)
         self.vectors = engine.vectors(
@@ -134,12 +132,12 @@ class Shelf:
 
     def index(self, kind: str) -> "Approximate":
         if kind not in self._ready:
-            self._ready[kind] = self._indexes.holding(kind, self._made_by[kind], self.ids)
+            self._ready[kind] = self._indexes.holding(kind, self._settings, self.ids)
         return self._ready[kind]
 
     def prepare(self) -> None:
         """Load or make the indexes that a large library's first search would wait for."""
-        for kind in ("image", *["text"] * bool(self.engine.heads.text)) if self.large else ():
+        for kind in kinds_of(self.engine) if self.large else ():
             self.index(kind)
 
     def exact(self, kind: str, rows: np.ndarray) -> np.ndarray:

@@ -1,23 +1,24 @@
 """List what is to be added: the files in folders and zips, each with what is said about it."""
 
-import os
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 
 from entrep.core.errors import EntrepError, UnreadableFile
-from entrep.core.files import is_zip, list_files
+from entrep.core.files import FRAME_SUFFIXES, is_zip, list_folders
 from entrep.core.names import tidy
 from entrep.core.progress import report_skipped
 from entrep.core.records import Skipped
 from entrep.data.annotations import TABLE_SUFFIXES
 from entrep.data.locate import FrameIndex
 from entrep.imaging.media import KINDS, is_media
-from entrep.library.records import Line, folder_facts, join, name_facts, read_lines
+from entrep.library.listing import Folder, Listing, Names
+from entrep.library.records import Line, folder_facts, join, read_lines
 from entrep.library.regions import Regions
-from entrep.library.store import DATABASE, NAME, TABLE, Facts
+from entrep.library.store import DATABASE, Facts
 
 _UNREAD = {
     **dict.fromkeys((".xls", ".ods", ".numbers"), "a table that entrep cannot read. Save it as XLSX or CSV."),
@@ -31,56 +32,58 @@ class Found:
     """The files under one source. `root` is where its folders begin."""
 
     root: Path
-    media: list[Path] = field(default_factory=list)
+    media: dict[Path, Names] = field(default_factory=dict)
     tables: list[Path] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     only_named: bool = False
 
-
-@dataclass
-class Listing:
-    """`files` maps each file as the user would name it to its absolute place and its facts by source.
-
-    `roots` were listed whole. `loose` lines are for files that the library may hold already.
-    """
-
-    files: dict[Path, tuple[Path, dict[str, Facts]]] = field(default_factory=dict)
-    roots: list[Path] = field(default_factory=list)
-    loose: list[tuple[Path, Line]] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
+    def files(self, folders: Iterable[Path] | None = None) -> Iterator[Path]:
+        for folder in self.media if folders is None else folders:
+            yield from (folder / name for name in self.media[folder])
 
 
-def _sort(files: Iterable[Path], found: Found) -> None:
-    for file in files:
-        suffix = file.suffix.lower()
-        if suffix in TABLE_SUFFIXES:
-            found.tables.append(file)
-        elif suffix in _UNREAD:
-            found.skipped.append(Skipped(file, _UNREAD[suffix]))
-        elif suffix == ".zip":
-            try:
-                if not is_zip(file):
-                    raise UnreadableFile(file, "a zip inside a zip. Unpack the outer one first.")
-                _sort(list_files(file) or (), found)
-            except UnreadableFile as error:
-                found.skipped.append(Skipped(file, error.cause))
-        elif is_media(file):
-            found.media.append(file)
+def _sort_other(file: Path, found: Found) -> bool:
+    """Return whether it is a video or a DICOM file."""
+    suffix = file.suffix.lower()
+    if suffix in TABLE_SUFFIXES:
+        found.tables.append(file)
+    elif suffix in _UNREAD:
+        found.skipped.append(Skipped(file, _UNREAD[suffix]))
+    elif suffix == ".zip":
+        try:
+            if not is_zip(file):
+                raise UnreadableFile(file, "a zip inside a zip. Unpack the outer one first.")
+            _sort(list_folders(file) or (), found)
+        except UnreadableFile as error:
+            found.skipped.append(Skipped(file, error.cause))
+    else:
+        return is_media(file)
+    return False
 
 
-def _without_libraries(files: list[Path]) -> list[Path]:
+def _sort(folders: Iterable[tuple[Path, list[str]]], found: Found) -> None:
     """A library that lies in the folder is not itself a source."""
-    libraries = tuple(f"{file.parent / '_'}"[:-1] for file in files if file.name == DATABASE)
-    return [file for file in files if not str(file).startswith(libraries)]
+    library, frame_suffixes = None, tuple(FRAME_SUFFIXES)
+    for folder, names in folders:
+        if library and folder.is_relative_to(library):
+            continue
+        if DATABASE in names:
+            library = folder
+        elif media := [
+            name
+            for name in sorted(names)
+            if name.lower().endswith(frame_suffixes) or _sort_other(folder / name, found)
+        ]:
+            found.media[folder] = Names(media)
 
 
 def find(source: Path) -> Found:
     """A file that is named is taken whatever its suffix. A table brings the files that it names."""
-    files = list_files(source)
-    if files is None and source.suffix.lower() not in TABLE_SUFFIXES:
-        return Found(source.parent, [source])
-    found = Found(source if files is not None else source.parent, only_named=files is None)
-    _sort(_without_libraries(list_files(found.root) or [] if files is None else files), found)
+    folders = list_folders(source)
+    if folders is None and source.suffix.lower() not in TABLE_SUFFIXES:
+        return Found(source.parent, {source.parent: Names([source.name])})
+    found = Found(source if folders is not None else source.parent, only_named=folders is None)
+    _sort(list_folders(found.root) or () if folders is None else folders, found)
     if found.only_named:
         found.tables, found.skipped = [source], []
     return found
@@ -96,25 +99,22 @@ def _finder(found: Found) -> Callable[[Line, Path], Path | None]:
 
     Otherwise one visit's table could describe another visit's `image01.png`.
     """
-    ordered = sorted(found.media, key=str)
+    ordered = sorted(found.media)
 
-    @cache
+    @lru_cache(maxsize=8)
     def indexes(folder: Path) -> list[FrameIndex]:
-        start = str(folder / "_")[:-1]
-        end = bisect_left(ordered, start[:-1] + chr(ord(os.sep) + 1), key=str) if start else None
-        below = ordered[bisect_left(ordered, start, key=str) : end]
+        below = [*takewhile(lambda own: own.is_relative_to(folder), ordered[bisect_left(ordered, folder) :])]
         if not below and folder != found.root:
             return indexes(folder.parent)
-        zipped = [f".zip{os.sep}" in str(file)[len(start) :].lower() for file in below]
+        zipped = [any(p.lower().endswith(".zip") for p in own.parts[len(folder.parts) :]) for own in below]
         return [
-            FrameIndex(f for f, z in zip(below, zipped, strict=True) if z == own) for own in (False, True)
+            FrameIndex(found.files(f for f, z in zip(below, zipped, strict=True) if z == own))
+            for own in (False, True)
         ]
-
-    media = set(ordered)
 
     def file_of(line: Line, table: Path) -> Path | None:
         files = (index.find(line.name, table, line.split) for index in indexes(table.parent))
-        return next((file for file in files if file in media), None)
+        return next((file for file in files if file.name in found.media.get(file.parent, ())), None)
 
     return file_of
 
@@ -124,8 +124,9 @@ def table_fault(table: Path, faults: Sequence[str]) -> Skipped:
     return Skipped(table, faults[0].removeprefix(str(table)).lstrip(",: ") + more)
 
 
-def _read_tables(found: Found, regions: Regions, listing: Listing) -> dict[Path, Facts]:
-    said: dict[Path, Facts] = {}
+def _read_tables(found: Found, regions: Regions, listing: Listing) -> dict[Path, dict[str, Facts]]:
+    """Return what the tables say, by folder and file name."""
+    said: dict[Path, dict[str, Facts]] = {}
     file_of = _finder(found)
     for table in found.tables:
         faults: list[str] = []
@@ -136,7 +137,7 @@ def _read_tables(found: Found, regions: Regions, listing: Listing) -> dict[Path,
         for line in lines:
             try:
                 if file := file_of(line, table):
-                    join(said.setdefault(file, {}), line, faults)
+                    join(said.setdefault(file.parent, {}).setdefault(file.name, {}), line, faults)
                 elif found.only_named or not found.media:
                     listing.loose.append((table, line))
                 else:
@@ -152,22 +153,20 @@ def _add(
     found: Found, regions: Regions, patient: str | None, patient_folders: bool, listing: Listing
 ) -> None:
     said, place, depth = _read_tables(found, regions, listing), found.root.resolve(), len(found.root.parts)
-    media = [file for file in found.media if file in said or not found.only_named]
+    media = {folder: Names(own) for folder, own in said.items()} if found.only_named else found.media
     # Folders that hold everything, as zips and dropped folders have, name no patient.
-    levels = zip(*{file.parts[depth:-1] for file in media}, strict=False)
+    levels = zip(*(folder.parts[depth:] for folder in media), strict=False)
     shared = [*(len(set(level)) == 1 for level in levels), False].index(False)
-    if patient_folders and not any(file.parts[depth + shared : -1] for file in media):
+    if patient_folders and not any(folder.parts[depth + shared :] for folder in media):
         shared = max(shared - 1, 0)
-
-    @cache
-    def of_folders(folders: tuple[str, ...]) -> Facts:
-        outer = folder_facts([place.name, *folders[:shared]], regions, False)
+    for path in sorted(media):
+        parts = path.parts[depth:]
+        outer = folder_facts([place.name, *parts[:shared]], regions, False)
         outer.pop("group", None)
-        return outer | folder_facts(folders[shared:], regions, patient_folders)
-
-    for file in media:
-        named = of_folders(file.parts[depth:-1]) | name_facts(file) | ({"group": patient} if patient else {})
-        listing.files[file] = place.joinpath(*file.parts[depth:]), {NAME: named, TABLE: said.get(file, {})}
+        folder = listing.folders.setdefault(path, Folder(place.joinpath(*parts), {}, patient))
+        folder.facts |= outer | folder_facts(parts[shared:], regions, patient_folders)
+        folder.names.add(media[path])
+        folder.tabled |= said.get(path, {})
 
 
 def list_sources(

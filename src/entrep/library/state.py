@@ -7,7 +7,7 @@ from pathlib import Path
 
 from entrep.core.atomic import atomic_folder
 from entrep.heads.bundle import Heads
-from entrep.library.indexes import Indexes
+from entrep.library.indexes import Indexes, kinds_of
 from entrep.library.regions import Regions
 from entrep.library.shelf import Shelf
 from entrep.library.store import Store
@@ -92,5 +92,4 @@ class State:
 
     def make_indexes(self) -> None:
         """Do it when a library grows large, so that no search has to. Searches add later frames."""
-        if self._indexes.are_due():
-            self.shelf().prepare()
+        self._indexes.make(kinds_of(self.engine()))

@@ -81,6 +81,10 @@ class Store(Database):
     def count(self) -> int:
         return int(self.value("SELECT count(*) FROM frames"))
 
+    def ids(self) -> np.ndarray:
+        with self.reading() as db:
+            return np.fromiter((row[0] for row in db.execute("SELECT id FROM frames ORDER BY id")), np.int64)
+
     def frames(self, where: str, *values: object) -> list[Frame]:
         rows = self.rows(
             "SELECT frames.id, content, digest, time, spans, record FROM frames"

@@ -19,7 +19,7 @@ _SECONDS = 2.0
 def _versions(sources: Sequence[tuple[Path, Found]]) -> dict[Path, str]:
     versions = {}
     for _, found in sources:
-        for path in (*found.media, *found.tables):
+        for path in (*found.files(), *found.tables):
             with suppress(UnreadableFile):
                 versions[path] = version_of(path)
     return versions
@@ -57,9 +57,7 @@ class Watch:
         for _, found in sources:
             found.tables = [table for table in found.tables if table in settled]
         listing = list_sources(sources, self._state.regions(), None, self._patient_folders)
-        ready = [
-            path for path in listing.files if path in settled and (path, settled[path]) not in self._passed
-        ]
+        ready = {path for path, version in settled.items() if (path, version) not in self._passed}
         try:
             added = Import(self._state, listing).run(ready)
         except StorageError as error:
