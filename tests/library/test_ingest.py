@@ -207,3 +207,20 @@ def test_a_full_disk_is_a_clear_error_and_loses_nothing(library, frames, tmp_pat
     assert library.check().problems == [] and len(library) >= 2
     library.add(frames[:9])
     assert len(library) == 9
+
+
+def test_an_unchanged_folder_is_not_read_again_but_a_changed_table_counts(library, frames, lay, monkeypatch):
+    root = lay(
+        {f"v{n % 2}/{n}.png": frames[n].read_bytes() for n in range(3)} | {"t.csv": "Path,Patient\n1.png,A"}
+    )
+    assert library.add([root, root / "v0", root / "v1/1.png"]).added == 3
+    library.add(root)
+    monkeypatch.setattr("entrep.library.ingest.content_digest", None)
+    lay({"t.csv": "Path,Patient\n1.png,B"})
+    assert (library.add(root).known, len(library.frames(patient="B"))) == (3, 1)
+    (root / "v0/0.png").unlink()
+    library.add(root / "v1")
+    missing = "SELECT name FROM files WHERE missing"
+    assert state_of(library).store.rows(missing) == []
+    library.add(root)
+    assert state_of(library).store.rows(missing) == [("0.png",)]

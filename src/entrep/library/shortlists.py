@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -95,33 +96,40 @@ def _vouched(shelf: Shelf, query: Query, scope: Scope) -> Scope | None:
     return Scope((scope.key, query.statement), agreement == agreement.max())
 
 
-def _likeliest(shelf: Shelf, query: Query, scope: Scope, k: int) -> np.ndarray:
-    """Return the best rows by findings and records alone. It reads every frame in the scope."""
+def _likeliest(shelf: Shelf, query: Query, scope: Scope, k: int) -> Scope:
+    """Return the best frames by findings and records alone. It reads every frame in the scope."""
     rows, weights = np.flatnonzero(scope.allowed), shelf.engine.heads.ranking.words
     parts = (
         _part(shelf, shelf.described, own) for own in np.array_split(rows, 1 + len(rows) // _ROWS_AT_ONCE)
     )
     scores = [np.einsum("k,kn->n", weights, evidence_of_words(part, query, np.zeros(0))) for part in parts]
-    return rows[best(np.concatenate(scores), _ROUGH + 4 * k)]
+    chosen = np.zeros(len(shelf), bool)
+    chosen[rows[best(np.concatenate(scores), _ROUGH + 4 * k)]] = True
+    return Scope((scope.key, query.statement, k), chosen)
+
+
+def _roughly_best(
+    shelf: Shelf, query: Query, found: list[tuple[np.ndarray, ...]], k: int
+) -> tuple[np.ndarray, bool]:
+    """Rank by the index's own cosines. Also say whether the first `k` frames fit the words."""
+    rows, first = np.unique(np.concatenate([rows for rows, _ in found]), return_index=True)
+    near = np.concatenate([cosines for _, cosines in found])[first, None]
+    evidence = evidence_of_words(_part(shelf, shelf.described, rows, text=near), query, np.ones(1))
+    top = best(np.einsum("k,kn->n", shelf.engine.heads.ranking.words, evidence), 2 * k + _SPARE)
+    return rows[top], bool((evidence[1, top[:k]] >= np.log(0.5)).all())
 
 
 def for_words(shelf: Shelf, query: Query, vector: np.ndarray, k: int, scope: Scope) -> Shortlist:
     if not shelf.large or not len(vector):
         return Shortlist(shelf.described, scope.allowed)
+    nearest = partial(_nearest, shelf, "text", vector, _ROUGH + 4 * k)
     vouched = shelf.remembered(("vouched", scope.key, query.statement), lambda: _vouched(shelf, query, scope))
-    found = [_nearest(shelf, "text", vector, _ROUGH + 4 * k, scope)]
+    found = [nearest(scope)]
     if vouched and vouched.allowed[found[0][0]].sum() < 2 * k + _SPARE:
-        found.append(_nearest(shelf, "text", vector, _ROUGH + 4 * k, vouched))
-    rows, first = np.unique(np.concatenate([rows for rows, _ in found]), return_index=True)
-    rough = _part(
-        shelf, shelf.described, rows, text=np.concatenate([cosines for _, cosines in found])[first, None]
-    )
-    evidence = evidence_of_words(rough, query, np.ones(1))
-    top = best(np.einsum("k,kn->n", shelf.engine.heads.ranking.words, evidence), 2 * k + _SPARE)
-    if (evidence[1, top[:k]] >= np.log(0.5)).all():
-        return _exact(shelf, shelf.described, "text", rows[top])
-    # The nearest frames do not fit, so the findings will decide the order more than nearness does.
-    likely = shelf.remembered(
-        ("likely", scope.key, query.statement, k), lambda: _likeliest(shelf, query, scope, k)
-    )
-    return _exact(shelf, shelf.described, "text", np.r_[rows[top], likely])
+        found.append(nearest(vouched))
+    rows, fit = _roughly_best(shelf, query, found, k)
+    if not fit:  # Then the findings will decide the order more than nearness does.
+        key = "likely", scope.key, query.statement, k
+        found.append(nearest(shelf.remembered(key, lambda: _likeliest(shelf, query, scope, k))))
+        rows, _ = _roughly_best(shelf, query, found, k)
+    return _exact(shelf, shelf.described, "text", rows)
