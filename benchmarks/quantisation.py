@@ -1,4 +1,6 @@
-"""Compare the int8 encoder with torch's fp32: features, and accuracy in grouped cross-validation.
+"""Compare the default recipe's int8 encoder with the same one in torch's fp32.
+
+It gives their features' cosines, and the accuracy of each in grouped cross-validation.
 
 python benchmarks/quantisation.py DATA
 """
@@ -6,7 +8,6 @@ python benchmarks/quantisation.py DATA
 import argparse
 
 import numpy as np
-import torch
 from threadpoolctl import threadpool_limits
 
 import entrep
@@ -18,7 +19,9 @@ from entrep.heads.logistic import fit_across_folds, out_of_fold
 from entrep.imaging.decode import read_frame
 from entrep.training.backbones import load_backbone
 from entrep.training.encoders import frozen_image_graph
+from entrep.training.export import run_module
 from entrep.training.pretrained import locate
+from entrep.training.recipe import load_recipe
 
 
 def main():
@@ -27,13 +30,12 @@ def main():
     parser.add_argument("--encoder", default="facebook/dinov2-small")
     arguments = parser.parse_args()
     found, source = survey(entrep.read_dataset(arguments.data)), locate(arguments.encoder)
-    records, backbone = found.data.records, load_backbone(source)
+    member = load_recipe("fast").members[0]
+    records, backbone = found.data.records, load_backbone(source, member)
 
-    graph = frozen_image_graph(source)
+    graph = frozen_image_graph(source, member)
     int8 = graph.features(found)
-    with torch.inference_mode():
-        inputs = (torch.from_numpy(graph.info.preprocess(read_frame(r.path))[None]) for r in records)
-        fp32 = np.concatenate([backbone(pixels).numpy() for pixels in inputs])
+    fp32 = run_module(backbone.for_export(), [graph.info.preprocess(read_frame(r.path)) for r in records])
     cosines = (unit(int8) * unit(fp32)).sum(axis=1)
     print(f"{len(records)} frames: mean cosine {cosines.mean():.4f}, least {cosines.min():.4f}")
     if source.settings().get("model_type") == "dinov2":

@@ -48,10 +48,10 @@ def decode(content: bytes, source: object) -> Image.Image:
         image = _open(content)
         check_size(image.width, image.height, source)
         deep_colour = image.mode == "RGB" and any(";16" in _raw_mode(tile.args) for tile in image.tile)
-        upright = ImageOps.exif_transpose(image)
+        ImageOps.exif_transpose(image, in_place=True)
         if deep_colour:
-            return _deep_colour(upright, content)
-        return _unpaletted(_to_rgb(upright)) if upright.mode == "P" else _to_rgb(upright)
+            return _deep_colour(image, content)
+        return _unpaletted(_to_rgb(image)) if image.mode == "P" else _to_rgb(image)
     except UnreadableFile:
         raise
     except Image.DecompressionBombError as error:

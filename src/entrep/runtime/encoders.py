@@ -7,7 +7,6 @@ faster than threads inside a call, and int8 scales, which follow the input, neve
 from collections.abc import Sequence
 
 import numpy as np
-import onnxruntime
 from PIL import Image
 
 from entrep.heads.linear import unit
@@ -18,12 +17,16 @@ from entrep.runtime.tokenizer import Tokenizer
 
 def providers() -> list[str]:
     """CUDA goes first where onnxruntime-gpu is installed. No other provider is taken: some call a cloud."""
+    import onnxruntime
+
     installed = onnxruntime.get_available_providers()
     return [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in installed]
 
 
 class Graph:
     def __init__(self, content: bytes) -> None:
+        import onnxruntime  # Here, so that a command that encodes nothing starts sooner.
+
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1

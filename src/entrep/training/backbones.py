@@ -124,7 +124,7 @@ class _Dinov2(_Transformer):
     def for_export(self) -> nn.Module:
         config = self.network.config
         if not config.use_swiglu_ffn and config.hidden_act == "gelu":
-            return LeanDinov2(self.network, self.preprocess.size // config.patch_size if self.prune else None)
+            return LeanDinov2(self.network, self.preprocess.size, self.prune)
         return self
 
 

@@ -16,7 +16,7 @@ from entrep.core.parallel import map_in_order
 from entrep.core.progress import track
 
 # Raise this when a change to decoding, preprocessing, training or exporting outdates what is cached.
-CACHE_VERSION = 3
+CACHE_VERSION = 4
 
 
 def cache_folder() -> Path:

@@ -1,8 +1,9 @@
 """DINOv2's features, computed with less work than transformers spends on them.
 
 Queries, keys and values come from one product, so their input is quantised once. Constant scales
-are folded into weights. The last block works out only the class token. GELU takes its quicker
-tanh form, whose error is far below int8's.
+are folded into weights. Patches are embedded by a product, which unlike a convolution is quantised.
+The last block works out only the class token. GELU takes its quicker tanh form, whose error is far
+below int8's.
 """
 
 from collections.abc import Sequence
@@ -67,41 +68,77 @@ class _Block(nn.Module):
         source.bias[-len(factors) :] *= factors
         return True
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Also return the attention weights."""
-        query, key, value = (
-            part.unflatten(-1, (self.heads, -1)) for part in self.qkv(self.norm1(x)).chunk(3, -1)
+    def _split(self, x: Tensor) -> Tensor:
+        return x.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+
+    def _weights(self, query: Tensor, key: Tensor) -> Tensor:
+        return (self._split(query) @ self._split(key).mT).softmax(-1)
+
+    def _attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        if not torch.onnx.is_in_onnx_export():
+            return (self._weights(query, key) @ self._split(value)).transpose(1, 2).flatten(2)
+        return torch.onnx.ops.symbolic(
+            "com.microsoft::MultiHeadAttention",
+            (query, key, value),
+            {"num_heads": self.heads, "scale": 1.0},
+            dtype=query.dtype,
+            shape=query.shape,
+            version=1,
         )
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Also return the class token's attention to each patch."""
+        query, key, value = self.qkv(self.norm1(x)).chunk(3, -1)
         if self.last:
             x, query = x[:, :1], query[:, :1]
-        weights = (query.transpose(1, 2) @ key.permute(0, 2, 3, 1)).softmax(-1)
-        x = x + self.out((weights @ value.transpose(1, 2)).transpose(1, 2).flatten(2))
-        return x + self.down(nn.functional.gelu(self.up(self.norm2(x)), approximate="tanh")), weights
+        x = x + self.out(self._attend(query, key, value))
+        x = x + self.down(nn.functional.gelu(self.up(self.norm2(x)), approximate="tanh"))
+        return x, self._weights(query[:, :1], key)[:, :, 0, 1:].mean(dim=1)
+
+
+class _Embedding(nn.Module):
+    """Gives the class token, and then a token for each of the `kept` patches of the grid."""
+
+    def __init__(self, embeddings: Any, size: int, kept: Tensor) -> None:
+        super().__init__()
+        convolution = embeddings.patch_embeddings.projection
+        self.patch, self.kept = convolution.kernel_size[0], nn.Buffer(kept)
+        self.side = size // self.patch
+        self.project = nn.Linear(
+            convolution.weight[0].numel(), convolution.out_channels, False, device="meta"
+        )
+        self.project.weight = nn.Parameter(convolution.weight.detach().flatten(1))
+        # What a blank picture gives is the bias and the positions.
+        blank = embeddings(torch.zeros(1, 3, size, size)).detach()
+        self.first, self.places = nn.Buffer(blank[:, :1].clone()), nn.Buffer(blank[:, 1 + kept])
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        side, patch = self.side, self.patch
+        grid = pixels[..., : side * patch, : side * patch].reshape(1, 3, side, patch, side, patch)
+        patches = grid.permute(0, 2, 4, 1, 3, 5).reshape(1, side * side, -1)[:, self.kept]
+        return torch.cat([self.first, self.project(patches) + self.places], dim=1)
 
 
 class LeanDinov2(nn.Module):
-    """Given `side`, the patches across a frame, it prunes: deep blocks see only the most attended ones."""
+    """It takes one frame a call. With `prune`, deep blocks see only the most attended patches."""
 
-    def __init__(self, network: Any, side: int | None = None) -> None:
+    def __init__(self, network: Any, size: int, prune: bool) -> None:
         super().__init__()
         layers, heads = network.encoder.layer, network.config.num_attention_heads
-        self.embeddings, self.norm = network.embeddings, network.layernorm
+        side = size // network.config.patch_size
+        along = torch.arange(side) - (side - 1) / 2
+        inside = along[:, None] ** 2 + along**2 <= (_RIM * side / 2 if prune else side) ** 2
+        self.embed = _Embedding(network.embeddings, size, inside.flatten().nonzero()[:, 0])
         self.blocks = nn.ModuleList(_Block(layer, heads, layer is layers[-1]) for layer in layers)
-        self.side, self.kept = side, dict[int, int]()
-        if side:
-            along = torch.arange(side) - (side - 1) / 2
-            inside = along[:, None] ** 2 + along**2 <= (_RIM * side / 2) ** 2
-            self.disc = nn.Buffer(torch.cat([torch.ones(1), inside.flatten()]).nonzero()[:, 0])
-            self.kept = {len(layers) * depth // 12: round(share * side**2) for depth, share in _KEPT.items()}
+        self.norm, shares = network.layernorm, _KEPT if prune else {}
+        self.kept = {len(layers) * depth // 12: round(share * side**2) for depth, share in shares.items()}
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        x = self.embeddings(pixels)
-        states = [x := x[:, self.disc] if self.side else x]
+        states = [x := self.embed(pixels)]
         for depth, block in enumerate(self.blocks, 1):
-            x, weights = block(x)
+            x, attention = block(x)
             states.append(x)
-            if count := self.kept.get(depth):  # A graph takes one frame a call.
-                attended = weights[0, :, 0, 1:].mean(dim=0).topk(count).indices
-                x = torch.cat([x[:, :1], x[:, 1 + attended]], dim=1)
+            if count := self.kept.get(depth):
+                x = torch.cat([x[:, :1], x[:, 1 + attention[0].topk(count).indices]], dim=1)
         patches = self.norm(states[(len(states) - 1) * 3 // 4][:, 1:])
-        return pooled(states, self.norm), patches if self.side else _two_by_two(patches)
+        return pooled(states, self.norm), patches if self.kept else _two_by_two(patches)
