@@ -13,7 +13,7 @@ setup: $(READY)
 $(READY): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(if $(CPU),$(BIN)/pip install -q torch torchvision --index-url https://download.pytorch.org/whl/cpu)
-	$(BIN)/pip install -q --no-compile -e ".[train,ray,dev]"
+	$(BIN)/pip install -q --no-compile -e ".[train,ray,federate,dev]"
 	touch $@
 
 demo: $(READY)

@@ -77,6 +77,30 @@ def model(model_folder):
 
 
 @pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Local folders with very small encoders of each kind. Their weights are random on purpose."""
+    import timm
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    root = tmp_path_factory.mktemp("tiny")
+    size = {
+        "hidden_size": 32,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "image_size": 32,
+        "patch_size": 8,
+    }
+    transformers.Dinov2Model(transformers.Dinov2Config(**size)).save_pretrained(root / "dinov2")
+    vision = transformers.SiglipVisionConfig(**size, intermediate_size=64)
+    transformers.SiglipVisionModel(vision).save_pretrained(root / "siglip")
+    for name in ("test_resnet", "test_vit"):
+        timm.models._hub.save_for_hf(timm.create_model(name), root / name, safe_serialization=True)
+    return root
+
+
+@pytest.fixture(scope="session")
 def library_folder(model, phantoms, tmp_path_factory):
     folder = tmp_path_factory.mktemp("indexed") / "library"
     with entrep.Library.open(folder, model=model) as library:

@@ -17,6 +17,7 @@ from entrep.cli import (
     embed,
     evaluate,
     explain,
+    federate,
     index,
     inspect,
     library,
@@ -61,6 +62,7 @@ for _module in (
     app.command(_module.__name__.rpartition(".")[2].replace("_", "-"))(_module.run)
 app.add_typer(library.app, name="library")
 app.add_typer(account.app, name="account")
+app.add_typer(federate.app, name="federate")
 app.add_typer(challenge.app, name="challenge")
 
 

@@ -21,6 +21,11 @@ Count = Annotated[int, Option("-k", "--k", min=1, help="How many hits to show.")
 Encoder = Annotated[
     str | None, Option("--encoder", help="DINOv2, SigLIP 2 or timm weights: a hub name or a folder.")
 ]
+TextEncoder = Annotated[
+    str | None, Option("--text-encoder", help="A sentence encoder: a hub name or a folder.")
+]
+Ontology = Annotated[Path | None, Option("--ontology", help="A TOML file of more concepts and wordings.")]
+ModelOut = Annotated[Path, Option("--out", help="The model folder to write.")]
 Report = Annotated[Path | None, Option("--report", help="Also write a self-contained HTML page.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Csv = Annotated[bool, Option("--csv", help="Print CSV.")]

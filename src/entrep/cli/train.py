@@ -11,23 +11,17 @@ from entrep.core.progress import printable
 
 def run(
     data: options.Data,
-    out: Annotated[Path, Option("--out", help="The model folder to write.")],
-    recipe: Annotated[str, Option("--recipe", help="fast, tuned, best, or a TOML file.")] = "fast",
+    out: options.ModelOut,
+    recipe: Annotated[str, Option("--recipe", help="fast, tuned, best, adapters, or a TOML file.")] = "fast",
     encoder: options.Encoder = None,
-    text_encoder: Annotated[
-        str | None, Option("--text-encoder", help="A sentence encoder: a hub name or a folder.")
-    ] = None,
+    text_encoder: options.TextEncoder = None,
     labels: options.Labels = None,
-    ontology: Annotated[
-        Path | None, Option("--ontology", help="A TOML file of more concepts and wordings.")
-    ] = None,
+    ontology: options.Ontology = None,
     split: options.Split = None,
     seed: options.Seed = 0,
     json: options.Json = False,
 ) -> None:
     """Train a model on labelled frames."""
-    from entrep.runtime.manifest import read_manifest
-
     entrep.train(
         data,
         out,
@@ -39,6 +33,12 @@ def run(
         split=split,
         seed=seed,
     )
+    show_model(out, json)
+
+
+def show_model(out: Path, json: bool) -> None:
+    from entrep.runtime.manifest import read_manifest
+
     manifest = read_manifest(out)
     if json:
         shown = manifest.model_dump(include={"frames", "synthetic", "validation"})

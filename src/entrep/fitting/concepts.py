@@ -1,6 +1,6 @@
 """Decide which concepts a dataset teaches, and fit the findings head."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +28,24 @@ class Described:
     types: Sequence[str]
     typed_regions: Sequence[str]
 
+    @classmethod
+    def without_frames(
+        cls, labels: Sequence[Label], types: Sequence[str], typed: Sequence[str]
+    ) -> "Described":
+        return cls((), np.zeros(0, bool), np.zeros(0, int), np.zeros(0, int), labels, types, typed)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The regions in which frames show a concept, and in how many groups, up to as many as it needs.
+
+    Concepts that the very same frames show have one `key`.
+    """
+
+    regions: np.ndarray
+    groups: int
+    key: Hashable
+
 
 def class_rule(parser: Parser, labels: Sequence[Label], concept: str) -> np.ndarray:
     """Return what each class's own name says about a concept."""
@@ -41,50 +59,61 @@ def labels_for(frames: Described, concept: str) -> np.ndarray:
     return np.where((labels == UNMENTIONED) & ~frames.has_text, UNJUDGED, labels)
 
 
-def _labels(frames: Described, concept: str, rule: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the frames' labels, and the regions to learn in: those of the organs where it was seen."""
-    labels = labels_for(frames, concept)
-    open_ = (rule == UNSEEN) | (rule == NEVER)
-    organs = np.array([label.organ for label in frames.labels] or [""])
-    positive = (labels == PRESENT) & (frames.regions >= 0) & open_[frames.regions]
-    regions = open_ & np.isin(organs, organs[frames.regions[positive]])
-    labels[(frames.regions < 0) | ~regions[frames.regions]] = UNJUDGED
-    return labels, regions
+def labels_within(frames: Described, concept: str, regions: np.ndarray) -> np.ndarray:
+    return np.where((frames.regions >= 0) & regions[frames.regions], labels_for(frames, concept), UNJUDGED)
 
 
-def choose_concepts(parser: Parser, frames: Described) -> tuple[dict[str, list[int]], list[np.ndarray]]:
-    """Return the rules, and the labels for each output of the findings head.
+def _rule(parser: Parser, frames: Described, concept: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return what the classes and the type settle, and the regions where they leave it to be learnt."""
+    rule = class_rule(parser, frames.labels, concept)
+    if concept in frames.types:
+        typed = [label.name in (frames.typed_regions or [label.name]) for label in frames.labels] or [True]
+        rule[np.array(typed) & (rule == UNSEEN)] = frames.types.index(concept)
+    return rule, (rule == UNSEEN) | (rule == NEVER)
+
+
+def sightings(parser: Parser, frames: Described) -> dict[str, Sighting]:
+    seen = {}
+    for concept in sorted(frozenset(frames.types).union(*(record.present for record in frames.records))):
+        open_ = _rule(parser, frames, concept)[1]
+        shown = labels_within(frames, concept, open_) == PRESENT
+        groups = min(len(set(frames.groups[shown])), _LEAST_GROUPS)
+        seen[concept] = Sighting(np.isin(range(len(open_)), frames.regions[shown]), groups, shown.tobytes())
+    return seen
+
+
+def choose_outputs(
+    parser: Parser, frames: Described, seen: Mapping[str, Sighting]
+) -> tuple[dict[str, list[int]], list[tuple[str, np.ndarray]]]:
+    """Return the rules, and for each output of the findings head a concept and the regions to learn it in.
 
     A concept that a class or the type already settles is read from that head, ensemble and all.
     Concepts that were always named together share one output.
     """
-    kind = parser.ontology.kind
-    named = frozenset(frames.types).union(*(record.present for record in frames.records))
-    typed = np.array(
-        [label.name in (frames.typed_regions or [label.name]) for label in frames.labels] or [True]
-    )
+    kind, organs = parser.ontology.kind, np.array([label.organ for label in frames.labels] or [""])
     rules: dict[str, list[int]] = {}
-    positions: dict[bytes, int] = {}
-    columns: list[np.ndarray] = []
-    findings: set[bytes] = set()
-    for concept in sorted(named, key=lambda c: (kind[c] != "findings", c)):
-        rule = class_rule(parser, frames.labels, concept)
-        if concept in frames.types:
-            rule[typed & (rule == UNSEEN)] = frames.types.index(concept)
-        labels, regions = _labels(frames, concept, rule)
-        key = (labels == PRESENT).tobytes()
-        if kind[concept] == "findings":
-            findings.add(key)
+    positions: dict[Hashable, int] = {}
+    outputs: list[tuple[str, np.ndarray]] = []
+    findings = {own.key for concept, own in seen.items() if kind[concept] == "findings"}
+    for concept in sorted(seen, key=lambda c: (kind[c] != "findings", c)):
+        own, (rule, open_) = seen[concept], _rule(parser, frames, concept)
+        regions = open_ & np.isin(organs, organs[own.regions])
         # A part that was named only through a finding would be learnt as that finding.
-        borrowed = kind[concept] == "anatomy" and key in findings
-        if len(set(frames.groups[labels == PRESENT])) >= _LEAST_GROUPS and not borrowed:
-            if key not in positions:
-                positions[key] = len(frames.types) + len(columns)
-                columns.append(labels)
-            rule[regions] = positions[key]
+        borrowed = kind[concept] == "anatomy" and own.key in findings
+        if own.groups >= _LEAST_GROUPS and not borrowed:
+            if own.key not in positions:
+                positions[own.key] = len(frames.types) + len(outputs)
+                outputs.append((concept, regions))
+            rule[regions] = positions[own.key]
         if (rule >= ALWAYS).any():
             rules[concept] = rule.tolist()
-    return rules, columns
+    return rules, outputs
+
+
+def choose_concepts(parser: Parser, frames: Described) -> tuple[dict[str, list[int]], list[np.ndarray]]:
+    """Return the rules, and the labels for each output of the findings head."""
+    rules, outputs = choose_outputs(parser, frames, sightings(parser, frames))
+    return rules, [labels_within(frames, *output) for output in outputs]
 
 
 def fit_concepts(

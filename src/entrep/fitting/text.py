@@ -61,6 +61,34 @@ class Text:
     figures: dict[str, float]
 
 
+@dataclass(frozen=True)
+class Captions:
+    """`rows` marks the frames that have a caption, and `targets` are their vectors.
+
+    `said` is wordings × 2: each one's vector, and its meaning's.
+    """
+
+    rows: np.ndarray
+    targets: np.ndarray
+    said: np.ndarray
+    vectors: dict[str, np.ndarray]
+
+
+def embed_captions(data: Dataset, parser: Parser, encode: Encode) -> Captions:
+    found = captions(data)
+    statements = sorted({wordings for own in found for wordings in own})
+    read = {text: parser.read(text).text or text for wordings in statements for text in wordings}
+    distinct = sorted(set(read.values()))
+    encoded = dict(zip(distinct, encode(distinct), strict=True))
+    vector = {text: encoded[plain] for text, plain in read.items()}
+    return Captions(
+        np.array([bool(own) for own in found]),
+        unit(np.array([np.mean([vector[w[0]] for w in own], axis=0) for own in found if own])),
+        np.array([(vector[text], vector[wordings[0]]) for wordings in statements for text in wordings]),
+        vector,
+    )
+
+
 def fit_text(
     data: Dataset,
     parser: Parser,
@@ -72,15 +100,8 @@ def fit_text(
     """`old` is a space to correct, with the scale of features in general."""
     if not any(descriptions(data)):
         note("No frame has a description, so the text head learns only the classes' names.")
-    found = captions(data)
-    statements = sorted({wordings for own in found for wordings in own})
-    read = {text: parser.read(text).text or text for wordings in statements for text in wordings}
-    distinct = sorted(set(read.values()))
-    encoded = dict(zip(distinct, encode(distinct), strict=True))
-    vector = {text: encoded[plain] for text, plain in read.items()}
-    rows = np.array([bool(own) for own in found])
-    targets = unit(np.array([np.mean([vector[w[0]] for w in own], axis=0) for own in found if own]))
-    said = np.array([(vector[text], vector[wordings[0]]) for wordings in statements for text in wordings])
+    own = embed_captions(data, parser, encode)
+    rows, targets, said = own.rows, own.targets, own.said
     if old:
         space, held, figures = correct_text_space(*old, features[rows], targets, folds[rows])
     else:
@@ -89,7 +110,7 @@ def fit_text(
     if held is not None:
         out_of_fold = np.zeros((len(rows), held.shape[1]))
         out_of_fold[rows] = held
-    return Text(space, {text: unit(space.words(v)) for text, v in vector.items()}, out_of_fold, figures)
+    return Text(space, {text: unit(space.words(v)) for text, v in own.vectors.items()}, out_of_fold, figures)
 
 
 def remembered(data: Dataset, parser: Parser, groups: np.ndarray) -> tuple[list[str], list[Wordings]]:

@@ -8,7 +8,7 @@ import numpy as np
 from entrep.heads.linear import Linear, held_out
 from entrep.heads.logistic import fit_temperature, log_softmax
 
-_LEAST_TO_CALIBRATE = 20
+LEAST_TO_CALIBRATE = 20
 _LOG_CHANCE_IF_NEW = -3.0
 
 
@@ -35,7 +35,7 @@ class Classifier:
 
     def log_probabilities(self, features: np.ndarray) -> np.ndarray:
         votes = [voter.logits(features[..., voter.start :]) for voter in self.voters]
-        logs = log_softmax(_vote(votes, [voter.share for voter in self.voters]) / (self.temperature or 1))
+        logs = log_softmax(vote(votes, [voter.share for voter in self.voters]) / (self.temperature or 1))
         if added := len(self.classes) - logs.shape[-1]:
             logs = np.concatenate([logs, np.full((*logs.shape[:-1], added), _LOG_CHANCE_IF_NEW)], axis=-1)
         return log_softmax(logs + self.correction(features)) if self.correction else logs
@@ -55,7 +55,7 @@ class Candidate:
     out_of_fold: np.ndarray
 
 
-def _vote(logits: Sequence[np.ndarray], shares: Sequence[float]) -> np.ndarray:
+def vote(logits: Sequence[np.ndarray], shares: Sequence[float]) -> np.ndarray:
     """Return the logarithm of the weighted mean of the probabilities."""
     return np.logaddexp.reduce([log_softmax(x) + np.log(s) for x, s in zip(logits, shares, strict=True)])
 
@@ -68,7 +68,7 @@ def predictable(targets: np.ndarray, folds: np.ndarray) -> np.ndarray:
     judged = np.zeros(len(targets), bool)
     for held in held_out(folds):
         judged[held] = np.isin(targets[held], targets[~held])
-    return judged & (judged.sum() >= _LEAST_TO_CALIBRATE)
+    return judged & (judged.sum() >= LEAST_TO_CALIBRATE)
 
 
 def _shares(likelihoods: np.ndarray) -> np.ndarray:
@@ -96,11 +96,11 @@ def elect(
         truth = targets[judged]
         scales = [fit_temperature(c.out_of_fold.mean(axis=0)[judged], truth)[0] for c in candidates]
         members = [
-            _vote(list(c.out_of_fold / scale), [1 / len(c.out_of_fold)] * len(c.out_of_fold))
+            vote(list(c.out_of_fold / scale), [1 / len(c.out_of_fold)] * len(c.out_of_fold))
             for c, scale in zip(candidates, scales, strict=True)
         ]
         shares = _shares(np.exp([member[judged, truth] for member in members]))
-        joint = _vote(members, shares.tolist())
+        joint = vote(members, shares.tolist())
         temperature = fit_temperature(joint[judged], truth)[0]
         joint = log_softmax(joint / temperature)
     voters = tuple(

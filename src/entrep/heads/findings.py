@@ -2,16 +2,16 @@
 
 import numpy as np
 
+from entrep.heads.classifier import LEAST_TO_CALIBRATE
 from entrep.heads.linear import Linear, Standardiser, held_out
 
 PRESENT, ABSENT, UNMENTIONED, UNJUDGED = 1, 0, -1, -2
 # The assumed chance that a report names a finding that the frame shows. Reports alone cannot tell it.
 MENTIONED = 0.8
 
-_STRENGTHS = (3000.0, 300.0, 30.0, 3.0)
-_UNVALIDATED_STRENGTH = 30.0
+STRENGTHS = (3000.0, 300.0, 30.0, 3.0)
+UNVALIDATED_STRENGTH = 30.0
 _MOST_DIMENSIONS = 768
-_LEAST_TO_CALIBRATE = 20
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
@@ -76,16 +76,16 @@ def fit_findings(
     x = np.c_[standardise(features) @ main.T, np.ones(len(features))]
     judged = labels != UNJUDGED
     masks = list(held_out(folds))
-    strength, stretch, chances, centre = _UNVALIDATED_STRENGTH, 1.0, None, np.zeros(labels.shape[1])
-    if masks and judged.any(axis=1).sum() >= _LEAST_TO_CALIBRATE:
-        logits = np.zeros((len(_STRENGTHS), *labels.shape))
+    strength, stretch, chances, centre = UNVALIDATED_STRENGTH, 1.0, None, np.zeros(labels.shape[1])
+    if masks and judged.any(axis=1).sum() >= LEAST_TO_CALIBRATE:
+        logits = np.zeros((len(STRENGTHS), *labels.shape))
         for held in masks:
-            logits[:, held] = [x[held] @ weight.T for weight in _fit(x[~held], labels[~held], _STRENGTHS)]
+            logits[:, held] = [x[held] @ weight.T for weight in _fit(x[~held], labels[~held], STRENGTHS)]
         rate = ((labels == PRESENT).sum(axis=0) + 1) / (judged.sum(axis=0) + 2)
         centre = np.log(rate / (1 - rate))
         trials = [_sharpness(centre, trial, labels) for trial in logits]
         best = int(np.argmin([loss for loss, _ in trials]))
-        strength, stretch = _STRENGTHS[best], trials[best][1]
+        strength, stretch = STRENGTHS[best], trials[best][1]
         chances = sigmoid(centre + stretch * (logits[best] - centre))
-    weight = stretch * _fit(x, labels, tuple(s for s in _STRENGTHS if s >= strength))[-1]
+    weight = stretch * _fit(x, labels, tuple(s for s in STRENGTHS if s >= strength))[-1]
     return standardise.then(weight[:, :-1] @ main, weight[:, -1] + (1 - stretch) * centre), chances

@@ -25,9 +25,12 @@ class Standardiser:
 
     @classmethod
     def fit(cls, x: np.ndarray) -> "Standardiser":
-        spread = x.std(axis=0, dtype=np.float64)
+        return cls.of(x.mean(axis=0, dtype=np.float64), x.std(axis=0, dtype=np.float64))
+
+    @classmethod
+    def of(cls, mean: np.ndarray, spread: np.ndarray) -> "Standardiser":
         # The floor keeps a nearly dead feature from being blown up into noise.
-        return cls(x.mean(axis=0, dtype=np.float64), np.maximum(spread, 0.05 * spread.mean() + 1e-8))
+        return cls(mean, np.maximum(spread, 0.05 * spread.mean() + 1e-8))
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return (x - self.mean) / self.scale

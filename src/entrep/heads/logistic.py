@@ -4,8 +4,8 @@ import numpy as np
 
 from entrep.heads.linear import Linear, Standardiser, held_out
 
-_STRENGTHS = (3000.0, 1000.0, 300.0, 100.0, 10.0)
-_UNVALIDATED_STRENGTH = 10.0
+STRENGTHS = (3000.0, 1000.0, 300.0, 100.0, 10.0)
+UNVALIDATED_STRENGTH = 10.0
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:
@@ -58,9 +58,9 @@ def fit_across_folds(
 ) -> tuple[Linear, list[Linear]]:
     """Choose the penalty on the `judged` frames. Return the head of all frames, and each fold's head."""
     if not judged.any():
-        return fit_logistic(features, targets, classes, _UNVALIDATED_STRENGTH), []
+        return fit_logistic(features, targets, classes, UNVALIDATED_STRENGTH), []
     trials = {}
-    for strength in _STRENGTHS:
+    for strength in STRENGTHS:
         heads = [fit_logistic(features[~held], targets[~held], classes, strength) for held in held_out(folds)]
         logits = out_of_fold(heads, features, folds)
         trials[strength] = fit_temperature(logits[judged], targets[judged])[1], heads

@@ -7,8 +7,8 @@ import numpy as np
 from entrep.heads.linear import Linear, Standardiser, held_out
 
 _DIRECTIONS = 64
-_LEAST_FRAMES = 20
-_QUANTILE, _MARGIN = 0.99, 1.25
+LEAST_FRAMES = 20
+QUANTILE, _MARGIN = 0.99, 1.25
 
 
 @dataclass(frozen=True)
@@ -28,27 +28,27 @@ class Novelty:
     def is_unfamiliar(self, features: np.ndarray) -> bool:
         return bool(self.distance(features) > self.limit[0])
 
+    def reaching(self, distance: float) -> "Novelty":
+        """Set the limit a margin beyond how far frames of unseen groups lie."""
+        return replace(self, limit=np.array([_MARGIN * distance], np.float32))
 
-def _subspace(features: np.ndarray) -> Novelty:
-    standardise = Standardiser.fit(features)
-    x = standardise(features)
-    count = max(1, min(_DIRECTIONS, len(x) // 4, x.shape[1] // 4))
-    arrays = (
-        standardise.mean,
-        standardise.scale,
-        np.linalg.svd(x, full_matrices=False)[2][:count],
-        np.zeros(1),
-    )
+
+def subspace(standardise: Standardiser, main: np.ndarray, frames: int) -> Novelty:
+    """`main` holds the standardised features' main directions, the largest first."""
+    count = max(1, min(_DIRECTIONS, frames // 4, main.shape[1] // 4))
+    arrays = standardise.mean, standardise.scale, main[:count], np.zeros(1)
     return Novelty(*(np.ascontiguousarray(array, np.float32) for array in arrays))
 
 
+def _subspace(features: np.ndarray) -> Novelty:
+    standardise = Standardiser.fit(features)
+    return subspace(standardise, np.linalg.svd(standardise(features), full_matrices=False)[2], len(features))
+
+
 def fit_novelty(features: np.ndarray, folds: np.ndarray) -> Novelty | None:
-    """Set the limit a margin beyond how far frames of unseen groups lie."""
-    if len(features) < _LEAST_FRAMES or len(set(folds)) < 2:
+    if len(features) < LEAST_FRAMES or len(set(folds)) < 2:
         return None
     distances = np.concatenate(
         [_subspace(features[~held]).distance(features[held]) for held in held_out(folds)]
     )
-    return replace(
-        _subspace(features), limit=np.array([_MARGIN * np.quantile(distances, _QUANTILE)], np.float32)
-    )
+    return _subspace(features).reaching(np.quantile(distances, QUANTILE))

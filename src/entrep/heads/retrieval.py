@@ -8,11 +8,11 @@ from entrep.heads.linear import Linear, Standardiser, held_out, unit
 from entrep.heads.pair_loss import fit_bend
 
 # From nearly no whitening to strong whitening, in units of the mean variance.
-_SHRINKAGES = (100.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
-_UNVALIDATED_SHRINKAGE = 10.0
+SHRINKAGES = (100.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
+UNVALIDATED_SHRINKAGE = 10.0
 _STRENGTHS = (0.3, 0.03)
 _MOST_QUERIES = 1000
-_MOST_DIMENSIONS = 384
+MOST_DIMENSIONS = 384
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,20 @@ class Retrieval:
     figures: dict[str, float]
 
 
-def _whitenings(features: np.ndarray, links: np.ndarray, shrinkages: tuple[float, ...]) -> list[Linear]:
+def whitenings(scatter: np.ndarray, shrinkages: tuple[float, ...]) -> list[np.ndarray]:
+    """Return matrices that damp the directions in which views differ, given those differences' scatter."""
+    variances, directions = np.linalg.eigh(scatter)
+    relative = variances.clip(0) / max(variances.mean(), 1e-12)
+    return [(directions / np.sqrt(1 + relative / shrinkage)).T for shrinkage in shrinkages]
+
+
+def _whitening_heads(features: np.ndarray, links: np.ndarray, shrinkages: tuple[float, ...]) -> list[Linear]:
     standardise = Standardiser.fit(features)
     x = standardise(features)
     # Directions that no training frame spans are kept too, or a few frames would give a useless space.
-    main = np.linalg.svd(x, full_matrices=len(x) < _MOST_DIMENSIONS)[2][:_MOST_DIMENSIONS].T
+    main = np.linalg.svd(x, full_matrices=len(x) < MOST_DIMENSIONS)[2][:MOST_DIMENSIONS].T
     changes = (x[links[:, 0]] - x[links[:, 1]]) @ main
-    variances, directions = np.linalg.eigh(changes.T @ changes)
-    relative = variances.clip(0) / max(variances.mean(), 1e-12)
-    return [standardise.then((main @ directions / np.sqrt(1 + relative / s)).T) for s in shrinkages]
+    return [standardise.then(own @ main.T) for own in whitenings(changes.T @ changes, shrinkages)]
 
 
 def _vectors(head: Linear, features: np.ndarray) -> np.ndarray:
@@ -46,15 +51,19 @@ def _bent(
     return Linear(bend @ head.weight, bend @ head.bias)
 
 
+def reciprocal_ranks(head: Linear, features: np.ndarray, pairs: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """Rank the partner of each `asked` pair among all frames that are in a pair."""
+    gallery = np.unique(pairs)
+    queries, partners = np.searchsorted(gallery, pairs[asked][:_MOST_QUERIES]).T
+    vectors, rows = _vectors(head, features[gallery]), np.arange(len(queries))
+    scores = vectors[queries] @ vectors.T
+    scores[rows, queries] = -np.inf
+    return 1 / (1 + (scores > scores[rows, partners, None]).sum(axis=1))
+
+
 def _mrr(heads: dict[int, Linear], features: np.ndarray, pairs: np.ndarray, folds: np.ndarray) -> float:
-    gallery, reciprocals = np.unique(pairs), []
-    for fold, head in heads.items():
-        queries, partners = np.searchsorted(gallery, pairs[folds[pairs[:, 0]] == fold][:_MOST_QUERIES]).T
-        vectors, rows = _vectors(head, features[gallery]), np.arange(len(queries))
-        scores = vectors[queries] @ vectors.T
-        scores[rows, queries] = -np.inf
-        reciprocals.append(1 / (1 + (scores > scores[rows, partners, None]).sum(axis=1)))
-    return float(np.concatenate(reciprocals).mean())
+    ranks = [reciprocal_ranks(head, features, pairs, folds[pairs[:, 0]] == n) for n, head in heads.items()]
+    return float(np.concatenate(ranks).mean())
 
 
 def fit_retrieval(
@@ -68,13 +77,11 @@ def fit_retrieval(
     for fold, held in zip(np.unique(folds).tolist(), held_out(folds), strict=False):
         if held[pairs[:, 0]].any() and not held[pairs[:, 0]].all():
             renumbered = (np.cumsum(~held) - 1)[links[~held[links[:, 0]]]]
-            whitened[fold] = _whitenings(features[~held], renumbered, _SHRINKAGES)
+            whitened[fold] = _whitening_heads(features[~held], renumbered, SHRINKAGES)
     if not whitened:
-        return Retrieval(_whitenings(features, links, (_UNVALIDATED_SHRINKAGE,))[0], {}, {})
-    by_shrinkage = {
-        s: {fold: heads[n] for fold, heads in whitened.items()} for n, s in enumerate(_SHRINKAGES)
-    }
-    shrinkage = max(_SHRINKAGES, key=lambda s: _mrr(by_shrinkage[s], features, pairs, folds))
+        return Retrieval(_whitening_heads(features, links, (UNVALIDATED_SHRINKAGE,))[0], {}, {})
+    by_shrinkage = {s: {fold: heads[n] for fold, heads in whitened.items()} for n, s in enumerate(SHRINKAGES)}
+    shrinkage = max(SHRINKAGES, key=lambda s: _mrr(by_shrinkage[s], features, pairs, folds))
     trials = {0.0: by_shrinkage[shrinkage]}
     for strength in _STRENGTHS:
         trials[strength] = {
@@ -83,7 +90,7 @@ def fit_retrieval(
         }
     mrr = {strength: _mrr(heads, features, pairs, folds) for strength, heads in trials.items()}
     strength = max(mrr, key=mrr.__getitem__)
-    [head] = _whitenings(features, links, (shrinkage,))
+    [head] = _whitening_heads(features, links, (shrinkage,))
     figures = {"whitened_mrr": mrr[0], "pair_loss_mrr": max(mrr[s] for s in _STRENGTHS)}
     return Retrieval(
         _bent(head, features, pairs, groups, strength) if strength else head,

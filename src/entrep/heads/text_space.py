@@ -7,9 +7,9 @@ import numpy as np
 
 from entrep.heads.linear import Linear, Standardiser, held_out, ridge, unit
 
-_STRENGTHS = (10_000.0, 3000.0, 1000.0, 300.0, 100.0, 30.0)
-_UNVALIDATED_STRENGTH = 100.0
-_TRANSLATION_STRENGTH = 0.01
+STRENGTHS = (10_000.0, 3000.0, 1000.0, 300.0, 100.0, 30.0)
+UNVALIDATED_STRENGTH = 100.0
+TRANSLATION_STRENGTH = 0.01
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ def _validated(
 ) -> tuple[Linear, np.ndarray | None, dict[str, float]]:
     """`fit` takes a mask of frames and a penalty. Also return the out-of-fold vectors, if there are folds."""
     figures: dict[str, float] = {}
-    strength, out_of_fold = _UNVALIDATED_STRENGTH, None
-    for trial in _STRENGTHS if len(set(folds)) > 1 else ():
+    strength, out_of_fold = UNVALIDATED_STRENGTH, None
+    for trial in STRENGTHS if len(set(folds)) > 1 else ():
         vectors = np.zeros_like(targets)
         for held in held_out(folds):
             vectors[held] = unit(fit(~held, trial)(features[held]))
@@ -52,7 +52,7 @@ def fit_text_space(
         return standardise.then(ridge(standardise(features[rows]), centred[rows] - mean, strength), mean)
 
     frames, out_of_fold, figures = _validated(fit, features, centred, folds)
-    weight = np.eye(len(centre)) + ridge(wordings - centre, meanings - wordings, _TRANSLATION_STRENGTH)
+    weight = np.eye(len(centre)) + ridge(wordings - centre, meanings - wordings, TRANSLATION_STRENGTH)
     return TextSpace(frames, Standardiser(centre, np.ones_like(centre)).then(weight)), out_of_fold, figures
 
 

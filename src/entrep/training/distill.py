@@ -19,15 +19,15 @@ from entrep.data.read import as_dataset
 from entrep.data.splits import folds
 from entrep.fitting.threads import one_blas_thread
 from entrep.heads.bundle import Heads
-from entrep.heads.classifier import Classifier, Voter
+from entrep.heads.classifier import LEAST_TO_CALIBRATE, Classifier, Voter
 from entrep.heads.linear import Linear
 from entrep.heads.logistic import fit_temperature
 from entrep.heads.novelty import fit_novelty
 from entrep.runtime.engine import Engine
-from entrep.runtime.manifest import HEADS, ImageEncoderInfo, holds_only_a_model, write_model
+from entrep.runtime.manifest import HEADS, holds_only_a_model, write_model
 from entrep.runtime.model import Files, Model, engine_of
-from entrep.training.cache import CACHE_VERSION, cached_graph, checkpoint_path
-from entrep.training.encoders import ImageGraph, export_tuned
+from entrep.training.cache import CACHE_VERSION
+from entrep.training.encoders import ImageGraph, Tuned, tuned_graph
 from entrep.training.fit_image import fit_image, weigh_cases
 from entrep.training.pretrained import Pretrained, check_training_is_possible, locate
 from entrep.training.recipe import Member, Tune
@@ -35,7 +35,6 @@ from entrep.training.train import training_part
 
 STUDENT = Member(encoder="timm/resnet18.a1_in1k", size=112, drop_layers=1, tune=Tune(frozen_layers=2))
 _FOLDS = 7
-_LEAST_TO_CALIBRATE = 20
 
 
 def _teacher_features(teacher: Engine, found: Survey, mirrored: bool) -> np.ndarray:
@@ -88,7 +87,7 @@ def _student(
         ["student", CACHE_VERSION, source.digest, member.model_dump(), found.digests, taught, seed]
     )
 
-    def make() -> tuple[bytes, str]:
+    def train(checkpoint: Path) -> Tuned:
         from entrep.training.backbones import load_backbone
         from entrep.training.imitate import imitate
         from entrep.training.loop import Run
@@ -98,16 +97,11 @@ def _student(
         backbone = load_backbone(source, member)
         backbone.preprocess = backbone.preprocess.model_copy(update={"shrink": True})
         pixels = Pixels([record.path for record in found.data.records], backbone.preprocess)
-        run = Run("Distilling", (seed,), checkpoint_path(key), member.tune.epochs)
+        run = Run("Distilling", (seed,), checkpoint, member.tune.epochs)
         heads = imitate(backbone, pixels, targets, held, member.tune, run)
-        graph, arrays = export_tuned(backbone, source, pixels, heads, held, seed)
-        return graph.content, json.dumps([graph.info.model_dump(), arrays])
+        return Tuned(backbone, pixels, heads, held, member.tune.epochs)
 
-    content, line = cached_graph(key, make)
-    checkpoint_path(key).unlink(missing_ok=True)
-    info, arrays = json.loads(line)
-    heads = {name: Linear(*(np.array(part, np.float32) for part in parts)) for name, parts in arrays.items()}
-    return ImageGraph(content, ImageEncoderInfo.model_validate(info)), heads
+    return tuned_graph(key, source, seed, train)[:2]
 
 
 def _classifiers(
@@ -118,7 +112,7 @@ def _classifiers(
     for task, head in (("region", teacher.heads.region), ("type", teacher.heads.type)):
         if head:
             labels, temperature = _labelled(head, task, [*found.data.records]), None
-            if (judged := held & labels.any(axis=1)).sum() >= _LEAST_TO_CALIBRATE:
+            if (judged := held & labels.any(axis=1)).sum() >= LEAST_TO_CALIBRATE:
                 logits, truth = learnt[task](features[judged]), labels[judged].argmax(axis=1)
                 temperature = fit_temperature(logits, truth)[0]
                 figures[task] = {"accuracy": float((logits.argmax(axis=1) == truth).mean())}

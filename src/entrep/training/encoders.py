@@ -1,8 +1,10 @@
 """Encoders as int8 graphs, and what those graphs make of the training data."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageEnhance
@@ -19,7 +21,7 @@ from entrep.imaging.views import augmented
 from entrep.runtime.encoders import Graph, ImageEncoder, TextEncoder
 from entrep.runtime.manifest import TOKENIZER, ImageEncoderInfo, Origin
 from entrep.runtime.tokenizer import Tokenizer
-from entrep.training.cache import CACHE_VERSION, cached_graph, cached_vectors
+from entrep.training.cache import CACHE_VERSION, cached_graph, cached_vectors, checkpoint_path
 from entrep.training.pretrained import Pretrained
 from entrep.training.recipe import Member
 
@@ -102,24 +104,38 @@ def export_backbone(backbone: "Backbone", source: Pretrained, items: Sequence[np
     return ImageGraph(content, info)
 
 
-def export_tuned(
-    backbone: "Backbone",
-    source: Pretrained,
-    pixels: "Pixels",
-    heads: dict[str, Linear],
-    held: np.ndarray,
-    seed: int,
-) -> tuple[ImageGraph, dict[str, list[Any]]]:
-    """Calibrate on training frames. Also return each head's weight and bias for the int8 graph, as lists."""
+@dataclass(frozen=True)
+class Tuned:
+    """A network as training left it. `held` marks the frames that it never saw."""
+
+    backbone: "Backbone"
+    pixels: "Pixels"
+    heads: dict[str, Linear]
+    held: np.ndarray
+    epoch: int
+
+
+def _export_tuned(tuned: Tuned, source: Pretrained, seed: int) -> tuple[bytes, str]:
     from entrep.training.export import run_module
 
-    inputs = pixels.inputs(
-        np.random.default_rng(seed).permutation(np.flatnonzero(~held))[:_CALIBRATION_FRAMES].tolist()
-    )
-    graph = export_backbone(backbone, source, inputs)
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(~tuned.held))[:_CALIBRATION_FRAMES]
+    inputs = tuned.pixels.inputs(rows.tolist())
+    graph = export_backbone(tuned.backbone, source, inputs)
     # Rounding to int8 shifts features as well as blurring them, and the heads learnt on fp32 ones.
-    shift = (run_module(backbone, inputs) - np.array([*map(Graph(graph.content), inputs)])).mean(axis=0)
-    return graph, {name: [head.weight.tolist(), head(shift).tolist()] for name, head in heads.items()}
+    shift = (run_module(tuned.backbone, inputs) - np.array([*map(Graph(graph.content), inputs)])).mean(axis=0)
+    arrays = {name: [head.weight.tolist(), head(shift).tolist()] for name, head in tuned.heads.items()}
+    return graph.content, json.dumps([graph.info.model_dump(), arrays, tuned.epoch])
+
+
+def tuned_graph(
+    key: str, source: Pretrained, seed: int, train: Callable[[Path], Tuned]
+) -> tuple[ImageGraph, dict[str, Linear], int]:
+    """Return the int8 graph, its heads and its last epoch. `train` is given a checkpoint's path."""
+    content, line = cached_graph(key, lambda: _export_tuned(train(checkpoint_path(key)), source, seed))
+    checkpoint_path(key).unlink(missing_ok=True)
+    info, arrays, epoch = json.loads(line)
+    heads = {name: Linear(*(np.array(part, np.float32) for part in parts)) for name, parts in arrays.items()}
+    return ImageGraph(content, ImageEncoderInfo.model_validate(info)), heads, epoch
 
 
 def frozen_image_graph(source: Pretrained, member: Member | None = None) -> ImageGraph:

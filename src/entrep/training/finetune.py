@@ -1,5 +1,7 @@
 """Fine-tune a backbone on the dataset's labels."""
 
+from collections.abc import Callable, Mapping
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -12,10 +14,10 @@ from entrep.training.loop import Run, device, fit
 from entrep.training.losses import focal, organ_loss
 from entrep.training.pixels import Pixels
 from entrep.training.recipe import Tune
-from entrep.training.tasks import Tasks
+from entrep.training.tasks import Task, Tasks
 from entrep.training.unfreezing import Unfreezing
 
-_DROPOUT = 0.2
+DROPOUT = 0.2
 
 
 class Head(nn.Module):
@@ -23,7 +25,7 @@ class Head(nn.Module):
         super().__init__()
         self.sizes = sizes
         self.norm = nn.BatchNorm1d(width, affine=False)
-        self.drop, self.linear = nn.Dropout(_DROPOUT), nn.Linear(width, sum(sizes))
+        self.drop, self.linear = nn.Dropout(DROPOUT), nn.Linear(width, sum(sizes))
 
     def forward(self, features: Tensor) -> list[Tensor]:
         return self.linear(self.drop(self.norm(features))).float().split(self.sizes, dim=1)
@@ -49,18 +51,15 @@ def draw_epoch(rows: Tensor, classes: Tensor, tune: Tune) -> Tensor:
     return rows[order][: len(rows) // size * size].view(-1, size)
 
 
-def fine_tune(
-    backbone: Backbone, pixels: Pixels, tasks: Tasks, held: np.ndarray, tune: Tune, run: Run
-) -> tuple[dict[str, Linear], int]:
-    """Train on the frames that are not `held`. Return each task's head, and the epoch that was kept."""
-    torch.manual_seed(run.seed[0])
-    learnt = dict(tasks.heads)
-    if tasks.descriptions and tune.descriptions:
-        learnt["descriptions"] = tasks.descriptions
-    targets = torch.from_numpy(np.stack([task.targets for task in learnt.values()], axis=2))
-    rows, where = torch.from_numpy(np.flatnonzero(~held)), device()
-    head = Head(backbone.width(), [len(task.classes) for task in learnt.values()])
-    network = nn.Sequential(backbone.channels_last(), head)
+def _targets(learnt: Mapping[str, Task]) -> Tensor:
+    return torch.from_numpy(np.stack([task.targets for task in learnt.values()], axis=2))
+
+
+def batch_loss(
+    network: nn.Module, pixels: Pixels, tasks: Tasks, learnt: Mapping[str, Task], held: np.ndarray, tune: Tune
+) -> Callable[[Tensor], Tensor]:
+    """Return the function that augments some frames and gives their loss."""
+    targets, where = _targets(learnt), device()
     labels = [tuple(own) for own in targets[0].tolist()]
     alike = members_by_key(None if out else own for own, out in zip(labels, held, strict=True))
 
@@ -85,6 +84,23 @@ def fine_tune(
                     logits, own, torch.tensor(tasks.organs, device=where)
                 )
         return loss
+
+    return loss_of
+
+
+def fine_tune(
+    backbone: Backbone, pixels: Pixels, tasks: Tasks, held: np.ndarray, tune: Tune, run: Run
+) -> tuple[dict[str, Linear], int]:
+    """Train on the frames that are not `held`. Return each task's head, and the epoch that was kept."""
+    torch.manual_seed(run.seed[0])
+    learnt = dict(tasks.heads)
+    if tasks.descriptions and tune.descriptions:
+        learnt["descriptions"] = tasks.descriptions
+    targets = _targets(learnt)
+    rows, where = torch.from_numpy(np.flatnonzero(~held)), device()
+    head = Head(backbone.width(), [len(task.classes) for task in learnt.values()])
+    network = nn.Sequential(backbone.channels_last(), head)
+    loss_of = batch_loss(network, pixels, tasks, learnt, held, tune)
 
     @torch.no_grad()
     def held_out_loss() -> float:

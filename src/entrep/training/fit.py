@@ -57,7 +57,8 @@ def _classifier(
     return head, chances, {"accuracy": float(right.mean()), "calibration_error": error}
 
 
-def _described(found: Survey, tasks: Tasks, heads: Heads, parser: Parser) -> Described:
+def described(found: Survey, tasks: Tasks, typed_regions: Sequence[str], parser: Parser) -> Described:
+    region, kind = tasks.heads.get("region"), tasks.heads.get("type")
     data, texts = found.data, descriptions(found.data)
     label = {own.name: own for own in data.labels.classes}
     records = [
@@ -68,14 +69,14 @@ def _described(found: Survey, tasks: Tasks, heads: Heads, parser: Parser) -> Des
         records,
         np.array([bool(own) for own in texts]),
         found.groups,
-        tasks.heads["region"].targets[0] if heads.region else np.zeros(len(data), int),
-        [label[name] for name in heads.region.classes] if heads.region else [],
-        heads.type.classes if heads.type else (),
-        heads.typed_regions,
+        region.targets[0] if region else np.zeros(len(data), int),
+        [label[name] for name in region.classes] if region else [],
+        kind.classes if kind else (),
+        typed_regions,
     )
 
 
-def _quality_limits(found: Survey) -> tuple[float, ...]:
+def quality_limits(found: Survey) -> tuple[float, ...]:
     def measure_row(row: int) -> np.ndarray:
         image = read_frame(found.data.records[row].path)
         return measure(image, field_of_view(image))
@@ -139,11 +140,11 @@ def fit_heads(
     typed = {r.region for r in found.data.records if r.region and r.type and len(classifiers) == 2}
     region, kind = classifiers.get("region"), classifiers.get("type")
     heads = Heads(
-        features.shape[1], _quality_limits(found), region, kind, tuple(sorted(typed)), novelty=novelty
+        features.shape[1], quality_limits(found), region, kind, tuple(sorted(typed)), novelty=novelty
     )
 
     validated = first_is_frozen and all(head.temperature for head in classifiers.values())
-    frames = _described(found, tasks, heads, parser)
+    frames = described(found, tasks, heads.typed_regions, parser)
     concepts, findings, held = fit_concepts(parser, frames, features, folds, validated)
     heads = replace(heads, concepts=concepts, findings=findings)
     evidence = np.hstack([*chances.values(), held]) if validated and held is not None else None

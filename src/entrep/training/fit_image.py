@@ -23,7 +23,7 @@ _MOST_CASE_QUERIES = 300
 _PATCH_WIDTH = 128
 _GATES = (0.01, 0.03, 0.1, 0.3)
 _RERANK_SHARES = (0.3, 0.6, 0.9)
-_OTHER_PATIENTS_KEPT = 0.95
+OTHER_PATIENTS_KEPT = 0.95
 
 
 @dataclass(frozen=True)
@@ -133,5 +133,5 @@ def weigh_cases(
             lists.append((own[:, others], kinds[others] == kinds[row]))
     if not lists:
         return heads.ranking
-    limit = float(np.quantile([own[0].max() for own, _ in lists], _OTHER_PATIENTS_KEPT))
+    limit = float(np.quantile([own[0].max() for own, _ in lists], OTHER_PATIENTS_KEPT))
     return replace(heads.ranking, cases=fit_weights(lists, heads.ranking.cases), same_patient=limit)

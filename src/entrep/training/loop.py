@@ -58,6 +58,34 @@ def _copy(tensors: dict[str, Tensor], prefix: str = "") -> dict[str, Tensor]:
     }
 
 
+def seed_epoch(seed: Sequence[int], epoch: int) -> None:
+    torch.manual_seed(int(np.random.SeedSequence([*seed, epoch]).generate_state(1)[0]))
+
+
+class Stepper:
+    """The optimiser on its schedule, in half precision on a GPU."""
+
+    def __init__(self, head: nn.Module, unfreezing: Unfreezing, tune: Tune) -> None:
+        groups = [([*head.parameters()], tune.head_learning_rate), *unfreezing.groups()]
+        self.optimiser = torch.optim.AdamW(
+            [{"params": p} for p, _ in groups], weight_decay=tune.weight_decay, fused=True
+        )
+        self._peaks, self._tune, self._where = [peak for _, peak in groups], tune, device().type
+        self._scaler = torch.amp.GradScaler(self._where, enabled=self._where == "cuda")
+
+    def step(self, loss_of: Callable[[Tensor], Tensor], rows: Tensor, epochs_done: float) -> float:
+        factor = learning_rate_factor(epochs_done / self._tune.epochs, self._tune.schedule)
+        for group, peak in zip(self.optimiser.param_groups, self._peaks, strict=True):
+            group["lr"] = peak * factor
+        with torch.autocast(self._where, torch.float16, enabled=self._scaler.is_enabled()):
+            loss = loss_of(rows)
+        self.optimiser.zero_grad()
+        self._scaler.scale(loss).backward()
+        self._scaler.step(self.optimiser)
+        self._scaler.update()
+        return loss.item()
+
+
 class _State:
     """Everything that the next epoch depends on. Random numbers are seeded anew each epoch."""
 
@@ -103,38 +131,23 @@ def fit(
 
     `batches` draws an epoch's frame numbers, a row a step.
     """
-    where = device()
-    network.to(where)
-    groups = [([*head.parameters()], tune.head_learning_rate), *unfreezing.groups()]
-    optimiser = torch.optim.AdamW(
-        [{"params": p} for p, _ in groups], weight_decay=tune.weight_decay, fused=True
-    )
-    mixed = where.type == "cuda"
-    scaler = torch.amp.GradScaler(where.type, enabled=mixed)
+    network.to(device())
+    stepper = Stepper(head, unfreezing, tune)
     watch = held_out_loss if tune.patience else None
-    state = _State(network, optimiser, run.checkpoint)
+    state = _State(network, stepper.optimiser, run.checkpoint)
     if state.losses:
         note(f"{run.label}: resuming after epoch {len(state.losses)}.")
 
     for epoch in range(len(state.losses), run.stop):
         if watch and state.losses and epoch - state.best_epoch >= tune.patience:
             break
-        torch.manual_seed(int(np.random.SeedSequence([*run.seed, epoch]).generate_state(1)[0]))
+        seed_epoch(run.seed, epoch)
         network.train()
         unfreezing.begin(epoch)
         start, steps, total = time.monotonic(), batches(), 0.0
         label = f"{run.label}, epoch {epoch + 1} of {run.stop}"
         for step, rows in enumerate(track(steps, len(steps), label)):
-            factor = learning_rate_factor((epoch + (step + 0.5) / len(steps)) / tune.epochs, tune.schedule)
-            for group, (_, peak) in zip(optimiser.param_groups, groups, strict=True):
-                group["lr"] = peak * factor
-            with torch.autocast(where.type, torch.float16, enabled=mixed):
-                loss = loss_of(rows)
-            optimiser.zero_grad()
-            scaler.scale(loss).backward()
-            scaler.step(optimiser)
-            scaler.update()
-            total += loss.item() / len(steps)
+            total += stepper.step(loss_of, rows, epoch + (step + 0.5) / len(steps)) / len(steps)
         if not math.isfinite(total):
             raise EntrepError(f"{label}: the loss is no longer a number. Lower the recipe's learning_rate.")
         network.eval()

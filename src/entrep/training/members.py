@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,9 +16,8 @@ from entrep.data.groups import Survey
 from entrep.heads.classifier import predictable
 from entrep.heads.linear import Linear, held_out
 from entrep.heads.logistic import fit_across_folds
-from entrep.runtime.manifest import ImageEncoderInfo
-from entrep.training.cache import CACHE_VERSION, cached_graph, checkpoint_path
-from entrep.training.encoders import ImageGraph, export_tuned, frozen_image_graph
+from entrep.training.cache import CACHE_VERSION
+from entrep.training.encoders import ImageGraph, Tuned, frozen_image_graph, tuned_graph
 from entrep.training.pretrained import Pretrained
 from entrep.training.recipe import Member, Tune
 from entrep.training.tasks import Tasks
@@ -102,7 +101,7 @@ class _Tuning:
         paths = [record.path for record in self.found.data.records]
         return Pixels(paths, load_backbone(self.source, self.member).preprocess)
 
-    def _train(self, number: int, held: np.ndarray, stop: int, checkpoint: Path) -> tuple[bytes, str]:
+    def _train(self, number: int, held: np.ndarray, stop: int, checkpoint: Path) -> Tuned:
         from entrep.training.backbones import load_backbone
         from entrep.training.finetune import fine_tune
         from entrep.training.loop import Run
@@ -113,16 +112,12 @@ class _Tuning:
         run = Run(label, (self.seed, number), checkpoint, stop, self.tune.epochs * sum(sizes[number + 1 :]))
         backbone = load_backbone(self.source, self.member)
         heads, epoch = fine_tune(backbone, self._pixels, self.tasks, held, self.tune, run)
-        graph, arrays = export_tuned(backbone, self.source, self._pixels, heads, held, self.seed)
-        return graph.content, json.dumps([graph.info.model_dump(), arrays, epoch])
+        return Tuned(backbone, self._pixels, heads, held, epoch)
 
     def _run(self, number: int, held: np.ndarray, stop: int) -> tuple[View, int]:
-        key = f"{self._key} {number}"
-        content, line = cached_graph(key, lambda: self._train(number, held, stop, checkpoint_path(key)))
-        checkpoint_path(key).unlink(missing_ok=True)
-        info, arrays, epoch = json.loads(line)
-        heads = {name: Linear(*(np.array(p, np.float32) for p in parts)) for name, parts in arrays.items()}
-        return View(ImageGraph(content, ImageEncoderInfo.model_validate(info)), heads), epoch
+        train = partial(self._train, number, held, stop)
+        graph, heads, epoch = tuned_graph(f"{self._key} {number}", self.source, self.seed, train)
+        return View(graph, heads), epoch
 
     def views(self) -> tuple[list[View], list[View]]:
         """Return the views to keep, and each fold's."""

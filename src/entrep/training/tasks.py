@@ -48,9 +48,13 @@ def _description(record: Record) -> str | None:
     return name_key(record.descriptions[0]) if record.descriptions else None
 
 
-def tasks_of(data: Dataset) -> Tasks:
-    """A head with fewer than two classes is left out, with a line that says so."""
-    regions = [name for name in data.labels.names if name in {record.region for record in data.records}]
+def tasks_of(data: Dataset, regions: list[str] | None = None, types: list[str] | None = None) -> Tasks:
+    """A head with fewer than two classes is left out, with a line that says so.
+
+    `regions` and `types` are the data's own, unless it is one site's part of more.
+    """
+    regions = regions or [name for name in data.labels.names if name in {r.region for r in data.records}]
+    types = types or sorted({record.type for record in data.records if record.type})
     mirrored = [mirror(record, data.labels) for record in data.records]
     mirrored = [m if m and (m.region is None or m.region in regions) else None for m in mirrored]
 
@@ -66,7 +70,6 @@ def tasks_of(data: Dataset) -> Tasks:
 
     partners = [mirrored_class(name, data.labels) for name in regions]
     swap = [regions.index(partner) for partner in partners if partner in regions]
-    types = sorted({record.type for record in data.records if record.type})
     heads = {
         "region": task(regions, lambda r: r.region, swap if len(swap) == len(regions) else None),
         "type": task(types, lambda r: r.type, list(range(len(types)))),

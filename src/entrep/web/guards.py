@@ -1,9 +1,7 @@
 """Refuse foreign Host headers, cross-site requests and oversized bodies, before any route sees them."""
 
-import ipaddress
 import traceback
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -13,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from entrep.core.network import ip_address, is_loopback
 from entrep.core.progress import note, silently
 
 _HEADERS = {
@@ -24,17 +23,6 @@ _HEADERS = {
     # A removed patient must not live on in a browser's cache.
     "Cache-Control": "no-store",
 }
-
-
-def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host)
-    return None
-
-
-def is_loopback(host: str) -> bool:
-    address = _address(host)
-    return address.is_loopback if address else host.lower() == "localhost"
 
 
 @dataclass(frozen=True)
@@ -51,7 +39,7 @@ class Reach:
         except ValueError:
             return False
         named = host in [name.lower() for name in self.names]
-        return "@" not in header and (is_loopback(host) or named or bool(self.public and _address(host)))
+        return "@" not in header and (is_loopback(host) or named or bool(self.public and ip_address(host)))
 
 
 def _is_cross_site(method: str, path: str, headers: Headers) -> bool:

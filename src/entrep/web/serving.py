@@ -11,8 +11,9 @@ import uvicorn
 from fastapi import FastAPI
 
 from entrep.core.errors import EntrepError, first_line
+from entrep.core.network import is_loopback, listen
 from entrep.core.progress import note
-from entrep.web.guards import Reach, is_loopback
+from entrep.web.guards import Reach
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,7 @@ class Server:
             raise EntrepError(
                 f"{certificate}: not a PEM certificate with its key ({first_line(error)})"
             ) from error
-        try:
-            family = socket.AF_INET6 if ":" in host else socket.AF_INET
-            self._socket = socket.create_server((host, address.port), family=family)
-        except OSError as error:
-            cause = first_line(error).partition(" (while")[0]
-            raise EntrepError(
-                f"Cannot listen on {host}, port {address.port}: {cause}. See --port."
-            ) from error
+        self._socket = listen(host, address.port)
         # Accepted connections inherit this. Without it, each small reply waits 40 ms for an acknowledgement.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         shown = (

@@ -1,0 +1,1 @@
+"""Train one model at several sites, whose frames stay where they are."""

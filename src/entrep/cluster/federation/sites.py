@@ -1,0 +1,53 @@
+"""The sites as the coordinator sees them: it asks all of them one question, and adds up the answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from entrep.heads.moments import Moments
+from entrep.training.encoders import ImageGraph
+
+NO_FOLD = -1
+
+
+@dataclass(frozen=True)
+class View:
+    """A graph that every site has run, and its features' moments: in one part, or one for each fold."""
+
+    name: str
+    graph: ImageGraph
+    parts: Sequence[Moments]
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments.joined(self.parts)
+
+    @cached_property
+    def main(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.moments.main_directions()
+
+
+def without(parts: Sequence[Moments], fold: int) -> Moments:
+    return Moments.joined(part for number, part in enumerate(parts) if number != fold)
+
+
+class Sites(ABC):
+    @abstractmethod
+    def ask(self, question: str, **arguments: object) -> list[Any]:
+        """Return each site's answer, always in the same order. A question is a method of `Site`."""
+
+    def total(self, question: str, **arguments: object) -> list[Any]:
+        """Add up answers that are lists of numbers and arrays."""
+        answers = zip(*self.ask(question, **arguments), strict=True)
+        return [np.sum(own, axis=0, dtype=np.float64) for own in answers]
+
+    def moments(self, question: str, **arguments: object) -> Moments:
+        return Moments.joined(Moments(**answer) for answer in self.ask(question, **arguments))
+
+    def view(self, name: str, graph: ImageGraph, folds: Sequence[int] = (NO_FOLD,)) -> View:
+        self.ask("encode", view=name, graph=graph.content, info=graph.info.model_dump())
+        return View(name, graph, [self.moments("moments", view=name, fold=fold) for fold in folds])

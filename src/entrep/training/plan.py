@@ -1,0 +1,95 @@
+"""What a training run was asked for, and the model folder that it writes."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from entrep.core.files import PathLike, digest_of
+from entrep.core.progress import note
+from entrep.core.textfiles import read_toml
+from entrep.heads.bundle import Heads
+from entrep.language.ontology import Ontology, built_in
+from entrep.language.parser import Parser
+from entrep.runtime.manifest import (
+    HEADS,
+    ONTOLOGY,
+    TEXT_ENCODER,
+    TOKENIZER,
+    ImageEncoderInfo,
+    Manifest,
+    write_model,
+)
+from entrep.training.encoders import ImageGraph, TextGraph
+from entrep.training.pretrained import Pretrained, check_training_is_possible, locate
+from entrep.training.recipe import Member, load_recipe
+
+_GOOD_INT8_COSINE = 0.95
+
+
+def _name_graphs(graphs: Sequence[ImageGraph]) -> tuple[dict[str, bytes], tuple[ImageEncoderInfo, ...]]:
+    """Give each distinct graph a file. A mirrored view shares its plain view's."""
+    names: dict[bytes, str] = {}
+    for graph in graphs:
+        origin = graph.info.origin
+        if graph.content not in names and origin.int8_cosine < _GOOD_INT8_COSINE:
+            note(f"{origin.name} quantises badly: int8 and fp32 have a cosine of {origin.int8_cosine:.2f}.")
+        names.setdefault(graph.content, f"image-{len(names)}.onnx" if names else "image.onnx")
+    infos = tuple(graph.info.model_copy(update={"file": names[graph.content]}) for graph in graphs)
+    return {name: content for content, name in names.items()}, infos
+
+
+class Plan:
+    """`encoder` replaces the recipe's last one."""
+
+    def __init__(
+        self,
+        recipe: PathLike,
+        encoder: PathLike | None,
+        text_encoder: PathLike | None,
+        ontology: PathLike | None,
+        seed: int,
+    ) -> None:
+        check_training_is_possible(seed)
+        self.name, self.recipe, self.seed, self._encoder = str(recipe), load_recipe(recipe), seed, encoder
+        self.text_encoder = text_encoder or self.recipe.text_encoder
+        self.extension = {} if ontology is None else read_toml(Path(ontology))
+        self.parser = Parser(Ontology([built_in(), (ontology, self.extension)]))
+
+    @cached_property
+    def members(self) -> list[tuple[Pretrained, Member]]:
+        """Vectors come from the first member, and a frozen one's are not fitted to the training frames."""
+        *others, last = self.recipe.members
+        pairs = [(own.encoder, own) for own in others] + [(self._encoder or last.encoder, last)]
+        found = [(locate(name), own.model_copy(update={"encoder": str(name)})) for name, own in pairs]
+        return sorted(found, key=lambda pair: bool(pair[1].tune))
+
+    def write(
+        self,
+        out: Path,
+        graphs: Sequence[ImageGraph],
+        text: TextGraph | None,
+        heads: Heads,
+        resolved: dict[str, int],
+        **facts: Any,
+    ) -> None:
+        """`resolved` joins the recipe in the manifest, and `facts` are the manifest's about the data."""
+        files, infos = _name_graphs(graphs)
+        files[HEADS] = heads.to_bytes()
+        if self.extension:
+            files[ONTOLOGY] = tomli_w.dumps(self.extension).encode()
+        if text:
+            files |= {TEXT_ENCODER: text.content, TOKENIZER: text.tokenizer}
+        members = [own.model_dump(mode="json") | {"encoder": source.name} for source, own in self.members]
+        manifest = Manifest(
+            written_by=f"entrep {version('entrep')}",
+            image_encoders=infos,
+            text_encoder=text.origin if text else None,
+            files={name: digest_of(content) for name, content in files.items()},
+            recipe={"seed": self.seed, **resolved, "members": members},
+            **facts,
+        )
+        write_model(out, manifest, files)
