@@ -1,5 +1,6 @@
 """Fit what search by image needs: the vector, the gate, the reranker, and the weights of similar cases."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -9,7 +10,8 @@ from entrep.core.names import name_key
 from entrep.core.progress import note
 from entrep.data.groups import Survey, members_by_key
 from entrep.heads.bundle import Heads, Ranking
-from entrep.heads.linear import Linear, Standardiser, unit
+from entrep.heads.linear import Linear, unit
+from entrep.heads.moments import Moments
 from entrep.heads.retrieval import Retrieval, fit_retrieval
 from entrep.heads.weights import fit_weights
 from entrep.runtime.by_image import evidence_of_cases, same_view
@@ -19,10 +21,10 @@ from entrep.training.encoders import ImageGraph
 
 _MOST_VIEWS = 500
 _MOST_PAIRS = 300
-_MOST_CASE_QUERIES = 300
+MOST_CASE_QUERIES = 300
 _PATCH_WIDTH = 128
 _GATES = (0.01, 0.03, 0.1, 0.3)
-_RERANK_SHARES = (0.3, 0.6, 0.9)
+RERANK_SHARES = (0.3, 0.6, 0.9)
 OTHER_PATIENTS_KEPT = 0.95
 
 
@@ -55,17 +57,49 @@ def fit_image(found: Survey, graph: ImageGraph, features: np.ndarray, folds: np.
     return fit_retrieval(features, views, views, found.groups[every], folds[every])
 
 
-def _patch_head(patches: np.ndarray) -> Linear | None:
+def fit_patch_head(patches: Moments, a_frame: int) -> Linear | None:
     """Keep as many of the patches' main directions as a frame's bytes allow, each with an equal say."""
-    if not (width := min(_PATCH_WIDTH, MOST_BYTES // max(patches.shape[1], 1), patches.shape[2])):
+    if not (width := min(_PATCH_WIDTH, MOST_BYTES // max(a_frame, 1), len(patches.mean))):
         return None
-    standardise = Standardiser.fit(flat := patches.reshape(-1, patches.shape[2]))
-    x = standardise(flat)
-    variances, directions = (part[..., -width:] for part in np.linalg.eigh(x.T @ x / len(x)))
-    return standardise.then((directions / np.sqrt(variances.clip(1e-6))).T)
+    squares, directions = (part[:width] for part in patches.main_directions())
+    return patches.standardiser().then(directions / np.sqrt((squares / patches.count).clip(1e-6))[:, None])
 
 
-def _fold_vectors(head: Linear, features: np.ndarray, evidence: np.ndarray) -> Vectors:
+@dataclass(frozen=True)
+class PairTrial:
+    """A sample of pairs to judge a ranking by. `pairs` are positions in `rows`, as `patches` are."""
+
+    rows: np.ndarray
+    pairs: np.ndarray
+    patches: np.ndarray
+
+    @classmethod
+    def of(cls, found: Survey, graph: ImageGraph, known: Pairs) -> "PairTrial":
+        pairs = np.random.default_rng(0).permutation(known.wanted)[:_MOST_PAIRS]
+        rows, local = np.unique(pairs, return_inverse=True)
+        return cls(rows, local.reshape(-1, 2), graph.patches(found, rows.tolist()))
+
+    def moments(self) -> Moments:
+        frames, count, width = self.patches.shape
+        return Moments.of(self.patches.reshape(frames * count, width))
+
+    def packed(self, head: Linear | None) -> np.ndarray:
+        return pack(self.patches @ head.weight.T + head.bias) if head else self.patches
+
+    def reciprocals(
+        self, heads: Heads, by_fold: Mapping[int, Vectors], folds: np.ndarray, packed: np.ndarray
+    ) -> list[float]:
+        """`by_fold` holds the rows' vectors from the head that did not see that fold."""
+        found, numbers = [], np.arange(len(self.rows))
+        for query, partner in self.pairs.tolist():
+            if vectors := by_fold.get(folds[self.rows[query]]):
+                gallery = Gallery(vectors, np.zeros(len(numbers), bool), packed.__getitem__)
+                hits = same_view(heads, gallery, vectors.row(query), packed[query], None, numbers != query)
+                found.append(1 / (1 + [hit.row for hit in hits].index(partner)))
+        return found
+
+
+def fold_vectors(head: Linear, features: np.ndarray, evidence: np.ndarray) -> Vectors:
     return Vectors(unit(features @ head.weight.T + head.bias), np.zeros((len(features), 0)), evidence)
 
 
@@ -76,26 +110,13 @@ def choose_stages(
     known = pairs_of(found)
     if not known or not image.by_fold:
         return heads, {}
-    pairs = np.random.default_rng(0).permutation(known.wanted)[:_MOST_PAIRS]
-    rows, local = np.unique(pairs, return_inverse=True)
-    raw, features = graph.patches(found, rows.tolist()), graph.features(found, rows.tolist())
-    patch_head = _patch_head(raw)
-    packed = pack(raw @ patch_head.weight.T + patch_head.bias) if patch_head else raw
-    galleries = {
-        fold: Gallery(
-            _fold_vectors(head, features, evidence[rows]), np.zeros(len(rows), bool), packed.__getitem__
-        )
-        for fold, head in image.by_fold.items()
-    }
+    trial = PairTrial.of(found, graph, known)
+    patch_head = fit_patch_head(trial.moments(), trial.patches.shape[1])
+    packed, features = trial.packed(patch_head), graph.features(found, trial.rows.tolist())
+    by_fold = {n: fold_vectors(head, features, evidence[trial.rows]) for n, head in image.by_fold.items()}
 
     def mrr(ranking: Ranking) -> float:
-        trial, reciprocals = replace(heads, ranking=ranking), []
-        for query, partner in local.reshape(-1, 2).tolist():
-            if gallery := galleries.get(folds[rows[query]]):
-                others = np.arange(len(rows)) != query
-                hits = same_view(trial, gallery, gallery.vectors.row(query), packed[query], None, others)
-                reciprocals.append(1 / (1 + [hit.row for hit in hits].index(partner)))
-        return float(np.mean(reciprocals))
+        return float(np.mean(trial.reciprocals(replace(heads, ranking=ranking), by_fold, folds, packed)))
 
     parents = {label.name: label.organ for label in found.data.labels.classes}
     classes = heads.region.classes if heads.region else ()
@@ -105,7 +126,7 @@ def choose_stages(
     gated = max(
         [plain, *(replace(plain, gate=g, gate_levels=own) for own in levels for g in _GATES)], key=mrr
     )
-    final = max([gated, *(replace(gated, rerank=share) for share in _RERANK_SHARES if patch_head)], key=mrr)
+    final = max([gated, *(replace(gated, rerank=share) for share in RERANK_SHARES if patch_head)], key=mrr)
     figures = {"recall_mrr": mrr(plain), "gated_mrr": mrr(gated), "mrr": mrr(final)}
     return replace(heads, ranking=final, patches=patch_head if final.rerank else None), figures
 
@@ -123,10 +144,10 @@ def weigh_cases(
         name_key(r.descriptions[0]) if r.descriptions else f"{r.region} {r.type}" for r in found.data.records
     ]
     kinds = np.unique(keys, return_inverse=True)[1]
-    sample = np.random.default_rng(0).permutation(len(keys))[:_MOST_CASE_QUERIES]
+    sample = np.random.default_rng(0).permutation(len(keys))[:MOST_CASE_QUERIES]
     lists = []
     for fold, head in image.by_fold.items():
-        vectors = _fold_vectors(head, features, evidence)
+        vectors = fold_vectors(head, features, evidence)
         for row in sample[folds[sample] == fold].tolist():
             others = found.groups != found.groups[row]
             own = evidence_of_cases(heads, vectors, vectors.row(row))

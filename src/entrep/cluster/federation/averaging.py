@@ -32,7 +32,7 @@ def train_adapters(
     assert member.tune
     plain = sites.view(name, frozen_image_graph(source, member.model_copy(update={"tune": None})))
     held, sizes = [*range(folds), NO_FOLD], [*map(len, tasks.values())]
-    standardise = plain.moments.standardiser()
+    standardise = plain.whole.standardise
     # From a head that already tells all classes apart, a site with only one of them has little to pull at.
     starts = [
         fit_linear(sites, plain, task, len(own), held, [_STARTING_STRENGTH]) for task, own in tasks.items()

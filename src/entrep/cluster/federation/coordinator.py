@@ -98,18 +98,15 @@ class Coordinator:
         frames = Described.without_frames(known if "region" in tasks else [], tasks.get("type", ()), typed)
         calibrated = all(head.temperature for head in classifiers.values())
         concepts, findings = classes.fit_concepts(sites, plan.parser, frames, members[0], calibrated)
-        image, ranking = vectors.fit_image(sites, first)
         limits = tuple(np.min([own["limits"] for own in rosters], axis=0).tolist())
         heads = Heads(first.graph.info.width, limits, classifiers.get("region"), classifiers.get("type"))
         heads = replace(
-            heads,
+            vectors.with_image(sites, first, heads),
             typed_regions=tuple(typed),
-            image=image,
             text=vectors.fit_text(sites, first, self._text),
             novelty=vectors.fit_novelty(sites, first),
             findings=findings,
             concepts=concepts,
-            ranking=ranking,
             vocabulary=sorted(plain_words(text for label in labels.classes for text in wordings_of(label))),
             descriptions=[*map(wordings_of, known)],
         )

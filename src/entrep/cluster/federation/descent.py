@@ -20,8 +20,8 @@ def fit_linear(
     sites: Sites, view: View, task: str, outputs: int, held: Sequence[int], strengths: Sequence[float]
 ) -> list[list[Linear]]:
     """Return a head for each fold left out and each penalty. They share rounds, since a network is slow."""
-    standardise, count = view.moments.standardiser(), view.moments.count
-    squares, directions = (own[:count] for own in view.main)
+    standardise, count = view.whole.standardise, view.whole.count
+    squares, directions = view.whole.squares[:count], view.whole.directions[:count]
     axes = directions / standardise.scale
     penalty = np.array([np.r_[np.full(len(axes), own), _BIAS_PENALTY] for own in strengths])[:, None]
     # In these units the curvature is about the same in every direction, so few steps are needed.

@@ -16,6 +16,7 @@ from entrep.data.groups import survey
 from entrep.data.splits import folds as make_folds
 from entrep.fitting.concepts import labels_within, sightings
 from entrep.fitting.text import embed_captions
+from entrep.heads.bundle import Heads, Ranking
 from entrep.heads.classifier import vote
 from entrep.heads.correction import Loss, class_loss
 from entrep.heads.findings import PRESENT, UNJUDGED, finding_loss
@@ -29,7 +30,7 @@ from entrep.runtime.encoders import TextEncoder
 from entrep.runtime.manifest import ImageEncoderInfo
 from entrep.training.encoders import ImageGraph
 from entrep.training.fit import described, quality_limits
-from entrep.training.fit_image import pairs_of
+from entrep.training.fit_image import MOST_CASE_QUERIES, PairTrial, fold_vectors, pairs_of
 from entrep.training.pretrained import check_training_is_possible, locate
 from entrep.training.recipe import Member
 from entrep.training.tasks import tasks_of
@@ -40,11 +41,14 @@ if TYPE_CHECKING:
 FINDINGS = "findings"
 # The first member's features, which search uses.
 FIRST = "0"
-_MOST_CASE_QUERIES = 300
 
 Arrays = dict[str, np.ndarray]
 # For each fold, the head that did not see it: its `view`, its `fold` and the `head`.
 Ballot = list[dict[str, Any]]
+
+
+def _map(weight: np.ndarray) -> Linear:
+    return Linear(weight, np.zeros(1, np.float32))
 
 
 class Site:
@@ -57,6 +61,7 @@ class Site:
         self._features: Arrays = {}
         self._losses: dict[str, Loss] = {}
         self._labelled: Arrays = {}
+        self._reduced: dict[int, np.ndarray] = {}
         self._pixels: dict[str, Pixels] = {}
 
     def roster(self) -> dict[str, Any]:
@@ -85,7 +90,10 @@ class Site:
         return counts
 
     def encode(self, view: str, graph: bytes, info: Any) -> None:
-        self._features[view] = ImageGraph(graph, ImageEncoderInfo.model_validate(info)).features(self._found)
+        own = ImageGraph(graph, ImageEncoderInfo.model_validate(info))
+        self._features[view] = own.features(self._found)
+        if view == FIRST:
+            self._graph = own
 
     def moments(self, view: str, fold: int) -> Moments:
         return Moments.of(self._features[view][(self._folds == fold) | (fold == NO_FOLD)])
@@ -146,26 +154,46 @@ class Site:
         far = Novelty(**novelty).distance(self._features[FIRST][self._folds == fold])
         return [np.histogram(far.clip(edges[0], edges[-1]), edges)[0]]
 
-    def changes(self, basis: Arrays, folds: int) -> list[np.ndarray]:
-        """Give each fold's summed outer products of the differences between views of one site."""
-        self._reduced = x = Linear(**basis)(self._features[FIRST])
+    def changes(self, basis: Arrays, held: int) -> list[np.ndarray]:
+        """Give the summed outer products of the differences between paired frames, without one fold."""
+        self._reduced[held] = x = Linear(**basis)(self._features[FIRST])
         links = self._pairs.links if self._pairs else np.zeros((0, 2), int)
+        links = links[self._folds[links[:, 0]] != held]
         differences = x[links[:, 0]] - x[links[:, 1]]
-        parts = (differences[self._folds[links[:, 0]] == fold] for fold in range(folds))
-        return [np.array([part.T @ part for part in parts])]
+        return [differences.T @ differences]
 
     def judge_pairs(self, fold: int, maps: np.ndarray) -> list[np.ndarray]:
         """Give, for each map, the summed reciprocal ranks of this fold's pairs among the site's frames."""
         if not self._pairs:
             return [np.zeros(len(maps))]
-        pairs, heads = self._pairs.wanted, (Linear(own, np.zeros(1, np.float32)) for own in maps)
+        pairs, x = self._pairs.wanted, self._reduced[fold]
         asked = self._folds[pairs[:, 0]] == fold
-        return [np.array([reciprocal_ranks(head, self._reduced, pairs, asked).sum() for head in heads])]
+        return [np.array([reciprocal_ranks(_map(own), x, pairs, asked).sum() for own in maps])]
+
+    def patch_moments(self) -> Moments | None:
+        self._trial = self._pairs and PairTrial.of(self._found, self._graph, self._pairs)
+        return self._trial and self._trial.moments()
+
+    def judge_reranker(
+        self, folds: list[int], maps: np.ndarray, head: Arrays, shares: list[float]
+    ) -> list[Any]:
+        """`maps` has one for each fold. Give the summed reciprocal ranks for each share of the reranker."""
+        if not (trial := self._trial):
+            return [np.zeros(len(shares))]
+        packed, one_region = trial.packed(Linear(**head)), np.ones((len(trial.rows), 1))
+        by_fold = {
+            fold: fold_vectors(_map(own), self._reduced[fold][trial.rows], one_region)
+            for fold, own in zip(folds, maps, strict=True)
+        }
+        trials = (Heads(0, (), ranking=Ranking(rerank=share)) for share in shares)
+        return [
+            np.array([sum(trial.reciprocals(own, by_fold, self._folds, packed)) for own in trials], float)
+        ]
 
     def likeness(self, whitening: np.ndarray, edges: np.ndarray) -> list[np.ndarray]:
         """Count frames by their cosine with the nearest one of another group."""
-        vectors, groups = unit(self._reduced @ whitening.T), self._found.groups
-        rows = np.random.default_rng(0).permutation(len(groups))[:_MOST_CASE_QUERIES]
+        vectors, groups = unit(self._reduced[NO_FOLD] @ whitening.T), self._found.groups
+        rows = np.random.default_rng(0).permutation(len(groups))[:MOST_CASE_QUERIES]
         cosines = np.where(groups[rows, None] == groups, -np.inf, vectors[rows] @ vectors.T)
         return [np.histogram(cosines.max(axis=1).clip(None, 1), edges)[0]]
 

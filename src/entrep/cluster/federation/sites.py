@@ -8,10 +8,25 @@ from typing import Any
 
 import numpy as np
 
+from entrep.heads.linear import Standardiser
 from entrep.heads.moments import Moments
 from entrep.training.encoders import ImageGraph
 
 NO_FOLD = -1
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How some frames' standardised features spread: along `directions`, the largest `squares` first."""
+
+    count: int
+    standardise: Standardiser
+    squares: np.ndarray
+    directions: np.ndarray
+
+    @classmethod
+    def of(cls, moments: Moments) -> "Spread":
+        return cls(moments.count, moments.standardiser(), *moments.main_directions())
 
 
 @dataclass(frozen=True)
@@ -23,12 +38,14 @@ class View:
     parts: Sequence[Moments]
 
     @cached_property
-    def moments(self) -> Moments:
-        return Moments.joined(self.parts)
+    def whole(self) -> Spread:
+        return Spread.of(Moments.joined(self.parts))
 
     @cached_property
-    def main(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.moments.main_directions()
+    def rests(self) -> dict[int, Spread]:
+        """The spread without each fold, where that holds some frames but not all."""
+        folds = [fold for fold, part in enumerate(self.parts) if 0 < part.count < self.whole.count]
+        return {fold: Spread.of(without(self.parts, fold)) for fold in folds}
 
 
 def without(parts: Sequence[Moments], fold: int) -> Moments:

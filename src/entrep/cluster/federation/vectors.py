@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from entrep.cluster.federation.sites import Sites, View, without
+from entrep.cluster.federation.sites import NO_FOLD, Sites, Spread, View, without
 from entrep.core.progress import note
 from entrep.heads import novelty, retrieval, text_space
-from entrep.heads.bundle import Ranking
+from entrep.heads.bundle import Heads, Ranking
 from entrep.heads.linear import Linear, Standardiser
 from entrep.heads.moments import Moments
+from entrep.runtime.encoders import Graph
 from entrep.training.encoders import TextGraph
-from entrep.training.fit_image import OTHER_PATIENTS_KEPT
+from entrep.training.fit_image import OTHER_PATIENTS_KEPT, RERANK_SHARES, fit_patch_head
 
 _DISTANCES, _COSINES = np.geomspace(1e-4, 1e4, 500), np.linspace(-1, 1, 201)
 _ALL_ONE_TEXT = 0.9999
@@ -22,34 +23,54 @@ def _quantile(counts: np.ndarray, edges: np.ndarray, share: float) -> float:
 
 
 def fit_novelty(sites: Sites, view: View) -> novelty.Novelty | None:
-    folds = [fold for fold, part in enumerate(view.parts) if part.count]
-    if view.moments.count < novelty.LEAST_FRAMES or len(folds) < 2:
+    def judge(spread: Spread) -> novelty.Novelty:
+        return novelty.subspace(spread.standardise, spread.directions, spread.count)
+
+    if view.whole.count < novelty.LEAST_FRAMES or not view.rests:
         note("Unfamiliar pictures will not be flagged: that needs 20 frames in groups.")
         return None
-    counts = np.zeros(len(_DISTANCES) - 1)
-    for fold in folds:
-        rest = without(view.parts, fold)
-        judge = novelty.subspace(rest.standardiser(), rest.main_directions()[1], rest.count)
-        counts += sites.total("distances", novelty=judge, fold=fold, edges=_DISTANCES)[0]
-    whole = novelty.subspace(view.moments.standardiser(), view.main[1], view.moments.count)
-    return whole.reaching(_quantile(counts, _DISTANCES, novelty.QUANTILE))
+    counts = [
+        sites.total("distances", novelty=judge(rest), fold=fold, edges=_DISTANCES)[0]
+        for fold, rest in view.rests.items()
+    ]
+    return judge(view.whole).reaching(_quantile(np.sum(counts, axis=0), _DISTANCES, novelty.QUANTILE))
 
 
-def fit_image(sites: Sites, view: View) -> tuple[Linear, Ranking]:
-    """Whiten as far as held-out pairs gain. Without pairs or groups, the main directions are only kept."""
-    standardise, main = view.moments.standardiser(), view.main[1][: retrieval.MOST_DIMENSIONS]
-    [changes] = sites.total("changes", basis=standardise.then(main), folds=len(view.parts))
-    scatter, shrinkage = changes.sum(axis=0), retrieval.UNVALIDATED_SHRINKAGE
-    if len(folds := np.flatnonzero(changes.any(axis=(1, 2))).tolist()) > 1:
-        ranks = np.zeros(len(retrieval.SHRINKAGES))
-        for fold in folds:
-            maps = np.array(retrieval.whitenings(scatter - changes[fold], retrieval.SHRINKAGES), np.float32)
-            ranks += sites.total("judge_pairs", fold=fold, maps=maps)[0]
-        shrinkage = retrieval.SHRINKAGES[ranks.argmax()]
-    [whitening], ranking = retrieval.whitenings(scatter, (shrinkage,)), Ranking()
+def _whitenings(sites: Sites, spread: Spread, held: int) -> np.ndarray | None:
+    """Return one for each shrinkage, in the main directions, or None if there is no pair to learn from."""
+    basis = spread.standardise.then(spread.directions[: retrieval.MOST_DIMENSIONS])
+    [scatter] = sites.total("changes", basis=basis, held=held)
+    return (
+        np.array(retrieval.whitenings(scatter, retrieval.SHRINKAGES), np.float32) if scatter.any() else None
+    )
+
+
+def _reranker(sites: Sites, view: View, maps: dict[int, np.ndarray]) -> tuple[Linear | None, float]:
+    if not maps or not (shape := Graph(view.graph.content).patch_shape):
+        return None, 0.0
+    patches = Moments.joined(Moments(**own) for own in sites.ask("patch_moments") if own)
+    if not (head := fit_patch_head(patches, shape[0])):
+        return None, 0.0
+    shares, stacked = [0.0, *RERANK_SHARES], np.array([*maps.values()])
+    [ranks] = sites.total("judge_reranker", folds=[*maps], maps=stacked, head=head, shares=shares)
+    return head if ranks.argmax() else None, shares[ranks.argmax()]
+
+
+def with_image(sites: Sites, view: View, heads: Heads) -> Heads:
+    """Whiten and rerank as far as held-out pairs gain. Without pairs or groups, do neither."""
+    # Directions that a held-out fold had a say in would look steady there, and be blown up.
+    trials = {fold: _whitenings(sites, rest, fold) for fold, rest in view.rests.items()}
+    maps = {fold: own for fold, own in trials.items() if own is not None}
+    ranks = np.sum([sites.total("judge_pairs", fold=fold, maps=own)[0] for fold, own in maps.items()], axis=0)
+    best = int(ranks.argmax()) if ranks.any() else retrieval.SHRINKAGES.index(retrieval.UNVALIDATED_SHRINKAGE)
+    patches, share = _reranker(sites, view, {fold: own[best] for fold, own in maps.items()})
+    main, final = view.whole.directions[: retrieval.MOST_DIMENSIONS], _whitenings(sites, view.whole, NO_FOLD)
+    whitening, ranking = np.eye(len(main)) if final is None else final[best], Ranking(rerank=share)
     if (counts := sites.total("likeness", whitening=whitening, edges=_COSINES)[0]).any():
         ranking = replace(ranking, same_patient=_quantile(counts, _COSINES, OTHER_PATIENTS_KEPT))
-    return standardise.then(whitening @ main), ranking
+    return replace(
+        heads, image=view.whole.standardise.then(whitening @ main), patches=patches, ranking=ranking
+    )
 
 
 def _ridge(both: Moments, width: int, strength: float) -> Linear:
