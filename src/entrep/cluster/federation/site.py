@@ -171,8 +171,8 @@ class Site:
         return [np.array([reciprocal_ranks(_map(own), x, pairs, asked).sum() for own in maps])]
 
     def patch_moments(self) -> Moments | None:
-        self._trial = self._pairs and PairTrial.of(self._found, self._graph, self._pairs)
-        return self._trial and self._trial.moments()
+        self._trial = PairTrial.of(self._found, self._graph, self._pairs) if self._pairs else None
+        return self._trial.moments() if self._trial else None
 
     def judge_reranker(
         self, folds: list[int], maps: np.ndarray, head: Arrays, shares: list[float]
