@@ -2,6 +2,7 @@
 
 import json
 import socket
+import ssl
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ from hypothesis import strategies as st
 import entrep
 from entrep.cli.main import run
 from entrep.cluster.federation.descent import fit_linear
+from entrep.cluster.federation.link import Link
 from entrep.cluster.federation.site import Site
 from entrep.cluster.federation.sites import NO_FOLD, Sites
 from entrep.cluster.federation.wire import pack, unpack
@@ -144,8 +146,13 @@ def test_sites_train_heads_and_adapters_over_tls_and_send_no_record(
     assert not [form for form in (b"[%d,", b"[%d]", b",%d]") if b'"shape":' + form % len(records) in sent]
 
 
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")])
+def test_a_certificate_reads_the_same_however_it_was_saved(keys, encoding, end):
+    (keys / "mailed.pem").write_text((keys / "hub.pem").read_text(), encoding, newline=end)
+    assert Link.read("localhost", 1, None, keys / "mailed.pem").certificate == (keys / "hub.pem").read_bytes()
+
+
 def test_a_site_that_is_killed_stops_the_others_with_its_name(clinics, port, capsys):
-    from entrep.cluster.federation.link import Link
     from entrep.cluster.federation.on_flower import gathered
 
     join = ["join", f"127.0.0.1:{port}", clinics[0], "--name"]
@@ -166,7 +173,10 @@ def test_a_site_that_is_killed_stops_the_others_with_its_name(clinics, port, cap
 
 def test_what_cannot_work_is_refused_before_any_site_waits(cli, clinics, keys, port):
     serve = ["federate", "serve", "--sites", 2, "--out", keys / "m"]
+    join = ["federate", "join", f"127.0.0.1:{port}", clinics[0], "--wait", 0]
     (keys / "short").write_text("short")
+    (keys / "empty").touch()
+    (keys / "hub.cer").write_bytes(ssl.PEM_cert_to_DER_cert((keys / "hub.pem").read_text()))
     for arguments, cause in (
         ([*serve, "--host", "0.0.0.0"], "needs --certificate and --secret"),
         ([*serve, "--secret", keys / "short"], "short: a secret needs at least 16"),
@@ -174,7 +184,9 @@ def test_what_cannot_work_is_refused_before_any_site_waits(cli, clinics, keys, p
         ([*serve, "--key", keys / "hub.key"], "--key needs --certificate"),
         ([*serve, "--recipe", "tuned"], "tuned: sites cannot train with test_flip"),
         (["federate", "join", "hub", clinics[0]], '"hub" is not an address'),
-        (["federate", "join", f"127.0.0.1:{port}", clinics[0], "--wait", 0], "no coordinator answers"),
+        ([*join, "--certificate", keys / "empty"], "empty: not a PEM certificate"),
+        ([*join, "--certificate", keys / "hub.cer"], "hub.cer: binary (DER or PKCS #12), not PEM"),
+        (join, "no coordinator answers"),
     ):
         refused = cli(*arguments)
         assert refused.status == 1 and cause in refused.err.splitlines()[-1]

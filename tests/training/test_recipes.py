@@ -81,6 +81,7 @@ encoder = '{tiny / "dinov2"}'
 tune = {{ epochs = 1, lora_rank = 2, augment = ["mixup", "mosaic"], balance = true, focal_gamma = 1.5 }}
 [[members]]
 encoder = "facebook/dinov2-small"
+prune = true
 """
     model = entrep.train(phantoms / "train", tmp_path / "model", recipe=lay({"r.toml": text}) / "r.toml")
     manifest = (tmp_path / "model/manifest.json").read_text()

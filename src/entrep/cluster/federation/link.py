@@ -8,9 +8,10 @@ from pathlib import Path
 from entrep.core.errors import EntrepError, first_line
 from entrep.core.files import read_bytes
 from entrep.core.network import is_loopback, listen
-from entrep.core.textfiles import read_text
+from entrep.core.textfiles import decode_text, read_text
 
 _SHORTEST_SECRET, _MOST_BYTES = 16, 2**20
+_DER = b"\x30\x82"
 
 
 def check_flower_is_there() -> None:
@@ -23,6 +24,13 @@ def split_address(address: str) -> tuple[str, int]:
     if not (host and port.isdecimal() and len(port) < 6 and 0 < int(port) < 2**16) or "/" in host:
         raise EntrepError(f'"{address}" is not an address. Write it like hub.example.org:8752.')
     return host.strip("[]"), int(port)
+
+
+def _pem(path: Path) -> bytes:
+    """A certificate travels by mail and through editors. Only its comments can be other than ASCII."""
+    if (content := read_bytes(path, _MOST_BYTES)).startswith(_DER):
+        raise EntrepError(f"{path}: binary (DER or PKCS #12), not PEM. Export it as Base-64.")
+    return decode_text(content, path).encode("ascii", "ignore")
 
 
 @dataclass(frozen=True)
@@ -46,13 +54,13 @@ class Link:
         word = read_text(secret).strip() if secret else ""
         if secret and len(word) < _SHORTEST_SECRET:
             raise EntrepError(f"{secret}: a secret needs at least {_SHORTEST_SECRET} characters")
-        pem, private = (read_bytes(path, _MOST_BYTES) if path else None for path in (certificate, key))
+        pem, private = (_pem(path) if path else None for path in (certificate, key))
         try:
             if key and certificate:
                 ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
-            elif certificate:
-                ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(certificate)
-        except ssl.SSLError as error:
+            elif pem is not None:
+                ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem.decode())
+        except (ssl.SSLError, ValueError) as error:
             kind = "a PEM certificate with its key" if key else "a PEM certificate"
             raise EntrepError(f"{certificate}: not {kind} ({first_line(error)})") from error
         return cls(host, port, word.encode(), pem, private)

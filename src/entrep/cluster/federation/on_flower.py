@@ -179,7 +179,10 @@ def take_part(site: Site, name: str, link: Link, patience: float) -> dict[str, i
             if client.greeted:
                 raise EntrepError(f"{link.address}: the coordinator has gone.") from error
             if re.search("handshake|peer name|verification", str(error.details()), re.IGNORECASE):
-                raise EntrepError(f"{link.address}: --certificate does not fit this coordinator.") from error
+                raise EntrepError(
+                    f"{link.address}: --certificate is not this coordinator's, is made out to another host"
+                    " name, or has expired."
+                ) from error
             if time.monotonic() > until:
                 advice = "" if link.certificate else " If it has a certificate, give --certificate."
                 raise EntrepError(f"{link.address}: no coordinator answers.{advice}") from error
