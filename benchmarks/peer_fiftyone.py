@@ -3,9 +3,12 @@
 Usage: peer_fiftyone.py ENCODER BATCH WORKERS FILE...
 
 It needs fiftyone, torch, torchvision and transformers, best in an environment of their own.
+Where FiftyOne brings no MongoDB, link a `mongod` into its `fiftyone/db/bin`.
 """
 
+import atexit
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -31,7 +34,8 @@ def main(encoder, batch, workers, files):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        settings = {"DO_NOT_TRACK": "true", "SHOW_PROGRESS_BARS": "false", "DATABASE_DIR": scratch}
-        os.environ.update({f"FIFTYONE_{name}": value for name, value in settings.items()})
-        main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4:])
+    # FiftyOne still uses its database while Python exits, and what is registered first runs last.
+    atexit.register(shutil.rmtree, scratch := tempfile.mkdtemp(), ignore_errors=True)
+    settings = {"DO_NOT_TRACK": "true", "SHOW_PROGRESS_BARS": "false", "DATABASE_DIR": scratch}
+    os.environ.update({f"FIFTYONE_{name}": value for name, value in settings.items()})
+    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4:])
