@@ -10,6 +10,7 @@ the same encoder, frames and settings.
 
 import argparse
 import json
+import re
 import statistics
 import subprocess
 import sys
@@ -59,15 +60,10 @@ def torch_rate(network, frames, batch, workers):
 
 
 def fiftyone_rate(python, encoder, paths, batch, workers):
-    command = [
-        python,
-        Path(__file__).with_name("peer_fiftyone.py"),
-        encoder,
-        str(batch),
-        str(workers),
-        *paths,
-    ]
-    return float(subprocess.run(command, capture_output=True, check=True).stdout.split()[-1])
+    script = Path(__file__).with_name("peer_fiftyone.py")
+    command = [python, script, encoder, str(batch), str(workers), *paths]
+    said = subprocess.run(command, capture_output=True, check=True, text=True).stdout
+    return float(re.search(r"([\d.]+) frames/s", said)[1])
 
 
 def entrep_rate(model, folder):

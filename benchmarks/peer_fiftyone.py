@@ -30,7 +30,7 @@ def main(encoder, batch, workers, files):
 
     index(files[:8])
     start = time.perf_counter()
-    print(index(files) / (time.perf_counter() - start))
+    print(index(files) / (time.perf_counter() - start), "frames/s")
 
 
 if __name__ == "__main__":
