@@ -26,6 +26,22 @@ def test_hits_are_those_of_an_exact_search(filled, large, frames, filters):
         assert ours == exact
 
 
+@pytest.mark.parametrize("k", [1, 4, 100])
+def test_similar_cases_look_further_until_they_have_enough(filled, large, frames, monkeypatch, k):
+    for name, value in (("_ROUGH_CASES", 1), ("_ROUGH_PATIENTS_A_HIT", 0), ("_CASES_A_HIT", 1)):
+        monkeypatch.setattr(f"entrep.library.shortlists.{name}", value)
+    ours, exact = (own.similar(frames[0], k, other_patients=True) for own in (large, filled))
+    assert len(ours) == len(exact) == len({hit.patient for hit in ours}) > 0
+
+
+def test_a_record_that_agrees_is_found_beyond_the_nearest_frames(filled, large, monkeypatch):
+    monkeypatch.setattr("entrep.library.shortlists._ROUGH", 0)
+    far = filled.search("throat", len(filled))[-1].frame
+    filled.correct(far, description="throat, laryngeal papilloma")
+    for library in (filled, large):
+        assert library.search("throat, papilloma", 1)[0].frame == far
+
+
 def test_additions_removals_lessons_and_a_lost_file_need_no_rebuild(filled, large, frames, phantoms, model):
     folder, new = state_of(large).store.folder, sorted((phantoms / "train/imgs").iterdir())[:2]
     first = large.similar(frames[0], 1)[0].frame

@@ -81,23 +81,24 @@ def by_frame(shelf: Shelf, probe: Probe, k: int, other_patients: bool, wanted: F
         else patients.codes[probe.row]
     )
 
-    def rank(count: int) -> list[Ranked]:
-        short = (
-            for_cases(shelf, query, int(group), count, scope)
-            if other_patients
-            else for_view(shelf, query, count, scope)
-        )
+    def ranked(short: Shortlist, count: int) -> list[Ranked]:
         if probe.row is not None:
             short.allowed[probe.row if short.rows is None else short.rows == probe.row] = False
         if not short.allowed.any():
             return []
         if other_patients:
-            return _on_the_shelf(
-                short, similar_cases(heads, short.gallery, query, int(group), count, short.allowed)
-            )
-        return _on_the_shelf(
-            short, same_view(heads, short.gallery, query, reading.patches, count, short.allowed)
-        )
+            return similar_cases(heads, short.gallery, query, int(group), count, short.allowed)
+        return same_view(heads, short.gallery, query, reading.patches, count, short.allowed)
+
+    def rank(count: int) -> list[Ranked]:
+        for short in (
+            for_cases(shelf, query, int(group), count, scope)
+            if other_patients
+            else [for_view(shelf, query, count, scope)]
+        ):
+            if len(hits := ranked(short, count)) == count:
+                break
+        return _on_the_shelf(short, hits)
 
     subject = probe.subject + ":cases" * other_patients
     warnings = [f"The frame is flagged as {reading.flag}, so its matches may mean nothing."]

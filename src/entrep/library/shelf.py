@@ -114,6 +114,13 @@ class Shelf:
         return row
 
     @cached_property
+    def rows_by_id(self) -> np.ndarray:
+        """For ids that are known to be here. Thousands of binary searches would take milliseconds."""
+        rows = np.zeros(self.ids.max(initial=0) + 1, np.int32)
+        rows[self.ids] = np.arange(len(self))
+        return rows
+
+    @cached_property
     def _memory(self) -> dict[Hashable, Any]:
         return {}
 

@@ -1,6 +1,6 @@
 """Narrow a large library to the frames worth ranking exactly. A small one is ranked whole."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,7 +14,7 @@ from entrep.runtime.query import Query
 from entrep.search.order import best
 
 _ROUGH, _SPARE = 400, 20
-_ROUGH_CASES, _CASES_A_HIT = 8000, 12
+_ROUGH_CASES, _ROUGH_PATIENTS_A_HIT, _CASES_A_HIT = 2000, 8, 3
 _ROWS_AT_ONCE = 50_000
 
 
@@ -39,7 +39,7 @@ def _nearest(shelf: Shelf, kind: str, query: np.ndarray, count: int, scope: Scop
     index = shelf.index(kind)
     sieve = shelf.remembered((kind, scope.key), lambda: index.sieve(shelf.ids[scope.allowed]))
     ids, cosines = index.nearest(query, count, sieve)
-    return np.searchsorted(shelf.ids, ids), cosines
+    return shelf.rows_by_id[ids], cosines
 
 
 def _part(shelf: Shelf, whole: Gallery, rows: np.ndarray, **vectors: np.ndarray) -> Gallery:
@@ -67,33 +67,51 @@ def for_view(shelf: Shelf, query: Vectors, k: int, scope: Scope) -> Shortlist:
     return _exact(shelf, shelf.images, "image", _nearest(shelf, "image", query.image, k + spare, scope)[0])
 
 
-def for_cases(shelf: Shelf, query: Vectors, group: int, k: int, scope: Scope) -> Shortlist:
-    """Like cases go by findings too, and leave out the very nearest frames, so many more are looked at."""
-    if not shelf.large:
-        return Shortlist(shelf.images, scope.allowed.copy())
-    heads, patients, count = shelf.engine.heads, shelf.columns["patient"].codes, _ROUGH_CASES
-    while True:
-        rows, cosines = _nearest(shelf, "image", query.image, count, scope)
-        others = ~same_patient(cosines, patients[rows], group, heads.ranking.same_patient)
-        if len(rows) < count or others.sum() >= max(_ROUGH_CASES // 2, 4 * _CASES_A_HIT * k):
-            break
-        count *= 4
+def _roughly_alike(
+    shelf: Shelf, query: Vectors, group: int, rows: np.ndarray, cosines: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rank other patients' frames by the index's own cosines. Also return the first of each patient."""
+    heads, patients = shelf.engine.heads, shelf.columns["patient"].codes
+    others = ~same_patient(cosines, patients[rows], group, heads.ranking.same_patient)
     # A vector of one value times 1 is that value, so the usual formulas take the rough cosines as they are.
     rough = replace(shelf.vectors.row(rows), image=cosines[:, None])
     evidence = evidence_of_cases(heads, rough, replace(query, image=np.ones(1)))
     ranked = rows[best(np.einsum("k,kn->n", heads.ranking.cases, evidence), None, others)]
     groups = np.where(patients[ranked] > 0, patients[ranked], -1 - np.arange(len(ranked)))
-    firsts = ranked[np.sort(np.unique(groups, return_index=True)[1])]
-    return _exact(shelf, shelf.images, "image", np.r_[ranked[: _CASES_A_HIT * k], firsts[: _CASES_A_HIT * k]])
+    return ranked, ranked[np.sort(np.unique(groups, return_index=True)[1])]
 
 
-def _vouched(shelf: Shelf, query: Query, scope: Scope) -> Scope | None:
-    """Return the frames whose records agree best. They can outrank frames that lie nearer."""
-    whole = shelf.described
-    agreement = query.verdicts(whole.records).sum(axis=0)[whole.record_of] * scope.allowed
-    if not len(agreement) or agreement.max() <= 0:
+def for_cases(shelf: Shelf, query: Vectors, group: int, k: int, scope: Scope) -> Iterator[Shortlist]:
+    """Give ever longer lists, since frames that look like one patient's make only one case between them.
+
+    Like cases go by findings too, and leave out the very nearest frames, so many more are looked at.
+    """
+    if not shelf.large:
+        yield Shortlist(shelf.images, scope.allowed.copy())
+        return
+    count, taken = _ROUGH_CASES, _CASES_A_HIT * k
+    while True:
+        rows, cosines = _nearest(shelf, "image", query.image, count, scope)
+        ranked, firsts = _roughly_alike(shelf, query, group, rows, cosines)
+        if (whole := len(rows) < count) or len(firsts) >= _ROUGH_PATIENTS_A_HIT * k:
+            yield _exact(shelf, shelf.images, "image", np.r_[ranked[:taken], firsts[:taken]])
+            if (whole and taken >= len(firsts)) or (taken := 4 * taken) > _ROWS_AT_ONCE:
+                return
+        count *= 1 if whole else 4
+
+
+def _vouched(shelf: Shelf, query: Query, scope: Scope, nearest: np.ndarray, k: int) -> Scope | None:
+    """Return the frames whose records agree best, if few are among the `nearest`, which they can outrank."""
+    records, record_of = shelf.described.records, shelf.columns["stated"].codes
+    used = shelf.remembered(
+        ("records", scope.key), lambda: np.bincount(record_of[scope.allowed], minlength=len(records)) > 0
+    )
+    agreement = query.verdicts(records).sum(axis=0) * used
+    agreeing = agreement == agreement.max(initial=1)
+    if not agreeing.any() or agreeing[record_of[nearest]].sum() >= 2 * k + _SPARE:
         return None
-    return Scope((scope.key, query.statement), agreement == agreement.max())
+    key = scope.key, np.packbits(agreeing).tobytes()
+    return shelf.remembered(("vouched", key), lambda: Scope(key, agreeing[record_of] & scope.allowed))
 
 
 def _likeliest(shelf: Shelf, query: Query, scope: Scope, k: int) -> Scope:
@@ -123,9 +141,8 @@ def for_words(shelf: Shelf, query: Query, vector: np.ndarray, k: int, scope: Sco
     if not shelf.large or not len(vector):
         return Shortlist(shelf.described, scope.allowed)
     nearest = partial(_nearest, shelf, "text", vector, _ROUGH + 4 * k)
-    vouched = shelf.remembered(("vouched", scope.key, query.statement), lambda: _vouched(shelf, query, scope))
     found = [nearest(scope)]
-    if vouched and vouched.allowed[found[0][0]].sum() < 2 * k + _SPARE:
+    if vouched := _vouched(shelf, query, scope, found[0][0], k):
         found.append(nearest(vouched))
     rows, fit = _roughly_best(shelf, query, found, k)
     if not fit:  # Then the findings will decide the order more than nearness does.

@@ -9,7 +9,7 @@ import numpy as np
 
 _SAMPLES_A_CELL = 40
 # A search reads the cells nearest to the query until they hold this many vectors that pass the filter.
-_LEAST_READ, _SHARE_READ = 6000, 0.006
+_LEAST_READ, _SHARE_READ, _READ_A_HIT = 6000, 0.006, 8
 _FARTHER = 3
 
 
@@ -101,7 +101,7 @@ class Approximate:
         order = order[sieve.counts[order] > 0]
         # A filter may leave only frames far from the query, where cells tell less about what is nearest.
         share = _SHARE_READ * (1 if near[order[:1]].max(initial=-1) >= near.max() else _FARTHER)
-        wanted = max(_LEAST_READ, share * self._index.ntotal, 4 * count)
+        wanted = max(_LEAST_READ, share * self._index.ntotal, _READ_A_HIT * count)
         cells = order[: 1 + np.searchsorted(np.cumsum(sieve.counts[order]), wanted)].astype(np.int64)
         cosines, ids = np.empty(count, np.float32), np.full(count, -1, np.int64)
         if len(cells):
