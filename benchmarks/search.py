@@ -30,11 +30,12 @@ from entrep.runtime.engine import Reading
 from entrep.runtime.gallery import Vectors
 from entrep.search.rerank import match
 
-A_PATIENT, RANK, QUERIES = 20, 128, 40
+A_PATIENT, RANK, QUERIES, ROUNDS = 20, 128, 40, 3
 WORDS = ["earwax plug", "normal eardrum", "vôi hóa màng nhĩ", "otitis media", "vocal cords open", "no earwax"]
 FILTERS = {
     "none": Filter(),
-    "a region": Filter(region="vc-closed"),
+    "ears, 39%": Filter(region="ear"),
+    "closed cords, 25%": Filter(region="vc-closed"),
     "a device, 10%": Filter(device="camera 3"),
     "a day, 0.3%": Filter(since="2024-03-05", until="2024-03-05"),
 }
@@ -106,19 +107,22 @@ def timed(work: Callable[[], object]) -> tuple[object, float]:
 
 
 def compare(name: str, cases: list, rough: Callable, exact: Callable, plain: Callable) -> None:
-    """The first search with a filter, or for some words, passes over every frame. Later ones do not."""
-    firsts = [timed(lambda case=case: rough(case))[1] for case in cases]
-    found, ours = zip(*(timed(lambda case=case: rough(case)) for case in cases), strict=True)
-    wanted, whole = zip(*(timed(lambda case=case: exact(case)) for case in cases), strict=True)
-    peer = statistics.median(timed(lambda case=case: plain(case))[1] for case in cases)
+    """The first search with a filter passes over every frame, and so does that for some words."""
+    firsts = [timed(partial(rough, case))[1] for case in cases]
+    ours, peers = [], []
+    for _ in range(ROUNDS):
+        found, times = zip(*(timed(partial(rough, case)) for case in cases), strict=True)
+        ours += times
+        peers += [timed(partial(plain, case))[1] for case in cases[:6]]
+        time.sleep(0.5)  # BLAS's threads keep the cores busy for a while after their work.
+    wanted, whole = zip(*(timed(partial(exact, case)) for case in cases), strict=True)
     shares = [
-        len({h.frame for h in a} & {h.frame for h in b}) / len(b) for a, b in zip(found, wanted, strict=False)
+        len({h.frame for h in a} & {h.frame for h in b}) / len(b) for a, b in zip(found, wanted, strict=True)
     ]
-    ms = statistics.median(ours)
-    print(f"{name}: recall {np.mean(shares):.3f}; {ms:.1f} ms, the first {firsts[0]:.0f};", end=" ")
-    print(
-        f"NumPy {peer:.1f} ms, {peer / ms:.1f}x; ranked whole {statistics.median(whole):.0f} ms", flush=True
-    )
+    ms, peer = statistics.median(ours), statistics.median(peers)
+    print(f"{name}: recall {np.mean(shares):.3f}; {ms:.1f} ms, NumPy {peer:.1f}, {peer / ms:.1f}x;", end=" ")
+    print(f"the first time {statistics.median(firsts):.1f}, at most {max(firsts):.0f};", end=" ")
+    print(f"ranked whole {statistics.median(whole):.0f}", flush=True)
 
 
 def served(folder: Path, picture: Path) -> None:
@@ -151,13 +155,16 @@ def main(folder: Path, data: Path, scratch: Path, count: int) -> None:
     vectors = frames.vectors(drawn)
     probes = [queries.Probe(Reading("", row, None), vectors.row(n), "") for n, row in enumerate(drawn)]
 
+    for words in WORDS:
+        large.wording.vector(large.wording.query(words))
+
     def numpy(matrix: np.ndarray, vector: np.ndarray, wanted: Filter) -> np.ndarray:
         """Score every vector in one BLAS product, and take the best ten that pass."""
         scores = matrix @ vector
         return np.argpartition(scores if wanted == Filter() else scores[matching(whole, wanted)], -10)[-10:]
 
     for name, wanted in FILTERS.items():
-        for cases in (False, True)[: 1 + (name == "none")]:
+        for cases in (False, True):
             by_frame = [
                 partial(queries.by_frame, s, k=10, other_patients=cases, wanted=wanted) for s in shelves
             ]
@@ -169,7 +176,7 @@ def main(folder: Path, data: Path, scratch: Path, count: int) -> None:
             )
         compare(
             f"Words, filter {name}",
-            WORDS[: None if name == "none" else 3],
+            WORDS,
             *(partial(queries.by_words, shelf, k=10, wanted=wanted) for shelf in shelves),
             lambda words, own=wanted: numpy(
                 whole.vectors.text, whole.wording.vector(whole.wording.query(words)), own

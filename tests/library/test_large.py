@@ -1,7 +1,10 @@
 """A library that counts as large answers through its indexes, and must answer as a small one does."""
 
+import io
+
 import numpy as np
 import pytest
+from PIL import Image, ImageOps
 
 from entrep import Library
 from entrep.heads.linear import unit
@@ -28,14 +31,41 @@ def test_hits_are_those_of_an_exact_search(filled, large, frames, filters):
 
 @pytest.mark.parametrize("k", [1, 4, 100])
 def test_similar_cases_look_further_until_they_have_enough(filled, large, frames, monkeypatch, k):
-    for name, value in (("_ROUGH_CASES", 1), ("_ROUGH_PATIENTS_A_HIT", 0), ("_CASES_A_HIT", 1)):
-        monkeypatch.setattr(f"entrep.library.shortlists.{name}", value)
+    for name, value in (("_ROUGH", 1), ("_ROUGH_PATIENTS_A_HIT", 0), ("_CASES_A_HIT", 1)):
+        monkeypatch.setattr(f"entrep.library.shortlists.by_frame.{name}", value)
     ours, exact = (own.similar(frames[0], k, other_patients=True) for own in (large, filled))
     assert len(ours) == len(exact) == len({hit.patient for hit in ours}) > 0
 
 
+def test_a_filter_does_not_bring_back_a_patient_who_looks_like_the_query(filled, large, frames, lay):
+    query, twin, other = (io.BytesIO() for _ in range(3))
+    for level, (source, saved) in enumerate(zip((0, 0, -1), (query, twin, other), strict=True)):
+        ImageOps.mirror(Image.open(frames[source])).save(saved, "PNG", compress_level=level)
+    table = "path,patient,device\ntwin.png,Lan,old\nother.png,Lan,new\n"
+    large.add(folder := lay({"twin.png": twin.getvalue(), "other.png": other.getvalue(), "list.csv": table}))
+    (path := folder.parent / "query.png").write_bytes(query.getvalue())
+    for library in (filled, large):
+        assert [hit.patient for hit in library.similar(path, device="new")] == ["Lan"]
+        assert library.similar(path, other_patients=True, device="new") == []
+
+
+def test_a_case_whose_findings_suit_is_found_beyond_the_nearest_frames(filled, large, examples, monkeypatch):
+    for name, value in (("_ROUGH", 8), ("_ROUGH_PATIENTS_A_HIT", 0)):
+        monkeypatch.setattr(f"entrep.library.shortlists.by_frame.{name}", value)
+    query, store = examples["throat"], state_of(filled).store
+    others = [hit.frame for hit in filled.similar(query, len(filled))]
+    [own], far = {*filled.frames()} - {*others}, others[-1]
+    with store.writing():
+        copied = "UPDATE vectors SET evidence = (SELECT evidence FROM vectors WHERE frame = ?) WHERE frame"
+        store.run(f"{copied} != ?", far, own)
+        store.run(f"{copied} = ?", own, far)
+        store.advance("epoch")
+    for library in (filled, large):
+        assert library.similar(query, 1, other_patients=True)[0].frame == far
+
+
 def test_a_record_that_agrees_is_found_beyond_the_nearest_frames(filled, large, monkeypatch):
-    monkeypatch.setattr("entrep.library.shortlists._ROUGH", 0)
+    monkeypatch.setattr("entrep.library.shortlists.by_words._ROUGH", 0)
     far = filled.search("throat", len(filled))[-1].frame
     filled.correct(far, description="throat, laryngeal papilloma")
     for library in (filled, large):
@@ -67,3 +97,15 @@ def test_a_filter_far_from_the_query_still_gives_its_nearest():
     for allowed in (ids, ids[::7], np.flatnonzero(unit(centres) @ vectors[0] < -0.2), ids[-3:]):
         found, _ = index.nearest(vectors[0], 30, index.sieve(allowed))
         assert set(allowed[np.argsort(-vectors[allowed] @ vectors[0])[:10]]) <= set(found) <= set(allowed)
+
+
+def test_a_margin_reads_on_where_many_cells_are_about_as_near(monkeypatch):
+    monkeypatch.setattr("entrep.search.approximate._LEAST_READ", 1)
+    monkeypatch.setattr("entrep.search.approximate._MOST_SHARE_READ", 1)
+    vectors = unit(np.random.default_rng(0).normal(size=(5001, 128))).astype(np.float32)
+    query, vectors = vectors[0], vectors[1:]
+    index = Approximate.trained(vectors, len(vectors))
+    index.add(ids := np.arange(len(vectors)), vectors)
+    short, long = (set(index.nearest(query, 30, index.sieve(ids), margin)[0]) for margin in (0, 0.5))
+    wanted = set(np.argsort(-vectors @ query)[:10])
+    assert wanted <= long and not wanted <= short

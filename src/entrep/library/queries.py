@@ -13,7 +13,9 @@ from entrep.library.changes import marks_of, subject_of
 from entrep.library.entries import Entry, Hit, Hits, entry
 from entrep.library.filters import Filter, matching
 from entrep.library.shelf import Shelf
-from entrep.library.shortlists import Scope, Shortlist, for_cases, for_view, for_words
+from entrep.library.shortlists.by_frame import for_cases, for_view
+from entrep.library.shortlists.by_words import for_words
+from entrep.library.shortlists.parts import Scope, Shortlist
 from entrep.runtime.by_image import same_view, similar_cases
 from entrep.runtime.by_words import search, vouched_for
 from entrep.runtime.engine import Reading
@@ -151,7 +153,7 @@ def newest_first(shelf: Shelf, allowed: np.ndarray) -> np.ndarray:
     """Return rows by date, with those that have none last, and then the latest file first."""
     dates, rows = shelf.columns["date"], np.flatnonzero(allowed)
     days = np.array([int((day or "0").replace("-", "")) for day in dates.values])
-    return rows[np.lexsort((-shelf.contents[rows], -days[dates.codes[rows]]))]
+    return rows[np.lexsort((-shelf.contents[rows], -days[dates.codes[rows]]))].astype(np.int32)
 
 
 def browse(shelf: Shelf, wanted: Filter, start: int, count: int) -> Page:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from entrep.search.approximate import Approximate
 
 T = TypeVar("T")
-_REMEMBERED = 24
+_REMEMBERED = 48
 _FIELDS = ("region", "type", "side", "device", "date", "checked")
 _ROWS_AT_ONCE = 4096
 

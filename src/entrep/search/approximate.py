@@ -10,7 +10,11 @@ import numpy as np
 _SAMPLES_A_CELL = 40
 # A search reads the cells nearest to the query until they hold this many vectors that pass the filter.
 _LEAST_READ, _SHARE_READ, _READ_A_HIT = 6000, 0.006, 8
-_FARTHER = 3
+# A margin counts from the cell that brings this many, and may raise the share that is read to this.
+_ANCHOR, _MOST_SHARE_READ = 100, 0.12
+_NEAREST_CELLS = 24
+# For fewer cells, waking other cores costs more than it saves whenever they are busy.
+_CELLS_TO_SHARE = 28
 
 
 def cells_for(count: int) -> int:
@@ -91,24 +95,37 @@ class Approximate:
         cell_of = self._cell_of
         return Sieve(ids[cell_of[ids] >= 0], cell_of, self.cells)
 
-    def nearest(self, query: np.ndarray, count: int, sieve: Sieve) -> tuple[np.ndarray, np.ndarray]:
+    def nearest(
+        self, query: np.ndarray, count: int, sieve: Sieve, margin: float = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return up to `count` ids with their rough cosines, the nearest first.
 
-        Cells where nothing passes are not read, so a narrow filter costs neither hits nor time.
+        Cells where nothing passes are not read, so a narrow filter costs no hits. Those whose cosines are
+        within `margin` of the best are read too: where a filter leaves only vectors far from the query,
+        very many cells are about as near, and any of them may hold the nearest.
         """
         near = np.einsum("ci,i->c", self._centres, query := query.astype(np.float32))
         order = np.argsort(-near)
         order = order[sieve.counts[order] > 0]
-        # A filter may leave only frames far from the query, where cells tell less about what is nearest.
-        share = _SHARE_READ * (1 if near[order[:1]].max(initial=-1) >= near.max() else _FARTHER)
-        wanted = max(_LEAST_READ, share * self._index.ntotal, _READ_A_HIT * count)
-        cells = order[: 1 + np.searchsorted(np.cumsum(sieve.counts[order]), wanted)].astype(np.int64)
+        passed, total = np.cumsum(sieve.counts[order]), self._index.ntotal
+        anchor = near[order[passed >= _ANCHOR]].max(initial=-1)
+        rivals = min(sieve.counts[near > anchor - margin].sum(), _MOST_SHARE_READ * total)
+        wanted = max(_LEAST_READ, _SHARE_READ * total, _READ_A_HIT * count, rivals)
+        cells = order[: 1 + np.searchsorted(passed, wanted)].astype(np.int64)
         cosines, ids = np.empty(count, np.float32), np.full(count, -1, np.int64)
         if len(cells):
             settings = faiss.SearchParametersIVF(sel=sieve.selector, nprobe=len(cells))
             arrays = cells, near[cells], cosines, ids
             with self._lock:
+                self._index.parallel_mode = int(len(cells) >= _CELLS_TO_SHARE)
                 self._index.search_preassigned_c(
                     1, faiss.swig_ptr(query), count, *map(faiss.swig_ptr, arrays), False, settings
                 )
         return ids[ids >= 0], cosines[ids >= 0]
+
+    def above(self, query: np.ndarray, cosine: float, sieve: Sieve) -> np.ndarray:
+        """Return the ids whose rough cosines pass a high one, which only the nearest cells can hold."""
+        settings = faiss.SearchParametersIVF(sel=sieve.selector, nprobe=_NEAREST_CELLS)
+        with self._lock:
+            self._index.parallel_mode = 1
+            return self._index.range_search(query[None].astype(np.float32), cosine, params=settings)[2]
