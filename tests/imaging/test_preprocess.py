@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageOps
+from scipy import ndimage
 
 from entrep.data.phantoms.frames import Case, draw
-from entrep.imaging.field_of_view import field_of_view
+from entrep.imaging.field_of_view import _eroded, field_of_view, percentiles
 from entrep.imaging.preprocess import Preprocess
 
 PLAIN = Preprocess(size=32, mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5))
@@ -40,3 +41,12 @@ def test_white_is_normalised_to_one():
 def test_preprocessing_favours_no_side():
     frame = draw(Case("nose-left", 3), size=(256, 256))
     assert np.abs(PLAIN(ImageOps.mirror(frame)) - PLAIN(frame)[..., ::-1]).max() < 0.02
+
+
+def test_the_quick_filters_agree_with_numpy_and_scipy():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        pixels = rng.integers(0, rng.integers(1, 256), (128, 128), np.uint8)
+        assert np.allclose(percentiles(pixels, 3, 95, 98), np.percentile(pixels, (3, 95, 98)))
+        marks = rng.random((128, 128)) > 0.05 * rng.random()
+        assert (_eroded(marks) == ndimage.minimum_filter(marks, 7)).all()

@@ -13,6 +13,7 @@ from media import PATIENT_ID, exam, write_dicom, write_video
 from PIL import Image
 
 from entrep import EntrepError, Library
+from entrep.library import helpers
 from entrep.library.details import video_details
 from entrep.library.filters import Filter
 from entrep.library.library import state_of
@@ -192,6 +193,36 @@ def test_after_a_kill_the_next_run_ends_as_an_unbroken_one(library, library_fold
     assert library.add(phantoms / "test").known == before
     with Library.open(library_folder) as unbroken:
         assert contents(library) == contents(unbroken)
+
+
+def test_helper_processes_give_the_same_library_also_if_one_dies(
+    library, library_folder, phantoms, lay, monkeypatch, capsys
+):
+    start, examine, started, own = helpers.Helpers._start, helpers.examine, [], []
+
+    def start_and_wait(self):
+        started.append(start(self))
+        started[-1][1].join()
+        return started[-1]
+
+    monkeypatch.setattr(helpers, "_helpers_for", lambda *_: 1)
+    monkeypatch.setattr(helpers.Helpers, "_start", start_and_wait)
+    monkeypatch.setattr(helpers, "examine", lambda *given: own.append(given) or examine(*given))
+    library.add(phantoms / "test")
+    assert len(own) < len(library) and started[0][0].poll() is not None
+    with Library.open(library_folder) as alone:
+        assert contents(library) == contents(alone)
+    [skipped] = library.add(lay({"empty.png": b"", "good.png": None})).skipped
+    assert (skipped.path.name, skipped.cause) == ("empty.png", "the file is empty")
+
+    def start_and_kill(self):
+        process, _ = pair = start_and_wait(self)
+        process.kill()
+        return pair
+
+    monkeypatch.setattr(helpers.Helpers, "_start", start_and_kill)
+    assert library.add(lay({"later.png": None}) / "later.png").added == 1
+    assert "A helper process has ended" in capsys.readouterr().err
 
 
 def test_a_full_disk_is_a_clear_error_and_loses_nothing(library, frames, tmp_path):

@@ -13,6 +13,30 @@ _BRIGHTEST_SURROUND = 32
 _LEAST_AREA = 0.04
 
 
+def brightest(image: Image.Image) -> np.ndarray:
+    """Return each pixel's greatest channel."""
+    pixels = np.asarray(image)
+    return np.maximum(np.maximum(pixels[..., 0], pixels[..., 1]), pixels[..., 2])
+
+
+def percentiles(pixels: np.ndarray, *ranks: float) -> np.ndarray:
+    """As `np.percentile`, but quicker for a few thousand bytes."""
+    ordered = np.sort(pixels, axis=None, kind="stable")
+    below, share = np.divmod(np.array(ranks) / 100 * (len(ordered) - 1), 1)
+    low, high = ordered[below.astype(int)], ordered[below.astype(int) + 1]
+    return low + (high - low) * share
+
+
+def _eroded(marks: np.ndarray) -> np.ndarray:
+    """Keep the cells whose 7 × 7 neighbours are all marked. SciPy's filter takes ten times as long."""
+    kept = np.ones((_GRID + 6, _GRID + 6), bool)
+    kept[3:-3, 3:-3] = marks
+    for step in (1, 2, 3):
+        kept = kept[step:] & kept[:-step]
+        kept = kept[:, step:] & kept[:, :-step]
+    return kept
+
+
 def _lit(image: Image.Image) -> np.ndarray | None:
     """Mark the lit area on a coarse grid, or return None where there is no dark surround.
 
@@ -21,13 +45,12 @@ def _lit(image: Image.Image) -> np.ndarray | None:
     """
     from scipy import ndimage
 
-    fine = np.asarray(image.resize((_GRID, _GRID), Image.Resampling.BOX))
-    value = np.maximum(np.maximum(fine[..., 0], fine[..., 1]), fine[..., 2])
-    black, white = np.percentile(value, (3, 98))
+    value = brightest(image.resize((_GRID, _GRID), Image.Resampling.BOX))
+    black, white = percentiles(value, 3, 98)
     if black > _BRIGHTEST_SURROUND:
         return None
     lit = value > black + np.clip(0.06 * (white - black), 4, 12)
-    solid = ndimage.maximum_filter(ndimage.minimum_filter(lit, 7), 7)
+    solid = ~_eroded(~_eroded(lit))
     parts, count = ndimage.label(solid)
     if not count:
         return None

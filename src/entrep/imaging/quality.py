@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
-from entrep.imaging.field_of_view import Box
+from entrep.imaging.field_of_view import Box, brightest, percentiles
 
 TOO_DARK, BLURRED = "too-dark", "blurred"
 # Light and sharpness. Soft but readable eardrums reach down to 0.18; a blur of a fiftieth of the
@@ -37,8 +37,8 @@ def _sharpness(image: Image.Image, box: Box) -> float:
 
 def measure(image: Image.Image, box: Box) -> np.ndarray:
     """Return the frame's light and its sharpness."""
-    small = np.asarray(image.resize((32, 32), Image.Resampling.NEAREST))
-    return np.array([np.percentile(small.max(axis=2), 95), _sharpness(image, box)], np.float32)
+    small = image.resize((32, 32), Image.Resampling.NEAREST)
+    return np.array([*percentiles(brightest(small), 95), _sharpness(image, box)], np.float32)
 
 
 def limits_for(measures: np.ndarray) -> tuple[float, ...]:

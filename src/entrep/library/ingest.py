@@ -17,7 +17,8 @@ from entrep.core.parallel import map_files
 from entrep.core.progress import report_skipped
 from entrep.core.records import Skipped
 from entrep.library import originals
-from entrep.library.examine import NewContent, content_digest, examine
+from entrep.library.examine import NewContent, content_digest
+from entrep.library.helpers import Helpers
 from entrep.library.listing import Folder, Listing
 from entrep.library.records import join
 from entrep.library.sources import table_fault
@@ -63,6 +64,7 @@ class Import:
         self._copy, self._restore = copy, restore
         self._engine, self._stop = state.engine(), threading.Event()
         self._examined: Examined | None = None
+        self._helpers = Helpers(self._engine)
         self.result = Added(skipped=[*listing.skipped])
 
     def _content(self, digest: str) -> int | None:
@@ -90,7 +92,7 @@ class Import:
         if self._is_removed(digest):
             return _File(path.name, None, version, digest, folder, None)
         content = self._content(digest)
-        new = None if content else ready or examine(self._engine, path, self._stop)
+        new = None if content else ready or self._helpers.examine(path, self._stop)
         if version_of(path) != version:
             raise UnreadableFile(path, "is still being written. Add it again when it is finished.")
         if not self._copy:
@@ -211,7 +213,7 @@ class Import:
         batch: list[_File] = []
         due = time.monotonic() + _SECONDS_A_TRANSACTION
         files = map_files(self._read, paths, "Indexing", self.result.skipped, self._stop, total)
-        with closing(files):
+        with self._helpers.working_on(0 if examined else total), closing(files):
             for path, file in files:
                 batch.append(file)
                 if file.new and file.new.damaged:
