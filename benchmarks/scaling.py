@@ -15,6 +15,7 @@ import statistics
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from PIL import Image, ImageOps
@@ -36,16 +37,26 @@ def write_files(frames, folder, count):
     os.sync()
 
 
+def high_water(pid):
+    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+def helpers_of(pid):
+    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+
+
 def index(folder, library, *more):
-    """Return the result, the seconds, and the peak MiB: up to the one-off search indexes, and with them."""
+    """Return the result, the seconds, and peak MiB: before the search indexes, with them, and of helpers."""
     command = [sys.executable, "-m", "entrep", "index", folder, "--library", library, "--json", *more]
-    start, before = time.perf_counter(), None
+    start, before, helpers = time.perf_counter(), None, 0
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         for line in process.stderr:
             if line.startswith("Making the") and not before:
-                before = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
+                before = high_water(process.pid)
+            with suppress(OSError, TypeError):  # A process may just have ended.
+                helpers = max(helpers, sum(map(high_water, helpers_of(process.pid))))
         result, peak = json.loads(process.stdout.read()), os.wait4(process.pid, 0)[2].ru_maxrss
-    return result, time.perf_counter() - start, (before or peak) / 1024, peak / 1024
+    return result, time.perf_counter() - start, (before or peak) / 1024, peak / 1024, helpers / 1024
 
 
 def main(model, frames, scratch, counts):
@@ -53,9 +64,9 @@ def main(model, frames, scratch, counts):
         folder, library = scratch / f"files-{count}", scratch / f"library-{count}"
         shutil.rmtree(library, ignore_errors=True)
         write_files(frames, folder, count)
-        result, seconds, reading, peak = index(folder, library, "--model", model)
+        result, seconds, reading, peak, helpers = index(folder, library, "--model", model)
         print(f"{result['added']:,} files: {seconds:.0f} s, {1000 * seconds / count:.2f} ms a file;", end=" ")
-        print(f"peak {reading:.0f} MiB while reading, {peak:.0f} in all")
+        print(f"peak {reading:.0f} MiB while reading, {peak:.0f} in all; helpers {helpers:.0f}")
         runs = [index(folder, library) for _ in range(5)]
         again = statistics.median(run[1] for run in runs)
         print(f"{runs[0][0]['known']:,} again: {again:.2f} s, {seconds / again:.0f}x faster;", end=" ")

@@ -16,6 +16,8 @@ from entrep.core.records import Skipped
 
 T = TypeVar("T")
 R = TypeVar("R")
+# Items a core: enough to keep it busy while the caller stores a batch.
+_AHEAD = 32
 
 
 def cores() -> int:
@@ -27,12 +29,12 @@ def cores() -> int:
 def map_in_order(
     work: Callable[[T], R], items: Iterable[T], stop: threading.Event | None = None
 ) -> Generator[R, None, None]:
-    """Like `map`, on a thread a core. Only a few items run ahead, so memory stays flat.
+    """Like `map`, on a thread a core. Only so many items run ahead, so memory stays flat.
 
     `stop` is set when no more results are wanted, so that long work can give up.
     """
     pool = ThreadPoolExecutor(cores())
-    ahead = 4 * cores()
+    ahead = _AHEAD * cores()
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
