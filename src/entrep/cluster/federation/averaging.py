@@ -14,6 +14,7 @@ from entrep.training.recipe import Member
 
 _STARTING_STRENGTH = 100.0
 # A mean of the sites' epochs moves less far than one epoch over all their frames. This makes up for some.
+# Adding the sites' moves, or weighting them by the root of their shares, is no better on held-out groups.
 _MOMENTUM = 0.5
 
 
