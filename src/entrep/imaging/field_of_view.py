@@ -28,7 +28,7 @@ def percentiles(pixels: np.ndarray, *ranks: float) -> np.ndarray:
 
 
 def _eroded(marks: np.ndarray) -> np.ndarray:
-    """Keep the cells whose 7 × 7 neighbours are all marked. SciPy's filter takes ten times as long."""
+    """Keep the cells whose 7 × 7 neighbours are all marked. As SciPy's minimum filter, but quicker."""
     kept = np.ones((_GRID + 6, _GRID + 6), bool)
     kept[3:-3, 3:-3] = marks
     for step in (1, 2, 3):
@@ -94,5 +94,5 @@ def _without_strokes(image: Image.Image) -> Image.Image:
     from scipy import ndimage
 
     reach = max(3, min(image.size) // 60)
-    opened = ndimage.grey_opening(np.asarray(image).max(axis=2), reach)
+    opened = ndimage.grey_opening(brightest(image), reach)
     return Image.fromarray(opened).convert("RGB")
