@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, Protocol
+from typing import IO, Any, Protocol
 
 import av
 import numpy as np
@@ -18,6 +18,8 @@ from entrep.imaging.decode import MAX_PIXELS, check_size
 MAX_SECONDS = 6 * 3600
 # Playlists are left out: they would have FFmpeg open other files and addresses.
 _CONTAINERS = "mov,avi,matroska,mpeg,mpegts,asf,mpegvideo,h264,hevc"
+# PyAV 18 raises on a tag that is not UTF-8 unless told otherwise. PyAV 19 never does, and has no such option.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__[:2]) < 19 else {}
 _USUAL_RATE = 25
 _COMBED = 1.3
 _SLACK = 1e-4
@@ -95,9 +97,7 @@ class Video:
         self._file.seek(0)
         options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
         try:
-            with closing(
-                av.open(self._file, "r", container_options=options, metadata_errors="ignore")
-            ) as own:
+            with closing(av.open(self._file, "r", container_options=options, **_LENIENT_TAGS)) as own:
                 if not own.streams.video or own.streams.video[0].codec_context is None:
                     raise UnreadableFile(self._source, "holds no video that can be decoded")
                 own.streams.video[0].codec_context.options = {"max_pixels": str(MAX_PIXELS)}
