@@ -1,0 +1,150 @@
+"""What a release wrote still opens and answers the same, and what it offered is still offered."""
+
+import json
+import shutil
+from os import fsencode
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from released import probe
+
+import entrep
+from entrep.cluster.shards import Shards
+from entrep.core.files import version_of
+from entrep.core.textfiles import read_toml
+from entrep.language.ontology import Ontology, built_in
+from entrep.runtime.engine import Engine
+from entrep.training.recipe import load_recipe
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/answers"))
+# int8 rounding differs a little from one CPU to another.
+TOLERANCE = 0.06
+
+
+@pytest.fixture(scope="module", params=RELEASES, ids=lambda path: path.name)
+def release(request, tmp_path_factory):
+    """A copy, since opening may migrate."""
+    return shutil.copytree(request.param, tmp_path_factory.mktemp("released") / "copy")
+
+
+@pytest.fixture(scope="module")
+def served_today(release):
+    return {"library": probe.library_answers(release), "challenge": probe.challenge_answers(release)}
+
+
+def stored(release, name):
+    return json.loads((release / "answers" / f"{name}.json").read_bytes())
+
+
+def differences(old, new, where=""):
+    """Name each released value that changed. An object may have gained fields."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key, value in old.items():
+            yield from differences(value, new.get(key, "<missing>"), f"{where}/{key}")
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from differences(*pair, f"{where}/{index}")
+    elif new != (pytest.approx(old, abs=TOLERANCE) if isinstance(old, float) else old):
+        yield f"{where}: {old!r} became {new!r}"
+
+
+def test_a_changed_or_missing_value_is_a_difference_and_a_new_field_is_not():
+    old = {"a": [1, 0.5], "b": None, "c": "x"}
+    new = {"a": [2, 0.51], "c": "x", "d": 1}
+    assert [*differences(old, new)] == ["/a/0: 1 became 2", "/b: None became '<missing>'"]
+
+
+def test_the_model_answers_as_it_did(release):
+    answers = stored(release, "model")
+    for prediction in answers["predictions"]:
+        if prediction["type_probability"] < 0.5 + TOLERANCE:  # Rounding decides a near tie.
+            del prediction["type"]
+    assert [*differences(answers, probe.model_answers(release))] == []
+
+
+@pytest.mark.parametrize("app", ["library", "challenge"])
+def test_the_stored_folder_opens_whole_and_answers_as_it_did(release, served_today, app):
+    answers = stored(release, app)
+    answers.get("team", {}).pop("left", None)  # The daily quota depends on today's date.
+    assert [*differences(answers, served_today[app])] == []
+
+
+def test_both_servers_stop_cleanly_on_sigterm(release, served_today):
+    assert probe.exit_statuses[-2:] == [0, 0]
+    assert [*release.glob("*/*.sqlite-wal")] == []
+
+
+def contract(schema):
+    """Drop the prose of an OpenAPI schema, and key its lists so that they may grow."""
+    if not isinstance(schema, dict):
+        return [*map(contract, schema)] if isinstance(schema, list) else schema
+    kept = {
+        key: contract(value)
+        for key, value in schema.items()
+        if not (key in ("description", "summary", "title") and isinstance(value, str))
+    }
+    for key in ("enum", "required"):
+        if isinstance(kept.get(key), list):
+            kept[key] = dict.fromkeys(kept[key], True)
+    if "parameters" in kept:
+        kept["parameters"] = {parameter["name"]: parameter for parameter in kept["parameters"]}
+    return kept
+
+
+@pytest.mark.parametrize("app", ["library", "challenge"])
+def test_every_route_and_field_is_still_there_and_no_new_one_is_required(release, served_today, app):
+    old, new = contract(stored(release, f"{app}-openapi")), contract(served_today[app]["openapi"])
+    assert [*differences(old, new)] == []
+    for name, schema in old["components"]["schemas"].items():
+        if schema.get("additionalProperties") is False:  # A request's body.
+            assert new["components"]["schemas"][name].get("required") == schema.get("required"), name
+    for path, methods in old["paths"].items():
+        for method, operation in methods.items():
+            parameters = new["paths"][path][method].get("parameters", {})
+            added = parameters.keys() - operation.get("parameters", {}).keys()
+            assert not [name for name in added if parameters[name]["required"]], path
+
+
+def test_every_command_still_takes_its_arguments_and_flags(release):
+    today = probe.commands()
+    for name, old in stored(release, "commands").items():
+        assert today[name]["arguments"][: len(old["arguments"])] == old["arguments"], name
+        assert set(old["flags"]) <= set(today[name]["flags"]), name
+        assert set(today[name]["required"]) <= set(old["required"]), name
+
+
+def test_every_public_name_still_takes_its_arguments(release):
+    today = probe.public_names()
+    for name, old in stored(release, "public-names").items():
+        assert name in today
+        new = {parameter: rest for parameter, *rest in today[name] or ()}
+        for position, (parameter, kind, default) in enumerate(old or ()):
+            new_kind, new_default = new.pop(parameter)
+            assert new_kind == kind and (default is None or new_default is not None), name
+            assert kind != "POSITIONAL_OR_KEYWORD" or today[name][position][0] == parameter, name
+        assert all(default is not None or kind.startswith("VAR") for kind, default in new.values()), name
+
+
+def test_the_recipe_the_label_set_and_the_ontology_load(release):
+    assert [member.encoder for member in load_recipe(release / "recipe.toml").members] == ["tiny-image"]
+    assert entrep.LabelSet.load(release / "labels.toml").mirror_of("hand-left") == "hand-right"
+    ontology = Ontology([built_in(), ("ontology.toml", read_toml(release / "ontology.toml"))])
+    assert ontology.organ("keratosis-obturans") == "ear"
+
+
+def test_the_shards_give_the_features_that_the_model_does(release):
+    # A shard names its files by path and modification time, so it is pointed at the copies.
+    for shard in (release / "shards").iterdir():
+        table = pq.read_table(shard)
+        paths = [release / "frames" / Path(path.decode()).name for path in table["path"].to_pylist()]
+        moved = {"path": [*map(fsencode, paths)], "version": [*map(version_of, paths)]}
+        pq.write_table(pa.table(table.to_pydict() | moved, table.schema), shard)
+    engine = Engine(release / "model")
+    shards = Shards(release / "shards", engine)
+    vectors = [
+        engine.heads.image_vector(shards.examined(path)[1].frames[0].reading.features).tolist()
+        for path in sorted((release / "frames").iterdir())
+    ]
+    assert [*differences(stored(release, "model")["image_vectors"], vectors)] == []
