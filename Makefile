@@ -1,29 +1,33 @@
 # Each target sets up what it needs in .venv. Without a GPU, CPU=1 takes torch's much smaller CPU build.
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/.ready
+BIOME := npx --yes @biomejs/biome@2.6.12
 
 # Compiling every installed module would take minutes, so Python compiles those that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo test lint
 
-setup: $(READY)
-
-$(READY): pyproject.toml
+# Each of these files marks a set of extras as installed.
+.venv/.demo: EXTRAS := train
+.venv/.develop: EXTRAS := train,ray,federate,dev
+.venv/.demo .venv/.develop: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(if $(CPU),$(BIN)/pip install -q torch torchvision --index-url https://download.pytorch.org/whl/cpu)
-	$(BIN)/pip install -q --no-compile -e ".[train,ray,federate,dev]"
+	$(BIN)/pip install -q --no-compile -e ".[$(EXTRAS)]"
 	touch $@
 
-demo: $(READY)
+setup: .venv/.develop
+
+demo: .venv/.demo
 	$(BIN)/python scripts/demo.py $(if $(DATA),"$$DATA")
 
-test: $(READY)
+test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup
 
-lint: $(READY)
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIOME) lint --error-on-warnings
 	$(BIN)/mypy
 	$(BIN)/lint-imports

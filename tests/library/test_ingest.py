@@ -1,7 +1,6 @@
 import json
 import resource
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -169,7 +168,7 @@ def test_the_watch_command_reports_each_new_file_and_stops_cleanly(library, fram
             shutil.copy(frames[0], root)
             assert json.loads(process.stdout.readline())["added"] == 1
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
     assert process.returncode == 0
 
 

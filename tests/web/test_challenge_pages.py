@@ -9,7 +9,9 @@ HOSTILE = "<img src=x onerror=alert(1)>"
 
 
 def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+    """Send a form, and wait for the page that answers it: Chromium cannot reload in mid-navigation."""
+    with page.expect_navigation():
+        page.get_by_role("button", name=name, exact=True).click()
 
 
 def enter(page, name, password, action):

@@ -1,6 +1,7 @@
 """The `entrep` command. A command imports what it needs when it runs, so starting is quick."""
 
 import io
+import signal
 import sys
 from typing import Annotated
 
@@ -104,4 +105,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A pipe on Windows would not take Vietnamese otherwise.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # A service manager stops a process with SIGTERM, which should end it as cleanly as Ctrl+C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.exit(run())

@@ -12,7 +12,8 @@ async function filesIn(entry) {
   if (entry.isFile) return [[entry.fullPath, await ask(entry.file.bind(entry))]];
   const [reader, found] = [entry.createReader(), []];
   // A folder gives its entries a hundred at a time.
-  for (let part; (part = await ask(reader.readEntries.bind(reader))).length;) {
+  const readPart = () => ask(reader.readEntries.bind(reader));
+  for (let part = await readPart(); part.length; part = await readPart()) {
     for (const child of part) found.push(await filesIn(child));
   }
   return found.flat();

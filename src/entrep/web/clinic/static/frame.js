@@ -25,7 +25,7 @@ function explainer(frame, image, prediction) {
       } finally {
         caption.hidden = !on || !maps[head];
       }
-      buttons.forEach((other) => other.setAttribute("aria-pressed", on && other === own));
+      for (const other of buttons) other.setAttribute("aria-pressed", on && other === own);
       image.src = on ? maps[head] : pictureOf(frame, "picture");
       fill(caption, t("Yellow marks the parts that the answer rests on. The map is coarse, and outlines no lesion."));
     }, "", { "aria-pressed": false });
@@ -82,7 +82,10 @@ export async function framePage(_state, keys, id) {
   const steps = [["arrowleft", -1, "←", t("Previous")], ["arrowright", 1, "→", t("Next")]].map(([name, step, sign, label]) => {
     const next = at >= 0 && lastList.frames[at + step];
     if (!next) return null;
-    keys[name] = () => (history.replaceState({}, "", `/frames/${next}`), redraw());
+    keys[name] = () => {
+      history.replaceState({}, "", `/frames/${next}`);
+      return redraw();
+    };
     return button(sign, keys[name], "", { "aria-label": label, title: label });
   });
   keys.escape = () => history.back();

@@ -19,7 +19,7 @@ function badges(entry) {
 
 function marks(hit, subject, node) {
   const show = () => {
-    buttons.forEach((own, n) => own.setAttribute("aria-pressed", hit.relevant === !n));
+    for (const [n, own] of buttons.entries()) own.setAttribute("aria-pressed", hit.relevant === !n);
     node.classList.toggle("dim", hit.relevant === false);
   };
   const buttons = [[true, "check", t("Relevant")], [false, "cross", t("Not relevant")]].map(([value, shape, label]) => {

@@ -46,7 +46,7 @@ export function labelling(details, saved, quick) {
   function group(name, label, values, nameOf, shortcuts) {
     const pick = (value) => () => {
       shown[name] = chosen[name] = value;
-      buttons.forEach((own, n) => own.setAttribute("aria-pressed", values[n] === value));
+      for (const [n, own] of buttons.entries()) own.setAttribute("aria-pressed", values[n] === value);
       return saveChosen();
     };
     const buttons = values.map((value, n) => choice(nameOf(value), shortcuts[n], pick(value), { "aria-pressed": value === shown[name] }));
@@ -56,15 +56,16 @@ export function labelling(details, saved, quick) {
   const offered = entry.region && entry.region !== entry.settled ? [] : details.descriptions;
   const phrases = offered.slice(0, PHRASE_KEYS.length).map(({ wordings }, n) =>
     choice(wording(wordings), PHRASE_KEYS[n], () => {
-      const vietnamese = wordings[1] ?? (/[^\x00-\x7f]/.test(wordings[0]) ? wordings[0] : "");
+      const vietnamese = wordings[1] ?? (/\P{ASCII}/u.test(wordings[0]) ? wordings[0] : "");
       [texts[0].value, texts[1].value] = [wordings[0] === vietnamese ? "" : wordings[0], vietnamese];
       return saveChosen();
     }));
 
-  const confirm = (keys.enter = () => save({ ...shown }));
+  const confirm = () => save({ ...shown });
+  keys.enter = confirm;
   if (quick) keys.x = () => save({ region: "" });
   keys.d = () => texts[0].focus();
-  const node = h("form.labelling", { onsubmit: (event) => (event.preventDefault(), confirm()) },
+  const node = h("form.labelling", { onsubmit: (event) => { event.preventDefault(); confirm(); } },
     group("region", t("Region"), known.library.regions.map((region) => region.id), regionName, REGION_KEYS),
     group("type", t("Type"), ["normal", "abnormal"], (id) => capital(conceptName(id)), "na"),
     h("h3", {}, t("Description"), " ", quick && key("D")),

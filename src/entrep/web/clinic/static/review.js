@@ -61,13 +61,15 @@ export async function reviewPage(_state, keys) {
     }
     const prompt = queue.shift();
     const details = prompt && (await get(`/frames/${prompt.frame}`));
-    const back = done.length > 0 && button([key("U"), t("Undo")], (keys.u = async () => {
+    const undoLast = async () => {
       delete keys.u;
       const [change, earlier] = done.pop();
       await undo(change);
       queue.unshift(...[earlier, prompt].filter(Boolean));
       await next();
-    }));
+    };
+    if (done.length) keys.u = undoLast;
+    const back = done.length > 0 && button([key("U"), t("Undo")], undoLast);
     fill(count, t("{0} of {1} checked", known.library.checked, frames(known.library.frames)));
     if (!prompt) return fill(place, h("div.empty", {}, h("p", {}, t("Nothing is waiting for review.")), back));
     const labels = labelling(details, async (change) => {
@@ -75,7 +77,7 @@ export async function reviewPage(_state, keys) {
       await refreshLibrary();
       await next();
     }, true);
-    Object.assign(keys, labels.keys, { s: () => (skipped.add(prompt.frame), next()) });
+    Object.assign(keys, labels.keys, { s: () => { skipped.add(prompt.frame); return next(); } });
     return fill(place, h("div.split", { "data-prompt": prompt.frame },
       h("div", {}, answers.warnings(details), prompt.reason !== "side" && h("p.success", {}, reasonOf(prompt, details.prediction)),
         stage(prompt.frame),

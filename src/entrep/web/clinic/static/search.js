@@ -104,7 +104,8 @@ async function hits(state, path, query) {
     return found.hits.length === k && k < MOST_HITS;
   };
   const more = async () => {
-    found = await post(path, { ...state.filters, ...query, k: (k += STEP) });
+    k += STEP;
+    found = await post(path, { ...state.filters, ...query, k });
     if (grid.isConnected) remember({ shown: k });
     return show();
   };

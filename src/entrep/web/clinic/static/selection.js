@@ -10,7 +10,7 @@ let anchor = null;
 
 export function select(ids) {
   selection.clear();
-  ids.forEach((id) => selection.add(id));
+  for (const id of ids) selection.add(id);
   show();
 }
 

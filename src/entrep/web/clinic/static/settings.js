@@ -17,7 +17,7 @@ export function signInPage() {
 async function ownAccount() {
   const tokens = await get("/tokens");
   const change = () => dialog(t("Change password"), [field(t("Old password"), password("old", "current-password")), field(t("New password"), password("new"))],
-    t("Save"), (values) => call("PUT", "/password", values).then(() => (toast(t("Saved.")), redraw())));
+    t("Save"), (values) => call("PUT", "/password", values).then(() => { toast(t("Saved.")); redraw(); }));
   const issue = async () => {
     const { token } = await post("/tokens");
     redraw();
