@@ -7,34 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from entrep.core.errors import EntrepError
-    from entrep.core.labels import LabelSet
-    from entrep.data.dataset import Dataset
-    from entrep.data.read import read_dataset
-    from entrep.evaluation.run import evaluate, submit
-    from entrep.evaluation.truth import score
-    from entrep.library.library import Library
-    from entrep.runtime.model import Model
-    from entrep.training.adapt import adapt
-    from entrep.training.distill import distill
-    from entrep.training.train import train
-    from entrep.training.zero_shot import zero_shot
-
-__all__ = [
-    "Dataset",
-    "EntrepError",
-    "LabelSet",
-    "Library",
-    "Model",
-    "adapt",
-    "distill",
-    "evaluate",
-    "read_dataset",
-    "score",
-    "submit",
-    "train",
-    "zero_shot",
-]
+    from entrep.core.errors import EntrepError as EntrepError
+    from entrep.core.labels import LabelSet as LabelSet
+    from entrep.data.dataset import Dataset as Dataset
+    from entrep.data.read import read_dataset as read_dataset
+    from entrep.evaluation.run import evaluate as evaluate
+    from entrep.evaluation.run import submit as submit
+    from entrep.evaluation.truth import score as score
+    from entrep.library.library import Library as Library
+    from entrep.runtime.model import Model as Model
+    from entrep.training.adapt import adapt as adapt
+    from entrep.training.distill import distill as distill
+    from entrep.training.train import train as train
+    from entrep.training.zero_shot import zero_shot as zero_shot
 
 _HOMES = {
     "Dataset": "data.dataset",
@@ -51,6 +36,7 @@ _HOMES = {
     "train": "training.train",
     "zero_shot": "training.zero_shot",
 }
+__all__ = [*_HOMES]
 
 
 def __getattr__(name: str) -> object:

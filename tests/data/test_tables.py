@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from entrep import read_dataset
-from entrep.core.names import tidy
+from entrep.core.names import normalize_text
 from entrep.data.tables import csv_rows, one_column
 
 ROWS = [
@@ -21,7 +21,7 @@ EXPECTED = [
     ("a.png", "ear-left", "abnormal", "viêm tai giữa", 'otitis, "wet"; see note', "7"),
     ("b.png", "vc-open", None, "dây thanh mở", "cords open", "7"),
 ]
-words = st.text('abcđế ,;"\t\n|', min_size=1, max_size=12).filter(tidy)
+words = st.text('abcđế ,;"\t\n|', min_size=1, max_size=12).filter(normalize_text)
 
 
 def as_csv(rows, **dialect):
@@ -71,7 +71,7 @@ def test_a_workbook_with_a_cover_a_title_and_merged_cells_is_read(lay):
 def test_any_description_survives_a_csv_file(texts, delimiter):
     table = [["Path", "Description"], *([f"{n}.png", text] for n, text in enumerate(texts))]
     rows = csv_rows(as_csv(table, delimiter=delimiter, lineterminator="\n"), Path("t.csv"))
-    assert [row.values["description"] for row in rows] == [tidy(text) for text in texts]
+    assert [row.values["description"] for row in rows] == [normalize_text(text) for text in texts]
 
 
 @given(st.lists(words, max_size=5))

@@ -15,7 +15,7 @@ from entrep.challenge.store import PUBLIC, SPLITS, Store
 from entrep.challenge.truth import TRUTH, read_truth
 from entrep.core.atomic import atomic_folder, check_replaceable
 from entrep.core.errors import EntrepError
-from entrep.core.names import label_key, tidy
+from entrep.core.names import label_key, normalize_text
 from entrep.core.spreadsheets import csv_bytes
 from entrep.core.textfiles import json_bytes
 from entrep.data.dataset import Dataset
@@ -101,7 +101,7 @@ def create(
 
     with atomic_folder(out) as partial:
         partial.chmod(0o700)
-        rules = first_rules(tidy(name) or "Challenge", [*questions.queries], time_zone, days)
+        rules = first_rules(normalize_text(name) or "Challenge", [*questions.queries], time_zone, days)
         lay_out(partial, division, rules, data.synthetic)
         write_pack(partial / PACK, division.train, questions.frames, questions.queries, picture)
         finish(partial)

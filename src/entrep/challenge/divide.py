@@ -8,7 +8,7 @@ from pathlib import Path
 
 from entrep.challenge.store import SPLITS
 from entrep.core.errors import EntrepError
-from entrep.core.names import name_key, tidy
+from entrep.core.names import name_key, normalize_text
 from entrep.core.progress import note
 from entrep.core.records import Record
 from entrep.data.anonymise import scrubbed
@@ -34,7 +34,7 @@ class Division:
 def _query_text(text: str, records: Sequence[Record]) -> str:
     """A query is a key, which cannot be escaped. So it loses what a spreadsheet would take for a formula."""
     own = [word for record in records for word in (record.group, record.path.name)]
-    return tidy(scrubbed(text, own)).lstrip("=+-@ ")
+    return normalize_text(scrubbed(text, own)).lstrip("=+-@ ")
 
 
 def _renamed(found: Survey, parts: Sequence[str]) -> tuple[Dataset, dict[str, Record]]:

@@ -7,10 +7,11 @@ from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from entrep.core.errors import EntrepError, first_line, suggest
+from entrep.core.errors import EntrepError, suggest
 from entrep.core.files import digest_of
+from entrep.core.settings import StrictModel, parse_document
 from entrep.core.textfiles import read_toml
 
 FORMAT = 1
@@ -34,15 +35,11 @@ def zone(name: object) -> ZoneInfo:
         ) from error
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
-
-
-class Track(_Strict):
+class Track(StrictModel):
     title: str
 
 
-class Phase(_Strict):
+class Phase(StrictModel):
     """Quotas count one team's accepted submissions to one track. Days begin at midnight in `time_zone`."""
 
     name: str = Field(min_length=1)
@@ -72,7 +69,7 @@ class Phase(_Strict):
         return moment.astimezone(zone(self.time_zone))
 
 
-class Agreement(_Strict):
+class Agreement(StrictModel):
     version: str = Field(min_length=1)
     text: str = Field(min_length=1)
 
@@ -82,7 +79,7 @@ class Agreement(_Strict):
         return digest_of(f"{self.version}\n{self.text}".encode())
 
 
-class Rules(_Strict):
+class Rules(StrictModel):
     format: int = FORMAT
     name: str = Field(min_length=1)
     description: str = ""
@@ -109,13 +106,7 @@ class Rules(_Strict):
 
 
 def read_rules(path: Path) -> Rules:
-    table = read_toml(path)
-    if isinstance(version := table.get("format"), int) and version > FORMAT:
-        raise EntrepError(f"{path}: its format {version} is newer than this entrep. Upgrade entrep.")
-    try:
-        return Rules.model_validate(table)
-    except (ValidationError, EntrepError, OverflowError) as error:
-        raise EntrepError(f"{path}: {first_line(error)}") from error
+    return parse_document(Rules, read_toml(path), path)
 
 
 def first_rules(name: str, tracks: list[str], time_zone: str, days: int) -> str:

@@ -13,7 +13,7 @@ from entrep.challenge.teams import Team
 from entrep.challenge.truth import SplitTruth
 from entrep.core.errors import EntrepError, NotFound, OverQuota, Refused
 from entrep.core.files import digest_of
-from entrep.core.names import tidy
+from entrep.core.names import normalize_text
 from entrep.scoring.checking import Answers, BadSubmission, figures, outcomes
 from entrep.scoring.submission import parse_submission
 
@@ -100,7 +100,7 @@ def scored(track: str, truth: SplitTruth, answers: Answers) -> tuple[str, str]:
 
 
 def _declared(text: str, what: str) -> str:
-    if not 0 < len(text := tidy(text)) <= MAX_DECLARATION:
+    if not 0 < len(text := normalize_text(text)) <= MAX_DECLARATION:
         raise EntrepError(
             f'Declare your {what}, or write "none". The limit is {MAX_DECLARATION:,} characters.'
         )
@@ -118,7 +118,7 @@ def submit(challenge: Challenge, team: Team, upload: Upload, arrived: datetime |
         _declared(upload.pretrained, "pretrained weights"),
         _declared(upload.outside_data, "outside data"),
     )
-    name = PurePosixPath(tidy(upload.name).replace("\\", "/")).name[-_LONGEST_NAME:] or "submission"
+    name = PurePosixPath(normalize_text(upload.name).replace("\\", "/")).name[-_LONGEST_NAME:] or "submission"
     submission = parse_submission(
         upload.content, name, challenge.questions.limits(rules.max_upload_mib * 2**20)
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from entrep.challenge.challenge import Challenge
 from entrep.core.database import now
 from entrep.core.errors import EntrepError, NotFound, Refused
-from entrep.core.names import name_key, tidy
+from entrep.core.names import name_key, normalize_text
 
 MAX_REASON = 1000
 
@@ -33,7 +33,7 @@ def named(challenge: Challenge, name: str) -> Team:
     for team in reversed(teams(challenge)):
         if name_key(team.name) == name_key(name):
             return team
-    raise NotFound(f'There is no team "{tidy(name)[:60]}".')
+    raise NotFound(f'There is no team "{normalize_text(name)[:60]}".')
 
 
 def enrol(challenge: Challenge, key: int, name: str) -> Team:
@@ -79,7 +79,7 @@ def accept(challenge: Challenge, team: Team, version: str) -> None:
 
 def disqualify(challenge: Challenge, team: Team, reason: str | None, organiser: str) -> None:
     """None lets the team back in. Its submissions stay on record either way."""
-    if reason is not None and not 0 < len(reason := tidy(reason)) <= MAX_REASON:
+    if reason is not None and not 0 < len(reason := normalize_text(reason)) <= MAX_REASON:
         raise EntrepError(f"Give a reason, of at most {MAX_REASON:,} characters.")
     with challenge.store.writing():
         challenge.store.run("UPDATE teams SET disqualified = ? WHERE id = ?", reason, team.id)

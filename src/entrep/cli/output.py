@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from entrep.core.errors import EntrepError
 from entrep.core.progress import note, printable
 from entrep.core.spreadsheets import Row, csv_text
-from entrep.core.textfiles import plain
+from entrep.core.textfiles import to_jsonable
 
 if TYPE_CHECKING:
     from entrep.library.entries import Hits
@@ -30,7 +30,7 @@ SYNTHETIC = "Synthetic frames: these figures say nothing about real ones."
 
 
 def print_json(body: object) -> None:
-    print(json.dumps(body, default=plain, ensure_ascii=False), flush=True)
+    print(json.dumps(body, default=to_jsonable, ensure_ascii=False), flush=True)
 
 
 def print_csv(columns: Sequence[str], rows: Sequence[Row]) -> None:

@@ -16,7 +16,7 @@ _IN_WORDS = (
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
 
 
-def written(year: int, month: int, day: int) -> str | None:
+def iso_date(year: int, month: int, day: int) -> str | None:
     try:
         return date(year, month, day).isoformat()
     except ValueError:
@@ -31,13 +31,13 @@ def puts_month_first(texts: Iterable[str]) -> bool:
 def date_in(text: str, month_first: bool = False) -> str | None:
     """Return the first date in the text. Where the year comes last, the day usually comes first."""
     if match := _YEAR_FIRST.search(text):
-        return written(int(match[1]), int(match[3] or match[5]), int(match[4] or match[6]))
+        return iso_date(int(match[1]), int(match[3] or match[5]), int(match[4] or match[6]))
     if match := _YEAR_LAST.search(text):
         first, second = int(match[1]), int(match[3])
-        return written(int(match[4]), *((first, second) if month_first else (second, first)))
+        return iso_date(int(match[4]), *((first, second) if month_first else (second, first)))
     for match in filter(None, (re.search(form, text.lower()) for form in _IN_WORDS)):
         month = int(match["month"]) if match["month"].isdecimal() else _MONTHS.index(match["month"]) + 1
-        return written(int(match["year"]), month, int(match["day"]))
+        return iso_date(int(match["year"]), month, int(match["day"]))
     return None
 
 

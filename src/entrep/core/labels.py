@@ -7,11 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import model_validator
 
-from entrep.core.errors import EntrepError, first_line, suggest
+from entrep.core.errors import EntrepError, suggest
 from entrep.core.files import PathLike
-from entrep.core.names import label_key, tidy
+from entrep.core.names import label_key, normalize_text
+from entrep.core.settings import StrictModel, parse_document
 from entrep.core.textfiles import read_toml
 
 FORMAT = 1
@@ -19,9 +20,7 @@ DEFAULT_PRESET = "ent7"
 _PRESETS = Path(__file__).with_name("presets")
 
 
-class Label(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Label(StrictModel):
     name: str
     aliases: tuple[str, ...] = ()
     parent: str | None = None
@@ -33,10 +32,8 @@ class Label(BaseModel):
         return self.parent or self.name
 
 
-class LabelSet(BaseModel):
+class LabelSet(StrictModel):
     """An ordered set of classes. A class's id is its position."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     format: int = FORMAT
     name: str
@@ -74,16 +71,11 @@ class LabelSet(BaseModel):
         if path.suffix.lower() == ".toml" or path.is_file():
             table = {"name": path.stem} | read_toml(path)
         elif "," in str(source):
-            names = filter(None, map(tidy, str(source).split(",")))
+            names = filter(None, map(normalize_text, str(source).split(",")))
             table = {"name": "the given labels", "classes": [{"name": name} for name in names]}
         else:
             raise EntrepError(f"{source}: not a label set or a TOML file. {suggest(str(source), presets)}")
-        if isinstance(version := table.get("format"), int) and version > FORMAT:
-            raise EntrepError(f"{source}: label format {version} is newer than this entrep. Upgrade entrep.")
-        try:
-            return cls.model_validate(table)
-        except ValidationError as error:
-            raise EntrepError(f"{source}: {first_line(error)}") from error
+        return parse_document(cls, table, source)
 
     @classmethod
     def infer(cls, spellings: Iterable[str]) -> "LabelSet":
@@ -96,7 +88,7 @@ class LabelSet(BaseModel):
         organs = {label_key(label.parent): label.parent for label in preset.classes if label.parent}
         names: dict[str, str] = {}
         for spelling, _ in sorted(Counter(spellings).items(), key=lambda item: (-item[1], item[0])):
-            name = preset.find(spelling) or organs.get(label_key(spelling), tidy(spelling))
+            name = preset.find(spelling) or organs.get(label_key(spelling), normalize_text(spelling))
             names.setdefault(label_key(name), name)
         own = {key: name for key, name in names.items() if not preset.find(name)}
         if len(own) < len(names):

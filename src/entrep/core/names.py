@@ -6,14 +6,14 @@ import unicodedata
 _INVISIBLE = re.compile("[\x00\u200b\u200e\u200f\u2060\ufeff\u00ad\ud800-\udfff]")
 
 
-def tidy(text: str) -> str:
+def normalize_text(text: str) -> str:
     """Return the text in NFC, without invisible characters, and with single spaces."""
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
 
 
 def name_key(text: str) -> str:
     """Key for file names and query texts: equal whatever the case, spacing, slashes or Unicode form."""
-    return tidy(text).casefold().replace("\\", "/")
+    return normalize_text(text).casefold().replace("\\", "/")
 
 
 def label_key(text: str) -> str:

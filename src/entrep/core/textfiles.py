@@ -19,7 +19,7 @@ _MARKS = (
 _RESAVE = "Save it as UTF-8."
 
 
-class Pairs(list[tuple[str, Any]]):
+class JsonMembers(list[tuple[str, Any]]):
     """A JSON object as its members in order, so that a repeated key is not silently lost."""
 
 
@@ -50,9 +50,9 @@ def read_text(path: Path) -> str:
 
 
 def parse_json(text: str, source: object) -> Any:
-    """Parse JSON, with each object as `Pairs`."""
+    """Parse JSON, with each object as `JsonMembers`."""
     try:
-        return json.loads(text, object_pairs_hook=Pairs)
+        return json.loads(text, object_pairs_hook=JsonMembers)
     except json.JSONDecodeError as error:
         raise EntrepError(f"{source}, line {error.lineno}: not valid JSON ({error.msg})") from error
     except (RecursionError, ValueError) as error:
@@ -66,7 +66,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise EntrepError(f"{path}: not valid TOML ({error})") from error
 
 
-def plain(value: Any) -> object:
+def to_jsonable(value: Any) -> object:
     """Turn a dataclass, a path or an array into what JSON can hold."""
     if is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in fields(value)}

@@ -7,8 +7,8 @@ from typing import Any
 
 from entrep.core.errors import EntrepError
 from entrep.core.files import FRAME_SUFFIXES, is_frame, read_bytes
-from entrep.core.names import tidy
-from entrep.core.textfiles import Pairs, decode_text, parse_json
+from entrep.core.names import normalize_text
+from entrep.core.textfiles import JsonMembers, decode_text, parse_json
 from entrep.data.tables import Row, cell_text, csv_rows, json_rows, one_column, xlsx_rows
 
 TABLE_SUFFIXES = frozenset({".json", ".jsonl", ".csv", ".tsv", ".txt", ".xlsx", ".xlsm"})
@@ -31,10 +31,10 @@ def _names(value: Any, where: str) -> list[str]:
     names = value if type(value) is list else [] if value is None else [value]
     if not all(isinstance(name, str) for name in names):
         raise EntrepError(f"{where}: expected a file name or a list of file names")
-    return list(filter(None, map(tidy, names)))
+    return list(filter(None, map(normalize_text, names)))
 
 
-def _track_of(pairs: Pairs, path: Path) -> str | None:
+def _track_of(pairs: JsonMembers, path: Path) -> str | None:
     """Tell the challenge's three mappings apart, by the file's name or else by its content."""
     if path.stem.lower() in ("cls", "i2i", "t2i"):
         return path.stem.lower()
@@ -48,7 +48,7 @@ def _track_of(pairs: Pairs, path: Path) -> str | None:
 
 
 def _from_json(document: Any, path: Path) -> Annotations | None:
-    track = _track_of(document, path) if isinstance(document, Pairs) else None
+    track = _track_of(document, path) if isinstance(document, JsonMembers) else None
     if track is None:
         rows = json_rows(document, path)
         return None if rows is None else Annotations(path, rows)
@@ -56,13 +56,15 @@ def _from_json(document: Any, path: Path) -> Annotations | None:
     with_suffixes = any(is_frame(Path(key)) for key, _ in document)
     for key, value in document:
         where = f'{path}, "{key}"'
-        if not tidy(key):
+        if not normalize_text(key):
             raise EntrepError(f"{path}: has an empty key")
         if track != "t2i" and with_suffixes and "." not in key:
             raise EntrepError(f"{where}: not a frame's file name")
         if track == "cls":
             region = cell_text(value, where)
-            found.rows.append(Row(where, {"name": tidy(key)} | ({"region": region} if region else {})))
+            found.rows.append(
+                Row(where, {"name": normalize_text(key)} | ({"region": region} if region else {}))
+            )
         else:
             (found.image_pairs if track == "i2i" else found.text_pairs).append((key, _names(value, where)))
     return found

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from entrep.core.dates import date_in, written
+from entrep.core.dates import date_in, iso_date
 from entrep.core.labels import DEFAULT_PRESET, LabelSet
 from entrep.core.names import name_key
 from entrep.core.records import TYPES
@@ -40,7 +40,7 @@ def date_in_name(path: Path) -> str | None:
     """The timestamp of `<patient>_<timestamp>_<n>_image<nn>` usually has a year of two digits."""
     match = _PATIENT_NAME.fullmatch(path.stem)
     if match and len(stamp := match[2]) in (6, 12, 18):
-        return written(2000 + int(stamp[:2]), int(stamp[2:4]), int(stamp[4:6]))
+        return iso_date(2000 + int(stamp[:2]), int(stamp[2:4]), int(stamp[4:6]))
     return date_in(match[2] if match else path.stem)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from entrep.core.errors import EntrepError
 from entrep.core.files import is_frame
-from entrep.core.names import name_key, tidy
+from entrep.core.names import name_key, normalize_text
 
 
 class FrameIndex:
@@ -29,7 +29,9 @@ class FrameIndex:
             [] if is_frame(Path(parts[-1])) else self._by_stem.get(parts[-1], [])
         )
         if not candidates:
-            return table.parent / (PurePosixPath(tidy(name).replace("\\", "/")).name.strip(".") or "?")
+            return table.parent / (
+                PurePosixPath(normalize_text(name).replace("\\", "/")).name.strip(".") or "?"
+            )
         if len(candidates) == 1:
             return candidates[0]
 
@@ -40,7 +42,7 @@ class FrameIndex:
                 frame.is_relative_to(table.parent),
                 [*same, False].index(False),
                 split is not None and split in folders,
-                tidy(name).endswith(tidy(frame.name)),
+                normalize_text(name).endswith(normalize_text(frame.name)),
                 frame.parent == table.parent,
             )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from entrep.core.errors import EntrepError
 from entrep.core.files import PathLike, is_frame, list_files
 from entrep.core.labels import LabelSet
-from entrep.core.names import label_key, name_key, tidy
+from entrep.core.names import label_key, name_key, normalize_text
 from entrep.core.progress import note
 from entrep.core.records import TYPES, Record
 from entrep.data.annotations import TABLE_SUFFIXES, Annotations, read_annotations
@@ -86,7 +86,7 @@ class _Facts:
     def _frame(self, name: str, table: Path, split: str | None = None) -> Path:
         frame = self._index.find(name, table, split)
         if table.stem.lower() in ("cls", "i2i", "t2i"):  # Submissions must spell names as these files do.
-            self.names.setdefault(frame, tidy(name))
+            self.names.setdefault(frame, normalize_text(name))
         self.rows.setdefault(frame, [])
         return frame
 

@@ -13,8 +13,8 @@ from typing import Any
 
 from entrep.core.errors import EntrepError, first_line
 from entrep.core.files import MAX_FILE_BYTES, is_frame, read_bytes
-from entrep.core.names import label_key, tidy
-from entrep.core.textfiles import Pairs
+from entrep.core.names import label_key, normalize_text
+from entrep.core.textfiles import JsonMembers
 
 _HEADINGS = {
     "name": "path, file, filename, filepath, image, imagename, imagepath, img, frame, tên file, ảnh",
@@ -54,7 +54,7 @@ def cell_text(value: object, where: str) -> str:
         raise EntrepError(f"{where}: expected text, found a list or an object")
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    text = "" if value is None else tidy(str(value))
+    text = "" if value is None else normalize_text(str(value))
     if quoted := re.fullmatch(r'="(.*)"', text):  # How exports keep Excel from dropping leading zeros.
         text = quoted[1]
     return "" if text.casefold() in _BLANKS else text
@@ -147,21 +147,25 @@ def one_column(text: str) -> list[str]:
         else:  # A spreadsheet may have cut the line into cells at its commas.
             cells = (cell[1:-1].replace('""', '"') for cell in re.findall(quoted, line[1]))
             lines.append(",".join(filter(None, cells)))
-    return [line.strip() for line in lines if tidy(line)]
+    return [line.strip() for line in lines if normalize_text(line)]
 
 
 def json_rows(document: Any, path: Path) -> list[Row] | None:
-    if isinstance(document, Pairs):  # One record, or the list inside a wrapper such as {"data": [...]}.
+    if isinstance(document, JsonMembers):  # One record, or the list inside a wrapper such as {"data": [...]}.
         inner = (json_rows(value, path) for _, value in document if type(value) is list)
         return next(filter(None, inner), None) or json_rows([document], path)
     if not isinstance(document, list):
         return None
-    if not any(isinstance(item, Pairs) and _columns([k for k, _ in item], str(path)) for item in document):
+    if not any(
+        isinstance(item, JsonMembers) and _columns([k for k, _ in item], str(path)) for item in document
+    ):
         return None
     rows = []
     for number, item in enumerate(document, 1):
         where = f"{path}, record {number}"
-        if not isinstance(item, Pairs) or (item and not (columns := _columns([k for k, _ in item], where))):
+        if not isinstance(item, JsonMembers) or (
+            item and not (columns := _columns([k for k, _ in item], where))
+        ):
             raise EntrepError(f'{where}: expected an object with a "Path"')
         if item and (row := _row([value for _, value in item], columns, where)).values:
             rows.append(row)

@@ -22,7 +22,7 @@ from pydicom.pixels.utils import pixel_array
 from entrep.core.dates import date_in
 from entrep.core.errors import UnreadableFile
 from entrep.core.files import digest_of
-from entrep.core.names import tidy
+from entrep.core.names import normalize_text
 from entrep.imaging.decode import MAX_PIXELS, check_size, to_eight_bits
 from entrep.imaging.video import Reel, Shot, Video
 
@@ -85,7 +85,7 @@ class Dicom:
         """Return the first of these tags that has a value."""
         for name in names:
             with suppress(Exception):  # One malformed tag does not cost the picture.
-                if text := tidy(str(self._data.get(name) or "")):
+                if text := normalize_text(str(self._data.get(name) or "")):
                     return text
         return ""
 

@@ -2,15 +2,14 @@
 
 import numpy as np
 from PIL import Image, ImageFilter, ImageOps
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from entrep.core.settings import StrictModel
 from entrep.imaging.field_of_view import Box, field_of_view
 
 
-class Preprocess(BaseModel):
+class Preprocess(StrictModel):
     """The settings travel in a model's manifest."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     size: int = Field(ge=8, le=2048)
     mean: tuple[float, float, float]

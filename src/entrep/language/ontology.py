@@ -5,9 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
-
-from entrep.core.errors import EntrepError, first_line, suggest
+from entrep.core.errors import EntrepError, suggest
+from entrep.core.settings import StrictModel, parse_document
 from entrep.core.textfiles import read_toml
 
 FORMAT = 1
@@ -20,9 +19,7 @@ Role = Literal[
 ]
 
 
-class Words(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Words(StrictModel):
     en: tuple[str, ...] = ()
     vi: tuple[str, ...] = ()
 
@@ -41,9 +38,7 @@ class Concept(Words):
         return (*self.means, *self.parents, *filter(None, [self.site]))
 
 
-class _File(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class _File(StrictModel):
     format: int = FORMAT
     anatomy: dict[str, Concept] = {}
     states: dict[str, Concept] = {}
@@ -76,14 +71,7 @@ class Ontology:
             self._check(source)
 
     def _add(self, source: object, table: Mapping[str, Any]) -> None:
-        if isinstance(version := table.get("format"), int) and version > FORMAT:
-            raise EntrepError(
-                f"{source}: ontology format {version} is newer than this entrep. Upgrade entrep."
-            )
-        try:
-            file = _File.model_validate(table)
-        except ValidationError as error:
-            raise EntrepError(f"{source}: {first_line(error)}") from error
+        file = parse_document(_File, table, source)
         for kind in KINDS:
             for name, concept in getattr(file, kind).items():
                 if self.kind.setdefault(name, kind) != kind:

@@ -1,14 +1,14 @@
 """Bring a text to the one form that the text encoder sees, in training and in search."""
 
 from entrep.core.errors import EntrepError
-from entrep.core.names import tidy
+from entrep.core.names import normalize_text
 
 MAX_QUERY_CHARACTERS = 10_000
 
 
 def normalise(text: str) -> str:
     """NFC, single spaces and lower case: the tokenizer would read each variant as other words."""
-    return tidy(text).lower()
+    return normalize_text(text).lower()
 
 
 def check_query(text: str) -> None:

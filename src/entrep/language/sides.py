@@ -2,7 +2,7 @@
 
 import re
 
-from entrep.core.names import tidy
+from entrep.core.names import normalize_text
 
 _OTHER = {"left": "right", "trái": "phải", "trai": "phai", "l": "r", "t": "p"}
 _OTHER |= {second: first for first, second in _OTHER.items()}
@@ -24,4 +24,4 @@ def swap_sides(text: str) -> str:
         other = _OTHER.get(word.lower(), word)
         return other.upper() if word.isupper() else other.capitalize() if word[0].isupper() else other
 
-    return _SIDE.sub(swap, tidy(text))
+    return _SIDE.sub(swap, normalize_text(text))

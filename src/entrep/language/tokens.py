@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from entrep.core.names import tidy
+from entrep.core.names import normalize_text
 
 _TONES = "\u0300\u0301\u0303\u0309\u0323"
 _TOKEN = re.compile(r"(?P<word>[^\W_]+(?:['’]s\b)?)|(?P<stop>[;!?]|\.(?!\w))|(?P<comma>,)")
@@ -38,7 +38,7 @@ def _word(typed: str) -> Token:
 
 
 def tokens(text: str) -> list[Token]:
-    text = tidy(re.sub(r"[\r\n]+", STOP, text))
+    text = normalize_text(re.sub(r"[\r\n]+", STOP, text))
     for sign, words in _SIGNS:
         text = sign.sub(words, text)
     marks = {"stop": STOP, "comma": COMMA}

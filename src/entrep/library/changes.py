@@ -8,7 +8,7 @@ from typing import Any
 
 from entrep.core.database import now
 from entrep.core.errors import EntrepError, NotFound, suggest
-from entrep.core.names import label_key, tidy
+from entrep.core.names import label_key, normalize_text
 from entrep.core.records import TYPES
 from entrep.data.read import TYPE_WORDS
 from entrep.language.parser import Statement
@@ -38,7 +38,7 @@ class Change:
 def signed(author: str | None) -> str:
     """Without a name, the author is the computer's user."""
     try:
-        return tidy(author or "")[:MAX_AUTHOR] or getpass.getuser()
+        return normalize_text(author or "")[:MAX_AUTHOR] or getpass.getuser()
     except (OSError, KeyError) as error:
         raise EntrepError("Every change needs an author. Give your name.") from error
 
@@ -67,7 +67,7 @@ def log(
 
 def correct(state: State, frame: int, values: Mapping[str, str | None], author: str | None) -> Change:
     """None leaves a value as it is, and "" takes it away. A new description replaces both languages."""
-    given = {name: tidy(value) for name, value in values.items() if value is not None}
+    given = {name: normalize_text(value) for name, value in values.items() if value is not None}
     if not given:
         raise EntrepError("Give a region, a type or a description.")
     if given.get("region"):
@@ -101,7 +101,7 @@ def terms_of(subject: str) -> list[tuple[str, bool]]:
 
 
 def mark(store: Store, subject: str, frame: int, relevant: bool | None, author: str | None) -> Change:
-    return log(store, MARK, author, {"relevant": relevant}, frame, tidy(subject))
+    return log(store, MARK, author, {"relevant": relevant}, frame, normalize_text(subject))
 
 
 def marks_of(store: Store, subject: str) -> dict[int | None, bool | None]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from entrep.core.dates import date_in, date_in_cell, puts_month_first
 from entrep.core.errors import EntrepError, suggest
-from entrep.core.names import label_key, name_key, tidy
+from entrep.core.names import label_key, name_key, normalize_text
 from entrep.core.progress import note
 from entrep.data.annotations import read_annotations
 from entrep.data.layout import date_in_name, group_in_name, is_plain_folder
@@ -92,11 +92,13 @@ def folder_facts(folders: Sequence[str], regions: Regions, patient_folders: bool
             if date := date_in(folder):
                 facts["date"] = date
             if not date or any(map(str.isalpha, folder)):
-                others.append(tidy(folder))
+                others.append(normalize_text(folder))
     if others and (patient_folders or (len(others) == 1 and "region" in facts)):
         facts["group"] = others[0]
     return facts
 
 
 def name_facts(file: Path) -> Facts:
-    return {k: tidy(v) for k, v in (("group", group_in_name(file)), ("date", date_in_name(file))) if v}
+    return {
+        k: normalize_text(v) for k, v in (("group", group_in_name(file)), ("date", date_in_name(file))) if v
+    }

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from entrep.core.errors import EntrepError, UnreadableFile
 from entrep.core.files import FRAME_SUFFIXES, is_zip, list_folders
-from entrep.core.names import tidy
+from entrep.core.names import normalize_text
 from entrep.core.progress import report_skipped
 from entrep.core.records import Skipped
 from entrep.data.annotations import TABLE_SUFFIXES
@@ -190,4 +190,4 @@ def listing_of(
     found = [(source, find(source)) for source in sources]
     for source, own in found:
         check_not_empty(source, own)
-    return list_sources(found, regions, tidy(patient or ""), patient_folders)
+    return list_sources(found, regions, normalize_text(patient or ""), patient_folders)

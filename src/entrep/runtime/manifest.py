@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import Field, StringConstraints
 
 from entrep.core.atomic import atomic_folder
 from entrep.core.errors import EntrepError, first_line
 from entrep.core.files import digest_of
 from entrep.core.labels import LabelSet
+from entrep.core.settings import StrictModel, parse_document
 from entrep.core.textfiles import read_text
 from entrep.imaging.preprocess import Preprocess
 
@@ -25,11 +26,7 @@ ONTOLOGY = "ontology.toml"
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Origin(_Strict):
+class Origin(StrictModel):
     """The pretrained weights, and the int8 graph's mean cosine with them on the calibration inputs."""
 
     name: str
@@ -37,14 +34,14 @@ class Origin(_Strict):
     int8_cosine: float
 
 
-class ImageEncoderInfo(_Strict):
+class ImageEncoderInfo(StrictModel):
     file: FileName
     width: int
     preprocess: Preprocess
     origin: Origin
 
 
-class Manifest(_Strict):
+class Manifest(StrictModel):
     kind: str = KIND
     format: int = FORMAT
     written_by: str
@@ -77,15 +74,7 @@ def read_manifest(folder: Path) -> Manifest:
         raise EntrepError(f"{path}: damaged ({first_line(error)})") from error
     if not isinstance(document, dict) or document.get("kind") != KIND:
         raise EntrepError(f"{path}: not the manifest of an entrep model")
-    if isinstance(version := document.get("format"), int) and version > FORMAT:
-        raise EntrepError(
-            f"{folder}: the model's format {version} is newer than this entrep, which reads up to {FORMAT}. "
-            "Upgrade entrep."
-        )
-    try:
-        return Manifest.model_validate(document)
-    except ValidationError as error:
-        raise EntrepError(f"{path}: damaged ({first_line(error)})") from error
+    return parse_document(Manifest, document, path)
 
 
 def holds_only_a_model(folder: Path) -> bool:

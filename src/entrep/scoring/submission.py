@@ -13,7 +13,7 @@ from typing import Any
 from entrep.core.archive import Archive
 from entrep.core.errors import EntrepError
 from entrep.core.files import MAX_FILE_BYTES, read_bytes
-from entrep.core.textfiles import Pairs, decode_text, json_bytes, parse_json
+from entrep.core.textfiles import JsonMembers, decode_text, json_bytes, parse_json
 from entrep.scoring import trec
 
 TRACKS = ("cls", "i2i", "t2i")
@@ -77,8 +77,8 @@ def _unpacked(content: bytes, path: Path, limit: int) -> tuple[str, tuple[str, .
     return text, (path.stem, Path(members[0]).stem), _classes_in(archive.comment)
 
 
-def _entries(text: str, path: Path) -> Pairs:
-    if not isinstance(document := parse_json(text, path), Pairs):
+def _entries(text: str, path: Path) -> JsonMembers:
+    if not isinstance(document := parse_json(text, path), JsonMembers):
         raise EntrepError(f"{path}: a submission is one JSON object that maps each query to its answer")
     return document
 

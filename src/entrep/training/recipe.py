@@ -1,12 +1,13 @@
 """A recipe: which encoders vote, and how each one is trained. docs/recipes.md explains each setting."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from entrep.core.errors import EntrepError, first_line, suggest
+from entrep.core.errors import EntrepError, suggest
 from entrep.core.files import PathLike
+from entrep.core.settings import StrictModel, parse_document
 from entrep.core.textfiles import read_toml
 
 FORMAT = 1
@@ -15,11 +16,16 @@ _BUILT_IN = Path(__file__).with_name("recipes")
 Augmentation = Literal["mixup", "mosaic", "mirror", "affine", "jitter", "blur"]
 
 
-class _Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+class _RecipeSettings(StrictModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _suggest_for_unknown(cls, table: Any) -> Any:
+        for name in table.keys() - cls.model_fields.keys() if isinstance(table, dict) else ():
+            raise ValueError(f"{name}: unknown setting. {suggest(name, cls.model_fields)}")
+        return table
 
 
-class Tune(_Settings):
+class Tune(_RecipeSettings):
     epochs: int = Field(default=20, ge=1)
     batch: int = Field(default=16, ge=2)
     learning_rate: float = Field(default=1e-3, gt=0)
@@ -42,7 +48,7 @@ class Tune(_Settings):
     descriptions: float = Field(default=1.0, ge=0)
 
 
-class Member(_Settings):
+class Member(_RecipeSettings):
     encoder: str
     size: int | None = Field(default=None, ge=16, le=2048)
     drop_layers: int = Field(default=0, ge=0)
@@ -59,7 +65,7 @@ class Member(_Settings):
         return self
 
 
-class Recipe(_Settings):
+class Recipe(_RecipeSettings):
     format: int = FORMAT
     folds: int = Field(default=3, ge=2)
     text_encoder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -72,16 +78,4 @@ def load_recipe(source: PathLike) -> Recipe:
     path = built_in.get(str(source), Path(source))
     if path.suffix.lower() != ".toml" and not path.is_file():
         raise EntrepError(f"{source}: not a recipe or a TOML file. {suggest(str(source), built_in)}")
-    table = read_toml(path)
-    if isinstance(version := table.get("format"), int) and version > FORMAT:
-        raise EntrepError(f"{source}: recipe format {version} is newer than this entrep. Upgrade entrep.")
-    try:
-        return Recipe.model_validate(table)
-    except ValidationError as error:
-        detail, advice = error.errors()[0], ""
-        if detail["type"] == "extra_forbidden":
-            level: type[_Settings] = (
-                Tune if "tune" in detail["loc"] else Member if detail["loc"][1:] else Recipe
-            )
-            advice = ". " + suggest(str(detail["loc"][-1]), level.model_fields)
-        raise EntrepError(f"{source}: {first_line(error)}{advice}") from error
+    return parse_document(Recipe, read_toml(path), source)

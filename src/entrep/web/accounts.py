@@ -16,7 +16,7 @@ from argon2.exceptions import VerificationError
 from entrep.core.database import Database, Migrations, now
 from entrep.core.errors import EntrepError, NotFound, suggest
 from entrep.core.files import digest_of
-from entrep.core.names import name_key, tidy
+from entrep.core.names import name_key, normalize_text
 
 ACCOUNTS = "accounts.sqlite"
 SESSION = timedelta(hours=12)
@@ -94,7 +94,7 @@ class Accounts(Database):
     def named(self, name: str) -> Account:
         for row in self.rows("SELECT id, name, role FROM accounts WHERE key = ?", name_key(name)):
             return Account(*row)
-        raise NotFound(f'There is no account "{tidy(name)[:MAX_NAME]}".')
+        raise NotFound(f'There is no account "{normalize_text(name)[:MAX_NAME]}".')
 
     def numbered(self, key: int) -> Account:
         for row in self.rows("SELECT id, name, role FROM accounts WHERE id = ?", key):
@@ -110,7 +110,7 @@ class Accounts(Database):
             raise EntrepError(f'At least one account must have the role "{self.roles[-1]}".')
 
     def add(self, name: str, role: str, password: str) -> Account:
-        name = tidy(name)
+        name = normalize_text(name)
         if not 0 < len(name) <= MAX_NAME or not name.isprintable():
             raise EntrepError(f"A name has 1 to {MAX_NAME} printable characters.")
         self._check_role(role)

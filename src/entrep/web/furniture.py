@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from entrep.core.errors import EntrepError, NotFound, OverQuota, Refused, StorageError, first_line
-from entrep.core.textfiles import plain
+from entrep.core.textfiles import to_jsonable
 from entrep.scoring.checking import BadSubmission
 from entrep.web.guards import Guards, Reach
 
@@ -39,7 +39,7 @@ class Refusal(BaseModel):
 
 def reply(body: object, status: int = 200) -> Response:
     """Write JSON as the command line does. A file name that is not valid Unicode becomes an escape."""
-    text = json.dumps(body, default=plain, ensure_ascii=False)
+    text = json.dumps(body, default=to_jsonable, ensure_ascii=False)
     return Response(text.encode("utf-8", "backslashreplace"), status, media_type="application/json")
 
 

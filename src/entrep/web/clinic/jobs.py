@@ -16,7 +16,7 @@ from pathlib import Path
 from entrep.core.archive import forget_archives
 from entrep.core.atomic import write_atomically
 from entrep.core.errors import EntrepError, NotFound, first_line
-from entrep.core.names import tidy
+from entrep.core.names import normalize_text
 from entrep.core.progress import note, silently
 from entrep.core.records import Skipped
 from entrep.library.ingest import Added, Import
@@ -107,7 +107,7 @@ class Jobs:
 
     def place_for(self, key: str, name: str) -> Path:
         """Return where an uploaded file goes. Its folders are kept, since they and its name carry facts."""
-        parts = [_UNSAFE.sub("_", tidy(part)) for part in re.split(r"[/\\]", name)]
+        parts = [_UNSAFE.sub("_", normalize_text(part)) for part in re.split(r"[/\\]", name)]
         parts = [part for part in parts if part.strip(". ")]
         if not 0 < len(parts) <= _DEEPEST or max(len(part.encode()) for part in parts) > _LONGEST_NAME:
             raise EntrepError(
@@ -140,7 +140,7 @@ class Jobs:
         source = Path(order.folder).expanduser() if order.folder else self._folder / job.id / _FILES
         found = find(source)
         check_not_empty(source if order.folder else Path("The upload"), found)
-        patient = tidy(order.patient or "")
+        patient = normalize_text(order.patient or "")
         listing = list_sources([(source, found)], self._state.regions(), patient, order.patient_folders)
         run = Import(self._state, listing, copy=not order.folder)
         try:
