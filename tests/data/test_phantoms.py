@@ -18,10 +18,10 @@ def test_phantoms_cover_every_class_in_both_languages(phantoms):
 @pytest.mark.parametrize("organ", ["ear", "nose"])
 def test_a_mirrored_left_side_looks_like_a_right_side(organ):
     def typical(side, first_seed):
-        shots = [
+        timed_frames = [
             CROP.square(draw(Case(f"{organ}-{side}", first_seed + n), size=(128, 96))) for n in range(30)
         ]
-        return np.mean(shots, axis=0)
+        return np.mean(timed_frames, axis=0)
 
     left, right = typical("left", 0), typical("right", 100)
     assert ((left[:, ::-1] - right) ** 2).mean() < ((left - right) ** 2).mean() / 2

@@ -20,7 +20,7 @@ EAR, CORDS = (draw(Case(region, 1), size=(160, 120)) for region in ("ear-left", 
 
 def kept(path):
     with open_media(path) as media:
-        return list(keyframes(media.reel, USUAL_LIMITS))
+        return list(keyframes(media.sequence, USUAL_LIMITS))
 
 
 def check_exam(path):
@@ -81,7 +81,7 @@ def test_the_sharpest_frame_is_kept_and_a_view_that_comes_back_only_once(tmp_pat
 @pytest.mark.parametrize("name", ["a.mp4", "a.avi"])
 def test_the_copy_for_browsers_shows_the_same_moments(tmp_path, name):
     with open_media(write_video(tmp_path / name, exam(EAR, CORDS))) as media:
-        write_playable(media.reel, tmp_path / "copy.mp4")
+        write_playable(media.sequence, tmp_path / "copy.mp4")
     assert difference(read_picture(tmp_path / "copy.mp4", 3), CORDS) < 6
     assert difference(read_picture(tmp_path / "copy.mp4", 1.9), EAR) < 6
 
@@ -159,7 +159,9 @@ def test_a_damaged_file_gives_frames_or_one_clear_error(samples, which, share, f
     try:
         with open_media(path) as media:
             pictures = (
-                [key.picture for key in keyframes(media.reel, USUAL_LIMITS)] if media.reel else [media.still]
+                [key.picture for key in keyframes(media.sequence, USUAL_LIMITS)]
+                if media.sequence
+                else [media.still]
             )
     except UnreadableFile as error:
         assert error.path == path and "\n" not in error.cause

@@ -18,7 +18,7 @@ def run(
     json: options.Json = False,
 ) -> None:
     """Draw where the model looked."""
-    from entrep.imaging.sheet import check_drawing_path, save_drawing
+    from entrep.imaging.contact_sheet import check_drawing_path, save_drawing
 
     check_drawing_path(out)
     found = entrep.Model.load(model).explain(file, head=head)

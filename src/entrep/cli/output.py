@@ -74,7 +74,7 @@ class Output:
         if self.json and self.csv:
             raise EntrepError("Choose --json or --csv, not both.")
         if self.sheet:
-            from entrep.imaging.sheet import check_drawing_path
+            from entrep.imaging.contact_sheet import check_drawing_path
 
             check_drawing_path(self.sheet)
 
@@ -88,7 +88,7 @@ class Output:
 
     def draw(self, title: str, frames: Sequence[tuple[Path, float | None, str]]) -> None:
         if self.sheet:
-            from entrep.imaging.sheet import write_sheet
+            from entrep.imaging.contact_sheet import write_sheet
 
             write_sheet(self.sheet, title, frames)
             note(f"Drew {self.sheet}.")

@@ -16,7 +16,7 @@ from entrep.core.parallel import map_files
 from entrep.core.records import Skipped
 from entrep.data.dataset import Dataset, subset
 from entrep.imaging.decode import decode
-from entrep.imaging.likeness import like_pairs, signature
+from entrep.imaging.near_duplicates import like_pairs, signature
 
 Link = tuple[int, int]
 

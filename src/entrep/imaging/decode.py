@@ -9,20 +9,14 @@ from PIL import Image, ImageFile, ImageFilter, ImageOps, UnidentifiedImageError
 
 from entrep.core.errors import UnreadableFile, first_line
 from entrep.core.files import read_bytes
+from entrep.imaging.pixels import PIXEL_LIMIT, check_size, to_eight_bits
 
-MAX_PIXELS = 50_000_000
 DICOM_HEAD = 132
 _DITHERED, _BANDED_COLOURS, _BAND = 0.3, 128, 8
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
-_LIMIT = f"the limit is {MAX_PIXELS:,} pixels"
 
 # Pillow warns at a size that is past our own limit, where the user gets an error anyway.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-
-
-def check_size(width: int, height: int, source: object) -> None:
-    if width * height > MAX_PIXELS:
-        raise UnreadableFile(source, f"is {width} × {height}; {_LIMIT}")
 
 
 def is_dicom(content: bytes) -> bool:
@@ -41,7 +35,7 @@ def decode(content: bytes, source: object) -> Image.Image:
         from entrep.imaging.dicom import Dicom
 
         dicom = Dicom(io.BytesIO(content), source)
-        if dicom.reel():
+        if dicom.sequence():
             raise UnreadableFile(source, "is a video, not one frame. Add it to a library.")
         return dicom.picture()
     try:
@@ -55,7 +49,7 @@ def decode(content: bytes, source: object) -> Image.Image:
     except UnreadableFile:
         raise
     except Image.DecompressionBombError as error:
-        raise UnreadableFile(source, f"is too large; {_LIMIT}") from error
+        raise UnreadableFile(source, f"is too large; {PIXEL_LIMIT}") from error
     except UnidentifiedImageError as error:
         raise UnreadableFile(source, "not a PNG, JPEG, BMP, TIFF or WebP image") from error
     except Exception as error:  # Pillow's decoders raise many unrelated types on damaged bytes.
@@ -100,15 +94,6 @@ def _unpaletted(image: Image.Image) -> Image.Image:
     # No value moves by more than about a band's step, so real edges stay.
     smooth = np.asarray(image.filter(ImageFilter.GaussianBlur(min(image.size) / 200)), np.int16)
     return Image.fromarray((pixels + (smooth - pixels).clip(-_BAND, _BAND)).astype(np.uint8))
-
-
-def to_eight_bits(values: np.ndarray) -> Image.Image:
-    """Scale by the least usual bit depth that holds the values: cameras put 10 or 12 bits in 16."""
-    scaled = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
-    peak = float(scaled.max())
-    depths = (1, 8, 10, 12, 14, 16) if values.dtype.kind == "f" else (8, 10, 12, 14, 16)
-    white = next((2**bits - 1 for bits in depths if peak <= 2**bits - 1), peak)
-    return Image.fromarray(np.rint(scaled * (255 / white)).clip(0, 255).astype(np.uint8)).convert("RGB")
 
 
 def _deep_colour(high: Image.Image, content: bytes) -> Image.Image:

@@ -23,8 +23,8 @@ from entrep.core.dates import date_in
 from entrep.core.errors import UnreadableFile
 from entrep.core.files import digest_of
 from entrep.core.names import normalize_text
-from entrep.imaging.decode import MAX_PIXELS, check_size, to_eight_bits
-from entrep.imaging.video import Reel, Shot, Video
+from entrep.imaging.pixels import MAX_PIXELS, check_size, to_eight_bits
+from entrep.imaging.video import FrameSequence, Video, VideoFrame
 
 MAX_DICOM_BYTES = 2 * 2**30
 MAX_FRAMES = 500_000
@@ -113,7 +113,7 @@ class Dicom:
         }
         return {name: value for name, value in found.items() if value}
 
-    def reel(self) -> Reel | None:
+    def sequence(self) -> FrameSequence | None:
         """Return None for a single picture."""
         if self._syntax in uid.MPEGTransferSyntaxes:
             with _reading(self._source):
@@ -121,9 +121,9 @@ class Dicom:
             return Video(io.BytesIO(b"".join(fragments)), self._source)
         return self if len(self._times) > 2 else None
 
-    def shots(self, start: float = 0) -> Iterator[Shot]:
+    def timed_frames(self, start: float = 0) -> Iterator[VideoFrame]:
         times = enumerate(self._times[:-1])
-        return (Shot(time, partial(self.picture, number)) for number, time in times if time >= start)
+        return (VideoFrame(time, partial(self.picture, number)) for number, time in times if time >= start)
 
     def _pixels(self, number: int) -> np.ndarray:
         data = self._data

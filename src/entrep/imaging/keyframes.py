@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 
 from entrep.imaging.field_of_view import field_of_view
-from entrep.imaging.likeness import signature
+from entrep.imaging.near_duplicates import signature
 from entrep.imaging.quality import quality_flag
-from entrep.imaging.video import Reel
+from entrep.imaging.video import FrameSequence
 
 _STEP, _LEAST_SAMPLES = 0.2, 25
 _SHORTEST_SCENE = 1.0
@@ -27,14 +27,14 @@ class Keyframe:
 
 
 @dataclass(frozen=True)
-class _Look:
+class _Appearance:
     detail: np.ndarray
     colours: np.ndarray
 
-    def same_colours(self, other: "_Look") -> bool:
+    def same_colours(self, other: "_Appearance") -> bool:
         return bool(np.abs(self.colours - other.colours).mean() < _SAME_COLOURS)
 
-    def same_detail(self, other: "_Look", least: float) -> bool:
+    def same_detail(self, other: "_Appearance", least: float) -> bool:
         return bool(self.detail @ other.detail >= least or not (self.detail.any() or other.detail.any()))
 
 
@@ -42,7 +42,7 @@ class _Look:
 class _Sample:
     time: float
     picture: Image.Image
-    look: _Look
+    appearance: _Appearance
     sharpness: float
 
 
@@ -54,45 +54,49 @@ def _sample(time: float, picture: Image.Image, limits: Sequence[float]) -> _Samp
     view = small.resize((160, 160), Image.Resampling.BILINEAR, box=box)
     middle = np.asarray(view.convert("L"), np.float32)[24:-24, 24:-24]
     sharpness = sum(float(np.abs(np.diff(middle, 2, axis)).mean()) for axis in (0, 1))
-    return _Sample(time, picture, _Look(signature(small), np.asarray(view.reduce(20), np.float32)), sharpness)
+    return _Sample(
+        time, picture, _Appearance(signature(small), np.asarray(view.reduce(20), np.float32)), sharpness
+    )
 
 
-def _scenes(reel: Reel, limits: Sequence[float]) -> Iterator[tuple[_Sample, float, float]]:
+def _scenes(sequence: FrameSequence, limits: Sequence[float]) -> Iterator[tuple[_Sample, float, float]]:
     """Yield each scene's sharpest frame, its start and its end.
 
     A scene ends at a frame that is unreadable or has other colours, or after a second at one with other
     detail. Without that second, a shaking hand would give a scene for each frame.
     """
-    step = min(_STEP, reel.duration / _LEAST_SAMPLES) if reel.duration else _STEP
+    step = min(_STEP, sequence.duration / _LEAST_SAMPLES) if sequence.duration else _STEP
     scene: tuple[_Sample, _Sample] | None = None  # Its first frame, and its sharpest.
     due = end = 0.0
-    for shot in reel.shots():
-        end = shot.time
-        if shot.time < due:
+    for frame in sequence.timed_frames():
+        end = frame.time
+        if frame.time < due:
             continue
-        due, sample = shot.time + 0.99 * step, _sample(shot.time, shot.picture(), limits)
+        due, sample = frame.time + 0.99 * step, _sample(frame.time, frame.picture(), limits)
         if scene:
             first, best = scene
-            brief = shot.time - first.time < _SHORTEST_SCENE - 0.01
-            similar = sample and (brief or first.look.same_detail(sample.look, _SAME_DETAIL))
-            if sample and similar and first.look.same_colours(sample.look):
+            brief = frame.time - first.time < _SHORTEST_SCENE - 0.01
+            similar = sample and (brief or first.appearance.same_detail(sample.appearance, _SAME_DETAIL))
+            if sample and similar and first.appearance.same_colours(sample.appearance):
                 scene = first, max(best, sample, key=lambda own: own.sharpness)
                 continue
-            yield best, first.time, shot.time
+            yield best, first.time, frame.time
         scene = (sample, sample) if sample else None
     if scene:
-        yield scene[1], scene[0].time, max(end, reel.duration or 0)
+        yield scene[1], scene[0].time, max(end, sequence.duration or 0)
 
 
-def keyframes(reel: Reel, limits: Sequence[float]) -> Iterator[Keyframe]:
+def keyframes(sequence: FrameSequence, limits: Sequence[float]) -> Iterator[Keyframe]:
     """`limits` are the least light and sharpness. A view that comes back is kept once."""
-    kept: list[tuple[_Look, list[tuple[float, float]]]] = []
-    for sample, start, end in _scenes(reel, limits):
+    kept: list[tuple[_Appearance, list[tuple[float, float]]]] = []
+    for sample, start, end in _scenes(sequence, limits):
         span = round(start, 3), round(end, 3)
-        for look, spans in kept:
-            if look.same_detail(sample.look, _SEEN_BEFORE) and look.same_colours(sample.look):
+        for appearance, spans in kept:
+            if appearance.same_detail(sample.appearance, _SEEN_BEFORE) and appearance.same_colours(
+                sample.appearance
+            ):
                 spans.append(span)
                 break
         else:
-            kept.append((sample.look, [span]))
+            kept.append((sample.appearance, [span]))
             yield Keyframe(sample.time, sample.picture, kept[-1][1])

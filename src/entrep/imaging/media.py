@@ -17,7 +17,7 @@ from entrep.imaging.decode import DICOM_HEAD, decode, is_dicom
 
 if TYPE_CHECKING:
     from entrep.imaging.dicom import Dicom
-    from entrep.imaging.video import Reel
+    from entrep.imaging.video import FrameSequence
 
 MAX_VIDEO_BYTES = 20 * 2**30
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv"})
@@ -29,10 +29,10 @@ _VIDEO = re.compile(rb"....(ftyp(?!hei|mif|avif)|moov|mdat)|RIFF....AVI |\x1aE\x
 
 @dataclass(frozen=True)
 class Media:
-    """One of `still` and `reel` is set. `tags` are what the file says about itself."""
+    """One of `still` and `sequence` is set. `tags` are what the file says about itself."""
 
     still: Image.Image | None = None
-    reel: "Reel | None" = None
+    sequence: "FrameSequence | None" = None
     tags: dict[str, str] = field(default_factory=dict)
     dicom: "Dicom | None" = None
 
@@ -65,13 +65,13 @@ def open_media(path: Path) -> Iterator[Media]:
             from entrep.imaging.dicom import Dicom
 
             dicom = Dicom(file, path)
-            reel = dicom.reel()
-            yield Media(None if reel else dicom.picture(), reel, dicom.tags(), dicom)
+            sequence = dicom.sequence()
+            yield Media(None if sequence else dicom.picture(), sequence, dicom.tags(), dicom)
         elif head and not _PICTURE.match(head) and (_VIDEO.match(head) or suffix in VIDEO_SUFFIXES):
             from entrep.imaging.video import Video
 
             video = Video(file, path)
-            yield Media(reel=video, tags={"date": video.date} if video.date else {})
+            yield Media(sequence=video, tags={"date": video.date} if video.date else {})
         elif head and not _PICTURE.match(head) and suffix in _DICOM_SUFFIXES:
             raise UnreadableFile(path, 'not a DICOM file: it lacks the "DICM" mark')
         else:
@@ -82,10 +82,10 @@ def open_media(path: Path) -> Iterator[Media]:
 def read_picture(path: Path, time: float | None = None) -> Image.Image:
     """Return a still, or a video's frame at `time`."""
     with open_media(path) as media:
-        if media.reel:
+        if media.sequence:
             from entrep.imaging.video import picture_at
 
-            if picture := picture_at(media.reel, time or 0):
+            if picture := picture_at(media.sequence, time or 0):
                 return picture
         if media.still is None:
             raise UnreadableFile(path, f"has no frame at {time or 0:.2f} s")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import av
 
-from entrep.imaging.video import Reel, Video
+from entrep.imaging.video import FrameSequence, Video
 
 _MOST_LINES = 720
 _TICK = Fraction(1, 1000)
@@ -31,21 +31,21 @@ def _copy(video: Video, out: Path) -> bool:
     return True
 
 
-def write_playable(reel: Reel, out: Path) -> None:
-    if isinstance(reel, Video) and _copy(reel, out):
+def write_playable(sequence: FrameSequence, out: Path) -> None:
+    if isinstance(sequence, Video) and _copy(sequence, out):
         return
     with av.open(str(out), "w", "mp4", container_options=_STREAMABLE) as target:
         stream = target.add_stream("libx264", 25, {"preset": "ultrafast", "crf": "22", "g": "25"})
         assert isinstance(stream, av.VideoStream)
         stream.pix_fmt, stream.codec_context.time_base = "yuv420p", _TICK
         last = -1
-        for shot in reel.shots():
-            picture = shot.picture()
+        for frame in sequence.timed_frames():
+            picture = frame.picture()
             if last < 0:
                 scale = min(1, _MOST_LINES / min(picture.size))
                 stream.width, stream.height = (max(2, 2 * round(side * scale / 2)) for side in picture.size)
             frame = av.VideoFrame.from_image(picture).reformat(stream.width, stream.height, "yuv420p")
-            frame.pts = last = max(last + 1, round(shot.time / _TICK))
+            frame.pts = last = max(last + 1, round(frame.time / _TICK))
             frame.time_base = _TICK
             target.mux(stream.encode(frame))
         target.mux(stream.encode(None))

@@ -13,7 +13,7 @@ from PIL import Image
 
 from entrep.core.dates import date_in
 from entrep.core.errors import UnreadableFile, first_line
-from entrep.imaging.decode import MAX_PIXELS, check_size
+from entrep.imaging.pixels import MAX_PIXELS, check_size
 
 MAX_SECONDS = 6 * 3600
 # Playlists are left out: they would have FFmpeg open other files and addresses.
@@ -26,26 +26,26 @@ _SLACK = 1e-4
 
 
 @dataclass(frozen=True)
-class Shot:
+class VideoFrame:
     """`picture` costs time, so it is made only for the frames that are looked at."""
 
     time: float
     picture: Callable[[], Image.Image]
 
 
-class Reel(Protocol):
+class FrameSequence(Protocol):
     """`duration` is in seconds, and None where the file does not say."""
 
     duration: float | None
 
-    def shots(self, start: float = 0) -> Iterator[Shot]: ...
+    def timed_frames(self, start: float = 0) -> Iterator[VideoFrame]: ...
 
 
-def picture_at(reel: Reel, time: float) -> Image.Image | None:
-    return next((shot.picture() for shot in reel.shots(time - _SLACK)), None)
+def picture_at(sequence: FrameSequence, time: float) -> Image.Image | None:
+    return next((frame.picture() for frame in sequence.timed_frames(time - _SLACK)), None)
 
 
-def _is_combed(pixels: np.ndarray) -> bool:
+def _is_interlaced(pixels: np.ndarray) -> bool:
     """Capture cards often fail to flag interlacing. It shows as rows that differ most from the next one."""
     grey = pixels[:, ::8, 1].astype(np.int16)
     if len(grey) < 8:
@@ -53,7 +53,7 @@ def _is_combed(pixels: np.ndarray) -> bool:
     return bool(np.abs(grey[1:] - grey[:-1]).mean() > _COMBED * np.abs(grey[2:] - grey[:-2]).mean() + 0.5)
 
 
-def _turns(frame: av.VideoFrame) -> list[Image.Transpose]:
+def _display_transforms(frame: av.VideoFrame) -> list[Image.Transpose]:
     """Return what the display matrix asks for. It can mirror as well as rotate, and that swaps the side."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
@@ -69,9 +69,9 @@ def _turns(frame: av.VideoFrame) -> list[Image.Transpose]:
 def _picture(frame: av.VideoFrame, stretch: float) -> Image.Image:
     pixels = frame.to_ndarray(format="rgb24")
     # The two fields are different moments, so one is kept.
-    image = Image.fromarray(pixels[::2] if frame.interlaced_frame or _is_combed(pixels) else pixels)
+    image = Image.fromarray(pixels[::2] if frame.interlaced_frame or _is_interlaced(pixels) else pixels)
     image = image.resize((max(1, round(frame.width * stretch)), frame.height), Image.Resampling.BICUBIC)
-    for turn in _turns(frame):
+    for turn in _display_transforms(frame):
         image = image.transpose(turn)
     return image
 
@@ -114,7 +114,7 @@ class Video:
             except av.FFmpegError:
                 self.damaged += 1
 
-    def _shots(self, seek: float) -> Iterator[Shot]:
+    def _timed_frames(self, seek: float) -> Iterator[VideoFrame]:
         with self.opened() as container:
             stream = container.streams.video[0]
             step, tick = 1 / float(stream.guessed_rate or _USUAL_RATE), float(stream.time_base or 1)
@@ -130,17 +130,17 @@ class Video:
                 known = stamped and frame.pts is not None
                 time = ((frame.pts or 0) - (stream.start_time or 0)) * tick if known else time + step
                 self._check_length(time)
-                yield Shot(max(time, 0), partial(_picture, frame, stretch))
+                yield VideoFrame(max(time, 0), partial(_picture, frame, stretch))
 
-    def shots(self, start: float = 0) -> Iterator[Shot]:
+    def timed_frames(self, start: float = 0) -> Iterator[VideoFrame]:
         # Seeking is rough in some formats, so one that lands too late is tried from further back.
         for seek in (start, start - 10, 0):
             found = False
-            for shot in self._shots(seek):
-                if not found and seek > 0 and shot.time > start + 2 * _SLACK:
+            for frame in self._timed_frames(seek):
+                if not found and seek > 0 and frame.time > start + 2 * _SLACK:
                     break
                 found = True
-                if shot.time >= start:
-                    yield shot
+                if frame.time >= start:
+                    yield frame
             if found or seek <= 0:
                 return

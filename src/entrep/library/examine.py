@@ -48,14 +48,14 @@ def examine(engine: Engine, path: Path, stop: threading.Event) -> NewContent:
         from entrep.imaging.keyframes import keyframes
         from entrep.imaging.video import Video
 
-        assert media.reel
+        assert media.sequence
         frames = []
-        for key in keyframes(media.reel, engine.heads.quality_limits):
+        for key in keyframes(media.sequence, engine.heads.quality_limits):
             if stop.is_set():
                 raise EntrepError("Stopped.")
             frames.append(NewFrame(*look_at(engine, key.picture), key.time, key.spans))
         if not frames:
             raise UnreadableFile(path, "a video with no sharp, lit frame")
         end = max(span[1] for frame in frames for span in frame.spans or ())
-        damaged = isinstance(media.reel, Video) and media.reel.damaged > 0
-        return NewContent(frames, media.tags, max(media.reel.duration or 0, end), damaged)
+        damaged = isinstance(media.sequence, Video) and media.sequence.damaged > 0
+        return NewContent(frames, media.tags, max(media.sequence.duration or 0, end), damaged)

@@ -79,8 +79,8 @@ def playable(store: Store, video: int) -> Path:
     if missing:
         raise NotFound("The original of this video is missing.")
     with open_media(path) as media, atomic_file(preview) as partial:
-        assert media.reel
-        write_playable(media.reel, partial)
+        assert media.sequence
+        write_playable(media.sequence, partial)
         video_of(store, video)  # It may have been removed meanwhile.
     _trim(preview.parent)
     return preview

@@ -16,8 +16,8 @@ from entrep.core.progress import note, track
 from entrep.data.groups import Survey
 from entrep.data.phantoms.frames import cases, draw
 from entrep.heads.linear import Linear
+from entrep.imaging.augment import augmented
 from entrep.imaging.decode import read_frame
-from entrep.imaging.views import augmented
 from entrep.runtime.encoders import Graph, ImageEncoder, TextEncoder
 from entrep.runtime.manifest import TOKENIZER, ImageEncoderInfo, Origin
 from entrep.runtime.tokenizer import Tokenizer
