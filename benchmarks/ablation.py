@@ -18,15 +18,15 @@ import numpy as np
 import torch
 
 import entrep
-from entrep.data.groups import survey
+from entrep.data.scan import scan_dataset
 from entrep.data.splits import folds
-from entrep.fitting.threads import one_blas_thread
+from entrep.fitting.ensemble import fit_ensemble
+from entrep.fitting.solver import one_blas_thread
+from entrep.fitting.tasks import tasks_of
 from entrep.scoring.uncertainty import bootstrap
-from entrep.training.fit import vote
-from entrep.training.members import train_member
+from entrep.training.members import member_logits, train_member
 from entrep.training.pretrained import locate
 from entrep.training.recipe import Member
-from entrep.training.tasks import tasks_of
 
 DINO = "facebook/dinov2-small"
 USUAL = ("mirror", "affine", "jitter")
@@ -85,7 +85,10 @@ def measure(found, tasks, members, seed):
     with one_blas_thread():
         trained = [train_member(locate(m.encoder), m, found, tasks, fold_of, seed) for m in members]
         wrong = {
-            name: vote(name, task, trained, fold_of)[1].argmax(axis=1) != task.labels
+            name: fit_ensemble(
+                task.classes, member_logits(trained, name, task), task.labels, fold_of[task.labelled]
+            )[1].argmax(axis=1)
+            != task.labels
             for name, task in tasks.heads.items()
         }
     return wrong, time.process_time() - start
@@ -105,7 +108,7 @@ def main():
     arguments = parser.parse_args()
     rows = ROWS | ({"adapted weights": [member(encoder=arguments.adapted)]} if arguments.adapted else {})
     names = list(dict.fromkeys([*SEEDS, *(arguments.rows or rows)]))
-    found = survey(entrep.read_dataset(arguments.data))
+    found = scan_dataset(entrep.read_dataset(arguments.data))
     tasks = tasks_of(found.data)
     print("| Change |", *(f"{name} errors, % | change |" for name in tasks.heads), "core-seconds |")
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:

@@ -13,10 +13,9 @@ import numpy as np
 
 import entrep
 from entrep.imaging.media import read_picture
-from entrep.library.entries import Entry
-from entrep.library.filters import Filter
-from entrep.library.library import state_of
-from entrep.library.queries import browse
+from entrep.library.query.entries import Entry
+from entrep.library.query.filters import Filter
+from entrep.library.query.search import browse
 
 
 def difference(path: Path, reference: Path) -> float:
@@ -29,7 +28,7 @@ def main(folder: Path, root: Path, scratch: Path) -> None:
     def index(source: Path) -> tuple[list[Entry], list]:
         with entrep.Library.open(scratch / source.name, model=model) as library:
             skipped = library.add(source).skipped
-            entries = browse(state_of(library).shelf(), Filter(), 0, 999).frames
+            entries = browse(library._session.snapshot(), Filter(), 0, 999).frames
             for suffix in ("zip", "csv") if entries else ():
                 library.export(library.frames(), scratch / f"{source.name}.{suffix}.{suffix}")
         return sorted(entries, key=lambda own: (own.path.name, own.time or 0)), skipped

@@ -18,7 +18,7 @@ from entrep.data.dataset import subset
 from entrep.data.phantoms.dataset import write_phantoms
 from entrep.data.phantoms.frames import Case, catalogue
 from entrep.evaluation.answers import Answers
-from entrep.runtime.model import engine_of
+from entrep.inference import engine_of
 
 CASES_A_COMBINATION = 5
 ROUNDS = 4

@@ -29,9 +29,9 @@ from transformers import AutoModel
 
 from entrep.core.files import digest_of, find_frames
 from entrep.core.parallel import cores, map_in_order
-from entrep.runtime.encoders import Graph
-from entrep.runtime.manifest import read_manifest
-from entrep.training.backbones import load_backbone
+from entrep.model.encoders import Graph
+from entrep.model.manifest import read_manifest
+from entrep.training.nn.backbones import load_backbone
 from entrep.training.pretrained import locate
 from entrep.training.recipe import Member
 

@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 import entrep
-from entrep.library.library import state_of
 
 KILLS = 20
 TABLES = ("contents", "frames", "features", "vectors", "thumbnails", "facts")
@@ -19,7 +18,7 @@ COLUMNS = {"frames": "id, content, time, spans, record"}
 
 def contents(folder: Path) -> list:
     with entrep.Library.open(folder) as library:
-        rows = state_of(library).store.rows
+        rows = library._session.store.rows
         tables = [rows(f"SELECT {COLUMNS.get(table, '*')} FROM {table} ORDER BY 1") for table in TABLES]
         return [*tables, rows("SELECT * FROM files ORDER BY path")]
 

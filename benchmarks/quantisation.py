@@ -11,15 +11,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import entrep
-from entrep.data.groups import survey
+from entrep.data.scan import scan_dataset
 from entrep.data.splits import folds
-from entrep.heads.classifier import predictable
-from entrep.heads.linear import unit
-from entrep.heads.logistic import fit_across_folds, out_of_fold
+from entrep.fitting.folds import validation_mask
+from entrep.fitting.logistic import fit_across_folds, out_of_fold
 from entrep.imaging.decode import read_frame
-from entrep.training.backbones import load_backbone
-from entrep.training.encoders import frozen_image_graph
-from entrep.training.export import run_module
+from entrep.model.heads.linear import l2_normalize
+from entrep.training.export.graphs import frozen_image_graph
+from entrep.training.export.quantise import run_module
+from entrep.training.nn.backbones import load_backbone
 from entrep.training.pretrained import locate
 from entrep.training.recipe import load_recipe
 
@@ -29,17 +29,17 @@ def main():
     parser.add_argument("data")
     parser.add_argument("--encoder", default="facebook/dinov2-small")
     arguments = parser.parse_args()
-    found, source = survey(entrep.read_dataset(arguments.data)), locate(arguments.encoder)
+    found, source = scan_dataset(entrep.read_dataset(arguments.data)), locate(arguments.encoder)
     member = load_recipe("fast").members[0]
     records, backbone = found.data.records, load_backbone(source, member)
 
     graph = frozen_image_graph(source, member)
     int8 = graph.features(found)
     fp32 = run_module(backbone.for_export(), [graph.info.preprocess(read_frame(r.path)) for r in records])
-    cosines = (unit(int8) * unit(fp32)).sum(axis=1)
+    cosines = (l2_normalize(int8) * l2_normalize(fp32)).sum(axis=1)
     print(f"{len(records)} frames: mean cosine {cosines.mean():.4f}, least {cosines.min():.4f}")
     if source.settings().get("model_type") == "dinov2":
-        ours, theirs = (unit(np.split(features, 4, axis=1)[0]) for features in (int8, fp32))
+        ours, theirs = (l2_normalize(np.split(features, 4, axis=1)[0]) for features in (int8, fp32))
         print(f"the last class token alone: mean cosine {(ours * theirs).sum(axis=1).mean():.4f}")
 
     classes, regions = np.unique([record.region for record in records], return_inverse=True)
@@ -48,7 +48,7 @@ def main():
         for fold_of in (folds(records, found.groups, 5, seed) for seed in range(5)):
             with threadpool_limits(1):
                 _, heads = fit_across_folds(
-                    features, regions, len(classes), fold_of, predictable(regions, fold_of)
+                    features, regions, len(classes), fold_of, validation_mask(regions, fold_of)
                 )
             accuracies.append(100 * (out_of_fold(heads, features, fold_of).argmax(axis=1) == regions).mean())
         print(f"{name}: accuracy {np.mean(accuracies):.1f}, by seed {np.round(accuracies, 1)}")

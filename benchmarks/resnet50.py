@@ -14,14 +14,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import entrep
-from entrep.training.backbones import load_backbone
-from entrep.training.export import run_module
-from entrep.training.finetune import fine_tune
-from entrep.training.loop import Run
-from entrep.training.pixels import Pixels
+from entrep.fitting.tasks import tasks_of
+from entrep.training.export.quantise import run_module
+from entrep.training.nn.backbones import load_backbone
+from entrep.training.nn.finetune import fine_tune
+from entrep.training.nn.image_cache import ImageCache
+from entrep.training.nn.loop import Run
 from entrep.training.pretrained import locate
 from entrep.training.recipe import Tune
-from entrep.training.tasks import tasks_of
 
 
 def main():
@@ -34,12 +34,12 @@ def main():
     start, epochs = time.perf_counter(), arguments.epochs
     backbone, tasks = load_backbone(locate("timm/resnet50.a1_in1k")), tasks_of(train)
     preprocess, tune = backbone.preprocess, Tune(epochs=epochs, learning_rate=5e-4)
-    pixels = Pixels([record.path for record in train.records], preprocess)
+    pixels = ImageCache([record.path for record in train.records], preprocess)
     with TemporaryDirectory() as scratch:
         run = Run("ResNet-50", (0,), Path(scratch, "state"), epochs)
         heads, _ = fine_tune(backbone, pixels, tasks, np.zeros(len(train), bool), tune, run)
     print(f"{epochs} epochs in {(time.perf_counter() - start) / 60:.1f} min")
-    inputs = Pixels([record.path for record in test.records], preprocess).inputs(range(len(test)))
+    inputs = ImageCache([record.path for record in test.records], preprocess).inputs(range(len(test)))
     features = run_module(backbone, inputs)
     for name, task in tasks.heads.items():
         answers = zip(test.records, heads[name](features).argmax(axis=1), strict=True)

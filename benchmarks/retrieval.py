@@ -17,7 +17,7 @@ import entrep
 from entrep.data.truth import truth_of
 from entrep.evaluation.answers import Answers
 from entrep.evaluation.described import frame_to_description, similar_cases
-from entrep.runtime.model import engine_of
+from entrep.inference import engine_of
 from entrep.scoring.metrics import query_scores, rank_scores
 
 

@@ -18,8 +18,7 @@ import numpy as np
 import entrep
 from entrep.core.files import file_digest
 from entrep.core.records import Record
-from entrep.library.library import state_of
-from entrep.library.store import DATABASE
+from entrep.library.storage.layout import DATABASE
 
 LABELS, ROUND, SEEDS = 100, 20, 5
 
@@ -28,7 +27,7 @@ def indexed(model: entrep.Model, records: Sequence[Record], folder: Path) -> tup
     """Add the files one by one, so that no table comes along. Return each record's frame and features."""
     with entrep.Library.open(folder, model=model) as library:
         library.add([record.path for record in records])
-        store = state_of(library).store
+        store = library._session.store
         frames = [store.frames("digest = ?", file_digest(record.path))[0].id for record in records]
         return frames, store.features(frames)
 
@@ -47,8 +46,8 @@ def answer(library: entrep.Library, frames: Sequence[int], truth: dict[int, Reco
 
 def accuracy(library: entrep.Library, features: np.ndarray, wanted: Sequence[str]) -> float:
     """As `entrep evaluate` has it: the share of frames whose own description ranks first among the set's."""
-    shelf, texts = state_of(library).shelf(), sorted(set(wanted))
-    ranked = shelf.wording.rank(texts, shelf.engine.vectors(features), 1)
+    snapshot, texts = library._session.snapshot(), sorted(set(wanted))
+    ranked = snapshot.text_pipeline.rank(texts, snapshot.engine.vectors(features), 1)
     return 100 * float(np.mean([texts[own[0][0]] == text for own, text in zip(ranked, wanted, strict=True)]))
 
 

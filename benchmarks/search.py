@@ -22,13 +22,13 @@ import httpx
 import numpy as np
 
 import entrep
-from entrep.heads.linear import unit
-from entrep.library import indexes, queries
-from entrep.library.filters import Filter, matching
-from entrep.library.library import state_of
-from entrep.runtime.engine import Reading
-from entrep.runtime.gallery import Vectors
-from entrep.search.rerank import match
+from entrep.library.query import search as queries
+from entrep.library.query.filters import Filter, matching
+from entrep.library.storage import index_files as indexes
+from entrep.model.engine import FrameFeatures
+from entrep.model.heads.linear import l2_normalize
+from entrep.model.heads.outputs import FrameVectors
+from entrep.retrieval.rerank import max_sim
 
 A_PATIENT, RANK, QUERIES, ROUNDS = 20, 128, 40, 3
 WORDS = ["earwax plug", "normal eardrum", "vôi hóa màng nhĩ", "otitis media", "vocal cords open", "no earwax"]
@@ -47,10 +47,10 @@ class Frames:
     def __init__(self, model: entrep.Model, data: Path, scratch: Path) -> None:
         with entrep.Library.open(scratch / "real", model=model) as real:
             real.add(data)
-            shelf = state_of(real).shelf()
-            features, self.heads = shelf.store.features(real.frames()), shelf.engine.heads
-            self.records = [shelf.store.frame(frame).record for frame in real.frames()]
-        groups, self.classes = shelf.columns["patient"].codes, shelf.columns["wordings"].codes
+            snapshot = real._session.snapshot()
+            features, self.heads = snapshot.store.features(real.frames()), snapshot.engine.heads
+            self.records = [snapshot.store.frame(frame).record for frame in real.frames()]
+        groups, self.classes = snapshot.columns["patient"].codes, snapshot.columns["wordings"].codes
         self.mean = features.mean(axis=0)
         self.basis = np.linalg.svd(features - self.mean, full_matrices=False)[2][: 3 * RANK]
         self.real = (features - self.mean) @ self.basis.T
@@ -73,14 +73,14 @@ class Frames:
         noise = rng.standard_normal((patients * A_PATIENT, RANK), np.float32) @ self.within
         return np.repeat(centres, A_PATIENT, axis=0) + noise, first
 
-    def vectors(self, drawn: np.ndarray) -> Vectors:
+    def vectors(self, drawn: np.ndarray) -> FrameVectors:
         maps = self.heads.image, self.heads.text.frames
-        image, text = (unit(drawn @ (self.basis @ own.weight.T) + own(self.mean)) for own in maps)
-        return Vectors(image, text, self.heads.evidence(drawn @ self.basis + self.mean))
+        image, text = (l2_normalize(drawn @ (self.basis @ own.weight.T) + own(self.mean)) for own in maps)
+        return FrameVectors(image, text, self.heads.outputs(drawn @ self.basis + self.mean))
 
 
 def fill(library: entrep.Library, frames: Frames, count: int) -> None:
-    store, rng = state_of(library).store, np.random.default_rng(0)
+    store, rng = library._session.store, np.random.default_rng(0)
     for start in range(len(library), count, 10_000):
         drawn, after = frames.draw(10_000 // A_PATIENT, rng)
         vectors, ids, records = frames.vectors(drawn), range(start + 1, start + 10_001), []
@@ -148,15 +148,17 @@ def main(folder: Path, data: Path, scratch: Path, count: int) -> None:
         fill(library, frames, count)
     shelves = []
     for indexes.EXACT_BELOW in (0, count + 1):
-        shelves.append(state_of(entrep.Library.open(scratch / str(count), model=model)).shelf())
+        shelves.append(entrep.Library.open(scratch / str(count), model=model)._session.snapshot())
     large, whole = shelves
     print(f"{count:,} synthetic vectors. Both indexes were ready in {timed(large.prepare)[1] / 1000:.0f} s.")
     drawn = frames.draw(QUERIES, np.random.default_rng(1))[0][::A_PATIENT]
     vectors = frames.vectors(drawn)
-    probes = [queries.Probe(Reading("", row, None), vectors.row(n), "") for n, row in enumerate(drawn)]
+    probes = [
+        queries.ImageQuery(FrameFeatures("", row, None), vectors.row(n), "") for n, row in enumerate(drawn)
+    ]
 
     for words in WORDS:
-        large.wording.vector(large.wording.query(words))
+        large.text_pipeline.vector(large.text_pipeline.query(words))
 
     def numpy(matrix: np.ndarray, vector: np.ndarray, wanted: Filter) -> np.ndarray:
         """Score every vector in one BLAS product, and take the best ten that pass."""
@@ -165,34 +167,35 @@ def main(folder: Path, data: Path, scratch: Path, count: int) -> None:
 
     for name, wanted in FILTERS.items():
         for cases in (False, True):
-            by_frame = [
-                partial(queries.by_frame, s, k=10, other_patients=cases, wanted=wanted) for s in shelves
+            search_by_image = [
+                partial(queries.search_by_image, s, k=10, other_patients=cases, wanted=wanted)
+                for s in shelves
             ]
             compare(
                 f"{'Similar cases' if cases else 'A frame'}, filter {name}",
                 probes,
-                *by_frame,
+                *search_by_image,
                 lambda probe, own=wanted: numpy(whole.vectors.image, probe.vectors.image, own),
             )
         compare(
             f"Words, filter {name}",
             WORDS,
-            *(partial(queries.by_words, shelf, k=10, wanted=wanted) for shelf in shelves),
+            *(partial(queries.search_by_text, snapshot, k=10, wanted=wanted) for snapshot in shelves),
             lambda words, own=wanted: numpy(
-                whole.vectors.text, whole.wording.vector(whole.wording.query(words)), own
+                whole.vectors.text, whole.text_pipeline.vector(whole.text_pipeline.query(words)), own
             ),
         )
     picture, engine = entrep.read_dataset(data).records[0].path, large.engine
     print(
-        f"Encoding words {min(timed(lambda: engine.words_vector('left ear'))[1] for _ in range(5)):.0f} ms,",
+        f"Encoding words {min(timed(lambda: engine.query_vector('left ear'))[1] for _ in range(5)):.0f} ms,",
         end=" ",
     )
     print(
-        f"a frame {min(timed(lambda: engine.read(picture.read_bytes(), ''))[1] for _ in range(5)):.0f} ms;",
+        f"a frame {min(timed(lambda: engine.encode_bytes(picture.read_bytes(), ''))[1] for _ in range(5)):.0f} ms;",
         end=" ",
     )
     grid = np.random.default_rng(0).integers(-127, 127, (64, 128), np.int8)
-    print(f"matching ten hits' patches {timed(lambda: [match(grid, grid) for _ in range(10)])[1]:.1f} ms")
+    print(f"matching ten hits' patches {timed(lambda: [max_sim(grid, grid) for _ in range(10)])[1]:.1f} ms")
     served(scratch / str(count), picture)
 
 

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from entrep.evaluation.run import evaluate as evaluate
     from entrep.evaluation.run import submit as submit
     from entrep.evaluation.truth import score as score
+    from entrep.inference import Model as Model
     from entrep.library.library import Library as Library
-    from entrep.runtime.model import Model as Model
     from entrep.training.adapt import adapt as adapt
     from entrep.training.distill import distill as distill
     from entrep.training.train import train as train

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from entrep import LabelSet
-from entrep.fitting.classes import allowed_classes, region_classes, teach
-from entrep.heads.bundle import Heads
-from entrep.heads.correction import Basis
-from entrep.heads.linear import Standardiser, unit
-from entrep.search.informative import informative
+from entrep.fitting.lessons.classes import allowed_classes, region_classes, teach
+from entrep.fitting.lessons.residual import PcaBasis
+from entrep.fitting.standardise import Standardiser
+from entrep.library.feedback.active_learning import select_informative
+from entrep.model.heads.bundle import Heads
+from entrep.model.heads.linear import l2_normalize
 
 ENT7 = LabelSet.load("ent7")
 
@@ -34,7 +35,7 @@ def test_a_head_gains_a_class_keeps_its_old_ones_and_survives_saving():
     features = (rng.normal(size=(3, 200))[truth] + rng.normal(size=(300, 200))).astype(np.float32)
 
     def taught(old, names, rows):
-        basis = Basis.of(features[rows], Standardiser.fit(features))
+        basis = PcaBasis.of(features[rows], Standardiser.fit(features))
         allowed = np.eye(len(names), dtype=bool)[truth[rows]]
         return teach(old, names, allowed, features[rows], basis, np.arange(len(rows)) % 5).head
 
@@ -45,6 +46,6 @@ def test_a_head_gains_a_class_keeps_its_old_ones_and_survives_saving():
 
 def test_review_takes_one_of_each_burst_and_none_like_an_answered_frame():
     rng = np.random.default_rng(0)
-    frames = unit(np.repeat(np.eye(20)[:4], 10, axis=0) + 0.02 * rng.normal(size=(40, 20)))
-    assert sorted(pick // 10 for pick in informative(frames, frames[:1], np.ones(40), 3)) == [1, 2, 3]
-    assert informative(frames, frames[:0], np.where(np.arange(40) == 25, 0.9, 0.1), 1) == [25]
+    frames = l2_normalize(np.repeat(np.eye(20)[:4], 10, axis=0) + 0.02 * rng.normal(size=(40, 20)))
+    assert sorted(pick // 10 for pick in select_informative(frames, frames[:1], np.ones(40), 3)) == [1, 2, 3]
+    assert select_informative(frames, frames[:0], np.where(np.arange(40) == 25, 0.9, 0.1), 1) == [25]

@@ -12,16 +12,15 @@ from media import PATIENT_ID, exam, write_dicom, write_video
 from PIL import Image
 
 from entrep import EntrepError, Library
-from entrep.library import helpers
-from entrep.library.details import video_details
-from entrep.library.filters import Filter
-from entrep.library.library import state_of
-from entrep.library.queries import browse
-from entrep.library.watch import Watch
+from entrep.library.ingest import workers
+from entrep.library.ingest.watch import Watch
+from entrep.library.query.details import video_details
+from entrep.library.query.filters import Filter
+from entrep.library.query.search import browse
 
 
 def entries(library):
-    return {own.path.name: own for own in browse(state_of(library).shelf(), Filter(), 0, 999).frames}
+    return {own.path.name: own for own in browse(library._session.snapshot(), Filter(), 0, 999).frames}
 
 
 def test_nested_folders_zips_and_tables_come_in_together(library, frames, lay):
@@ -91,7 +90,7 @@ def test_a_video_gives_hits_at_their_moments_and_a_timeline(library, examples, l
     assert library.add(tmp_path / "packed.zip").added == 2
     [hit] = library.search("throat", k=1)
     assert (hit.path.name, hit.patient) == ("exam.mp4", "P1") and 3 <= hit.time < 5
-    timeline = video_details(state_of(library).shelf(), hit.video).timeline
+    timeline = video_details(library._session.snapshot(), hit.video).timeline
     assert [(round(span.start), round(span.end), span.region.split("-")[0]) for span in timeline] == [
         (0, 2, "ear"),
         (3, 5, "throat"),
@@ -143,15 +142,15 @@ def test_a_folder_with_nothing_to_add_is_an_error(library, lay):
 
 def test_a_watched_file_is_taken_once_it_stops_growing(library, frames, lay, capsys):
     whole = frames[0].read_bytes()
-    watch = Watch(state_of(library), [root := lay({"a.png": whole[:100]})])
-    assert watch.look() is None
+    watch = Watch(library._session, [root := lay({"a.png": whole[:100]})])
+    assert watch.poll() is None
     lay({"a.png": whole})
-    assert (watch.look(), watch.look().added, watch.look()) == (None, 1, None)
+    assert (watch.poll(), watch.poll().added, watch.poll()) == (None, 1, None)
     root.rename(away := root.with_name("away"))
-    watch.look()
+    watch.poll()
     away.rename(root)
     lay({"b.png": frames[1].read_bytes()})
-    assert (watch.look(), watch.look().added) == (None, 1)
+    assert (watch.poll(), watch.poll().added) == (None, 1)
     assert "skipped" not in capsys.readouterr().err
 
 
@@ -176,12 +175,12 @@ def contents(library):
     query = """SELECT digest, time, record, features, image, text, evidence, flag, jpeg FROM frames
         JOIN contents ON contents.id = content JOIN features ON features.frame = frames.id
         JOIN vectors USING (frame) JOIN thumbnails USING (frame) ORDER BY frames.id"""
-    return state_of(library).store.rows(query)
+    return library._session.store.rows(query)
 
 
 def test_after_a_kill_the_next_run_ends_as_an_unbroken_one(library, library_folder, phantoms, tmp_path):
     # A commit for each file gives the kill many moments to fall on.
-    script = "import entrep.library.ingest as i, entrep.cli.main as m; i._FILES_A_TRANSACTION = 1; m.main()"
+    script = "import entrep.library.ingest.importer as i, entrep.cli.main as m; i._FILES_A_TRANSACTION = 1; m.main()"
     command = [sys.executable, "-c", script, "index", phantoms / "test", "--library", tmp_path / "library"]
     with subprocess.Popen(command) as process:
         while len(library) < 5 and process.poll() is None:
@@ -197,16 +196,16 @@ def test_after_a_kill_the_next_run_ends_as_an_unbroken_one(library, library_fold
 def test_helper_processes_give_the_same_library_also_if_one_dies(
     library, library_folder, phantoms, lay, monkeypatch, capsys
 ):
-    start, examine, started, own = helpers.Helpers._start, helpers.examine, [], []
+    start, encode_file, started, own = workers.WorkerPool._start, workers.encode_file, [], []
 
     def start_and_wait(self):
         started.append(start(self))
         started[-1][1].join()
         return started[-1]
 
-    monkeypatch.setattr(helpers, "_helpers_for", lambda *_: 1)
-    monkeypatch.setattr(helpers.Helpers, "_start", start_and_wait)
-    monkeypatch.setattr(helpers, "examine", lambda *given: own.append(given) or examine(*given))
+    monkeypatch.setattr(workers, "_worker_count", lambda *_: 1)
+    monkeypatch.setattr(workers.WorkerPool, "_start", start_and_wait)
+    monkeypatch.setattr(workers, "encode_file", lambda *given: own.append(given) or encode_file(*given))
     library.add(phantoms / "test")
     assert len(own) < len(library) and started[0][0].poll() is not None
     with Library.open(library_folder) as alone:
@@ -219,7 +218,7 @@ def test_helper_processes_give_the_same_library_also_if_one_dies(
         process.kill()
         return pair
 
-    monkeypatch.setattr(helpers.Helpers, "_start", start_and_kill)
+    monkeypatch.setattr(workers.WorkerPool, "_start", start_and_kill)
     assert library.add(lay({"later.png": None}) / "later.png").added == 1
     assert "A helper process has ended" in capsys.readouterr().err
 
@@ -245,12 +244,12 @@ def test_an_unchanged_folder_is_not_read_again_but_a_changed_table_counts(librar
     )
     assert library.add([root, root / "v0", root / "v1/1.png"]).added == 3
     library.add(root)
-    monkeypatch.setattr("entrep.library.ingest.content_digest", None)
+    monkeypatch.setattr("entrep.library.ingest.importer.content_digest", None)
     lay({"t.csv": "Path,Patient\n1.png,B"})
     assert (library.add(root).known, len(library.frames(patient="B"))) == (3, 1)
     (root / "v0/0.png").unlink()
     library.add(root / "v1")
     missing = "SELECT name FROM files WHERE missing"
-    assert state_of(library).store.rows(missing) == []
+    assert library._session.store.rows(missing) == []
     library.add(root)
-    assert state_of(library).store.rows(missing) == [("0.png",)]
+    assert library._session.store.rows(missing) == [("0.png",)]

@@ -7,21 +7,20 @@ import pytest
 from PIL import Image, ImageOps
 
 from entrep import Library
-from entrep.heads.linear import unit
-from entrep.library.library import state_of
-from entrep.search.approximate import Approximate
+from entrep.model.heads.linear import l2_normalize
+from entrep.retrieval.ivf_index import IVFIndex
 
 
 @pytest.fixture
 def large(filled, model, monkeypatch):
-    monkeypatch.setattr("entrep.library.indexes.EXACT_BELOW", 10)
-    with Library.open(state_of(filled).store.folder, model=model) as library:
+    monkeypatch.setattr("entrep.library.storage.index_files.EXACT_BELOW", 10)
+    with Library.open(filled._session.store.folder, model=model) as library:
         yield library
 
 
 @pytest.mark.parametrize("filters", [{}, {"region": "throat"}, {"type": "normal"}, {"device": "none"}])
 def test_hits_are_those_of_an_exact_search(filled, large, frames, filters):
-    assert state_of(large).shelf().large and not state_of(filled).shelf().large
+    assert large._session.snapshot().large and not filled._session.snapshot().large
     for words in ("otitis media", "mũi, không polyp", "cholesteatoma"):
         assert large.search(words, 3, **filters) == filled.search(words, 3, **filters)
     for cases in (False, True):
@@ -32,7 +31,7 @@ def test_hits_are_those_of_an_exact_search(filled, large, frames, filters):
 @pytest.mark.parametrize("k", [1, 4, 100])
 def test_similar_cases_look_further_until_they_have_enough(filled, large, frames, monkeypatch, k):
     for name, value in (("_ROUGH", 1), ("_ROUGH_PATIENTS_A_HIT", 0), ("_CASES_A_HIT", 1)):
-        monkeypatch.setattr(f"entrep.library.shortlists.by_frame.{name}", value)
+        monkeypatch.setattr(f"entrep.library.query.candidates.by_image.{name}", value)
     ours, exact = (own.similar(frames[0], k, other_patients=True) for own in (large, filled))
     assert len(ours) == len(exact) == len({hit.patient for hit in ours}) > 0
 
@@ -51,8 +50,8 @@ def test_a_filter_does_not_bring_back_a_patient_who_looks_like_the_query(filled,
 
 def test_a_case_whose_findings_suit_is_found_beyond_the_nearest_frames(filled, large, examples, monkeypatch):
     for name, value in (("_ROUGH", 8), ("_ROUGH_PATIENTS_A_HIT", 0)):
-        monkeypatch.setattr(f"entrep.library.shortlists.by_frame.{name}", value)
-    query, store = examples["throat"], state_of(filled).store
+        monkeypatch.setattr(f"entrep.library.query.candidates.by_image.{name}", value)
+    query, store = examples["throat"], filled._session.store
     others = [hit.frame for hit in filled.similar(query, len(filled))]
     [own], far = {*filled.frames()} - {*others}, others[-1]
     with store.writing():
@@ -65,7 +64,7 @@ def test_a_case_whose_findings_suit_is_found_beyond_the_nearest_frames(filled, l
 
 
 def test_a_record_that_agrees_is_found_beyond_the_nearest_frames(filled, large, monkeypatch):
-    monkeypatch.setattr("entrep.library.shortlists.by_words._ROUGH", 0)
+    monkeypatch.setattr("entrep.library.query.candidates.by_text._ROUGH", 0)
     far = filled.search("throat", len(filled))[-1].frame
     filled.correct(far, description="throat, laryngeal papilloma")
     for library in (filled, large):
@@ -73,13 +72,13 @@ def test_a_record_that_agrees_is_found_beyond_the_nearest_frames(filled, large, 
 
 
 def test_additions_removals_lessons_and_a_lost_file_need_no_rebuild(filled, large, frames, phantoms, model):
-    folder, new = state_of(large).store.folder, sorted((phantoms / "train/imgs").iterdir())[:2]
+    folder, new = large._session.store.folder, sorted((phantoms / "train/imgs").iterdir())[:2]
     first = large.similar(frames[0], 1)[0].frame
     large.add(new[0])
     assert large.similar(new[1], 30) == filled.similar(new[1], 30)
     large.remove([first])
     [path] = folder.glob("indexes/image-*")
-    assert first not in Approximate.read(path).ids()
+    assert first not in IVFIndex.read(path).ids()
     large.accept(large.learn().id)
     path.write_bytes(b"damaged")
     with Library.open(folder, model=model) as again:
@@ -91,21 +90,21 @@ def test_additions_removals_lessons_and_a_lost_file_need_no_rebuild(filled, larg
 def test_a_filter_far_from_the_query_still_gives_its_nearest():
     rng = np.random.default_rng(0)
     centres = np.repeat(rng.normal(size=(400, 32)), 50, axis=0)
-    vectors = unit(centres + 0.5 * rng.normal(size=centres.shape)).astype(np.float32)
-    index = Approximate.trained(vectors[::3].copy(), len(vectors))
+    vectors = l2_normalize(centres + 0.5 * rng.normal(size=centres.shape)).astype(np.float32)
+    index = IVFIndex.trained(vectors[::3].copy(), len(vectors))
     index.add(ids := np.arange(len(vectors)), vectors)
-    for allowed in (ids, ids[::7], np.flatnonzero(unit(centres) @ vectors[0] < -0.2), ids[-3:]):
-        found, _ = index.nearest(vectors[0], 30, index.sieve(allowed))
+    for allowed in (ids, ids[::7], np.flatnonzero(l2_normalize(centres) @ vectors[0] < -0.2), ids[-3:]):
+        found, _ = index.nearest(vectors[0], 30, index.id_filter(allowed))
         assert set(allowed[np.argsort(-vectors[allowed] @ vectors[0])[:10]]) <= set(found) <= set(allowed)
 
 
 def test_a_margin_reads_on_where_many_cells_are_about_as_near(monkeypatch):
-    monkeypatch.setattr("entrep.search.approximate._LEAST_READ", 1)
-    monkeypatch.setattr("entrep.search.approximate._MOST_SHARE_READ", 1)
-    vectors = unit(np.random.default_rng(0).normal(size=(5001, 128))).astype(np.float32)
+    monkeypatch.setattr("entrep.retrieval.ivf_index._LEAST_READ", 1)
+    monkeypatch.setattr("entrep.retrieval.ivf_index._MOST_SHARE_READ", 1)
+    vectors = l2_normalize(np.random.default_rng(0).normal(size=(5001, 128))).astype(np.float32)
     query, vectors = vectors[0], vectors[1:]
-    index = Approximate.trained(vectors, len(vectors))
+    index = IVFIndex.trained(vectors, len(vectors))
     index.add(ids := np.arange(len(vectors)), vectors)
-    short, long = (set(index.nearest(query, 30, index.sieve(ids), margin)[0]) for margin in (0, 0.5))
+    short, long = (set(index.nearest(query, 30, index.id_filter(ids), margin)[0]) for margin in (0, 0.5))
     wanted = set(np.argsort(-vectors @ query)[:10])
     assert wanted <= long and not wanted <= short

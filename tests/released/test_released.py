@@ -11,11 +11,11 @@ import pytest
 from released import probe
 
 import entrep
-from entrep.cluster.shards import Shards
 from entrep.core.files import version_of
 from entrep.core.textfiles import read_toml
+from entrep.distributed.shards import Shards
 from entrep.language.ontology import Ontology, built_in
-from entrep.runtime.engine import Engine
+from entrep.model.engine import Engine
 from entrep.training.recipe import load_recipe
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/answers"))
@@ -144,7 +144,7 @@ def test_the_shards_give_the_features_that_the_model_does(release):
     engine = Engine(release / "model")
     shards = Shards(release / "shards", engine)
     vectors = [
-        engine.heads.image_vector(shards.examined(path)[1].frames[0].reading.features).tolist()
+        engine.heads.image_vector(shards.encoded(path)[1].frames[0].encoding.features).tolist()
         for path in sorted((release / "frames").iterdir())
     ]
     assert [*differences(stored(release, "model")["image_vectors"], vectors)] == []

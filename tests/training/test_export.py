@@ -6,12 +6,12 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from entrep import EntrepError
-from entrep.heads.linear import unit
 from entrep.imaging.decode import read_frame
-from entrep.runtime.encoders import ImageEncoder, TextEncoder
-from entrep.runtime.tokenizer import Tokenizer
-from entrep.training.backbones import load_backbone, load_text_encoder
-from entrep.training.encoders import frozen_image_graph, text_graph
+from entrep.model.encoders import ImageEncoder, TextEncoder
+from entrep.model.heads.linear import l2_normalize
+from entrep.model.tokenizer import Tokenizer
+from entrep.training.export.graphs import frozen_image_graph, text_graph
+from entrep.training.nn.backbones import load_backbone, load_text_encoder
 from entrep.training.pretrained import locate
 
 
@@ -23,7 +23,11 @@ def agreement(source, frames):
         expected = backbone(
             torch.tensor(np.array([graph.info.preprocess(image) for image in images]))
         ).numpy()
-    return (unit(np.array([encode(image) for image in images])) * unit(expected)).sum(axis=1).mean()
+    return (
+        (l2_normalize(np.array([encode(image) for image in images])) * l2_normalize(expected))
+        .sum(axis=1)
+        .mean()
+    )
 
 
 def test_the_default_int8_encoder_agrees_with_torch(frames):
@@ -41,7 +45,7 @@ def test_the_int8_text_encoder_agrees_with_torch_at_any_length(text):
     graph = text_graph(source)
     with torch.no_grad():
         expected = load_text_encoder(source)(torch.tensor(Tokenizer(graph.tokenizer)(text)[None]))[0].numpy()
-    assert TextEncoder(graph.content, graph.tokenizer)(text) @ unit(expected) > 0.99
+    assert TextEncoder(graph.content, graph.tokenizer)(text) @ l2_normalize(expected) > 0.99
 
 
 @pytest.mark.parametrize("kind", ["dinov2", "test_resnet"])

@@ -6,15 +6,15 @@ import torch
 from torch import nn
 
 from entrep import EntrepError, read_dataset
-from entrep.training.augment import Batch, augment
-from entrep.training.backbones import load_backbone
-from entrep.training.finetune import draw_epoch
-from entrep.training.loop import Run, fit, learning_rate_factor
-from entrep.training.losses import focal, organ_loss
+from entrep.fitting.tasks import tasks_of
+from entrep.training.nn.augment import Batch, augment
+from entrep.training.nn.backbones import load_backbone
+from entrep.training.nn.finetune import draw_epoch
+from entrep.training.nn.loop import Run, fit, learning_rate_factor
+from entrep.training.nn.losses import focal, organ_loss
+from entrep.training.nn.unfreezing import Unfreezing
 from entrep.training.pretrained import locate
 from entrep.training.recipe import Member, Tune, load_recipe
-from entrep.training.tasks import tasks_of
-from entrep.training.unfreezing import Unfreezing
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ import torch
 from PIL import Image, ImageOps
 
 import entrep
-from entrep.training.backbones import load_backbone
+from entrep.training.nn.backbones import load_backbone
 from entrep.training.pretrained import locate
 
 SMALL = """

@@ -10,7 +10,7 @@ from PIL import Image
 
 import entrep
 from entrep import EntrepError
-from entrep.runtime.encoders import ImageEncoder
+from entrep.model.encoders import ImageEncoder
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from entrep.challenge.challenge import Challenge
-from entrep.library.library import state_of
 from entrep.web.challenge.app import challenge_app
 from entrep.web.clinic.app import clinic_app
 from entrep.web.serving import Address, Server
@@ -34,7 +33,7 @@ def serve():
 @pytest.fixture
 def clinic(copy_library, serve):
     """Serve a library. It asks for `copy_library`, so that the server stops before the library closes."""
-    return lambda library, **options: serve(clinic_app(state_of(library), Address().reach, **options))
+    return lambda library, **options: serve(clinic_app(library, Address().allowed_hosts, **options))
 
 
 @pytest.fixture
@@ -94,7 +93,9 @@ def host(serve):
     with contextlib.ExitStack() as stack:
 
         def start(folder):
-            url = serve(challenge_app(stack.enter_context(Challenge(folder)), Address().reach)).base_url
+            url = serve(
+                challenge_app(stack.enter_context(Challenge(folder)), Address().allowed_hosts)
+            ).base_url
             return lambda: stack.enter_context(httpx.Client(base_url=url, timeout=60, trust_env=False))
 
         yield start

@@ -24,7 +24,7 @@ import entrep
 from entrep.challenge import submissions, teams
 from entrep.challenge.challenge import Challenge
 from entrep.web import access
-from entrep.web.challenge import api, pages
+from entrep.web.challenge.routes import api, pages
 
 API = "/api/v1"
 

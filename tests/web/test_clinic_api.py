@@ -11,9 +11,8 @@ from media import PATIENT_ID, write_dicom
 from PIL import Image
 
 import entrep.web.clinic
-from entrep.library.library import state_of
-from entrep.web.clinic.jobs import Jobs, Order
-from entrep.web.guards import Reach
+from entrep.library.ingest.jobs import Jobs, Order
+from entrep.web.guards import AllowedHosts
 
 API = "/api/v1"
 PASSWORD = "mật khẩu dài"
@@ -29,7 +28,7 @@ def upload(client, files):
 
 
 def test_the_routes_answer_as_the_commands_do(clinic, filled, cli, frames):
-    client, folder = clinic(filled), state_of(filled).store.folder
+    client, folder = clinic(filled), filled._session.store.folder
     found = client.post(f"{API}/search", json={"words": "tai trái", "k": 3}).json()
     assert found == json.loads(cli("search", folder, "tai trái", "-k", 3, "--json").out)
     picture = base64.b64encode(frames[0].read_bytes()).decode()
@@ -39,7 +38,7 @@ def test_the_routes_answer_as_the_commands_do(clinic, filled, cli, frames):
 
 
 def test_an_upload_keeps_no_name_and_logs_none(clinic, library, finished, examples, tmp_path, capfd):
-    client, folder = clinic(library), state_of(library).store.folder
+    client, folder = clinic(library), library._session.store.folder
     dicom = write_dicom(tmp_path / "a.dcm", [Image.open(examples["throat"])]).read_bytes()
     files = {"../../IM1": dicom, "again/IM1": dicom, "Nguyễn Văn A.png": b"text"}
     result = finished(client, upload(client, files))["result"]
@@ -60,7 +59,7 @@ def test_an_upload_keeps_no_name_and_logs_none(clinic, library, finished, exampl
 
 
 def test_an_import_that_a_stop_cut_short_goes_on_at_the_next_start(clinic, library, finished, frames):
-    jobs = Jobs(state_of(library))
+    jobs = Jobs(library._session)
     started, unfinished = (jobs.open(Order(patient="P1")).id for _ in range(2))
     for job in (started, unfinished):
         shutil.copy(frames[job == started], jobs.place_for(job, "a.png"))
@@ -70,13 +69,13 @@ def test_an_import_that_a_stop_cut_short_goes_on_at_the_next_start(clinic, libra
     assert len(library) == 0
     assert finished(clinic(library), started)["result"]["added"] == 1
     assert (
-        library.frames(patient="P1") == [1] and list(state_of(library).store.folder.glob("incoming/*")) == []
+        library.frames(patient="P1") == [1] and list(library._session.store.folder.glob("incoming/*")) == []
     )
 
 
 def test_a_search_is_answered_while_a_write_is_under_way(clinic, filled):
     client = clinic(filled)
-    with state_of(filled).store.writing():
+    with filled._session.store.writing():
         assert len(client.post(f"{API}/search", json={"words": "ear"}, timeout=20).json()["hits"]) == 10
 
 
@@ -98,9 +97,9 @@ def test_foreign_hosts_and_other_sites_are_refused(clinic, library, headers, sta
 
 
 def test_a_public_server_answers_to_addresses_and_its_own_names_only():
-    reach = Reach(True, ["Clinic.local"])
+    allowed_hosts = AllowedHosts(True, ["Clinic.local"])
     hosts = ["192.0.2.7:8750", "[2001:db8::1]", "clinic.local", "other.example", "a@localhost", "[", ""]
-    assert [*map(reach.allows, hosts)] == [True] * 3 + [False] * 4
+    assert [*map(allowed_hosts.allows, hosts)] == [True] * 3 + [False] * 4
 
 
 def test_an_oversized_upload_is_refused_also_without_a_stated_length(clinic, library):
@@ -112,7 +111,7 @@ def test_an_oversized_upload_is_refused_also_without_a_stated_length(clinic, lib
             413,
             {"error": "The upload is larger than 1 MiB, the limit."},
         )
-    assert [p for p in state_of(library).store.folder.glob("incoming/**/*") if p.is_file()] == []
+    assert [p for p in library._session.store.folder.glob("incoming/**/*") if p.is_file()] == []
 
 
 def test_bad_requests_get_one_clear_line(clinic, filled):
@@ -135,7 +134,7 @@ def test_bad_requests_get_one_clear_line(clinic, filled):
 
 
 def test_another_address_needs_accounts(cli, library):
-    done = cli("serve", state_of(library).store.folder, "--host", "0.0.0.0", "--port", 0)
+    done = cli("serve", library._session.store.folder, "--host", "0.0.0.0", "--port", 0)
     assert done.status == 1 and "only once there are accounts" in done.err
 
 
@@ -175,12 +174,12 @@ def test_each_role_reaches_only_its_routes(clinic, library):
     }
     assert {"post /frames/labels", "post /export", "post /imports"} <= editor
     assert [route for route in editor if "/accounts" in route or "/library/" in route] == []
-    stored = b"".join(path.read_bytes() for path in state_of(library).store.folder.glob("accounts.sq*"))
+    stored = b"".join(path.read_bytes() for path in library._session.store.folder.glob("accounts.sq*"))
     assert PASSWORD.encode() not in stored and b"entrep_" not in stored and b"$argon2id$" in stored
 
 
 def test_guessing_is_slowed_and_a_new_password_ends_old_tokens(clinic, filled, cli, monkeypatch):
-    folder = state_of(filled).store.folder
+    folder = filled._session.store.folder
     monkeypatch.setattr("entrep.cli.account.ask_password", lambda: PASSWORD)
     assert cli("account", "add", folder, "Lan").out == "Added Lan as admin.\n"
     client, signed = (

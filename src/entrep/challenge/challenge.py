@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from entrep.challenge.rules import RULES, Rules, read_rules
-from entrep.challenge.store import DATABASE, Store
+from entrep.challenge.store import DATABASE, ChallengeStore
 from entrep.challenge.truth import SplitTruth
 from entrep.core.errors import EntrepError
 from entrep.core.files import digest_of, version_of
@@ -23,7 +23,7 @@ class Challenge:
     def __init__(self, folder: Path) -> None:
         if not (folder / DATABASE).is_file():
             raise EntrepError(f"{folder}: no challenge here. Make one with `entrep challenge create`.")
-        self.folder, self.store = folder.absolute(), Store(folder)
+        self.folder, self.store = folder.absolute(), ChallengeStore(folder)
         self.draws: dict[tuple[int, str], np.ndarray] = {}
         self.rules_fault: str | None = None
         self._truths: dict[str, tuple[str, SplitTruth]] = {}

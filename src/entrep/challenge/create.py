@@ -11,7 +11,7 @@ from pathlib import Path
 from entrep.challenge.divide import Division, divide
 from entrep.challenge.pack import PACK, write_pack
 from entrep.challenge.rules import RULES, first_rules, zone
-from entrep.challenge.store import PUBLIC, SPLITS, Store
+from entrep.challenge.store import PUBLIC, SPLITS, ChallengeStore
 from entrep.challenge.truth import TRUTH, read_truth
 from entrep.core.atomic import atomic_folder, check_replaceable
 from entrep.core.errors import EntrepError
@@ -19,8 +19,8 @@ from entrep.core.names import label_key, normalize_text
 from entrep.core.spreadsheets import csv_bytes
 from entrep.core.textfiles import json_bytes
 from entrep.data.dataset import Dataset
-from entrep.data.groups import survey
 from entrep.data.read import LABELS_FILE
+from entrep.data.scan import scan_dataset
 from entrep.data.write import labels_bytes
 from entrep.imaging.decode import read_frame
 from entrep.imaging.encode import png_bytes
@@ -67,7 +67,7 @@ def lay_out(folder: Path, division: Division, rules: str, synthetic: bool) -> No
     questions, labels = questions_of(division), division.train.labels
     _write_truth(folder, division)
     (folder / RULES).write_text(rules, encoding="utf-8")
-    with closing(Store(folder)) as store, store.writing():
+    with closing(ChallengeStore(folder)) as store, store.writing():
         store.set("questions", json.dumps(asdict(questions)))
         store.set("labels", labels.model_dump_json())
         store.set("synthetic", synthetic)
@@ -92,7 +92,7 @@ def create(
         raise EntrepError("Each of the three shares must be more than 0.")
     zone(time_zone)
     check_replaceable(out)
-    division = divide(survey(data), shares, secrets.randbits(32) if seed is None else seed)
+    division = divide(scan_dataset(data), shares, secrets.randbits(32) if seed is None else seed)
     questions = questions_of(division)
 
     def picture(name: str) -> bytes:

@@ -13,7 +13,7 @@ from entrep.core.progress import note
 from entrep.core.records import Record
 from entrep.data.anonymise import scrubbed
 from entrep.data.dataset import Dataset, subset, text_queries
-from entrep.data.groups import Survey
+from entrep.data.scan import ScannedDataset
 from entrep.data.splits import assign, stratum
 from entrep.data.write import PARTS
 from entrep.scoring.submission import TRACKS
@@ -37,7 +37,7 @@ def _query_text(text: str, records: Sequence[Record]) -> str:
     return normalize_text(scrubbed(text, own)).lstrip("=+-@ ")
 
 
-def _renamed(found: Survey, parts: Sequence[str]) -> tuple[Dataset, dict[str, Record]]:
+def _renamed(found: ScannedDataset, parts: Sequence[str]) -> tuple[Dataset, dict[str, Record]]:
     """Names do not follow from the seed or the pixels, so nobody can work out where one came from."""
     data, groups = found.data, {number: secrets.token_hex(6) for number in set(found.groups.tolist())}
     old = {record.path: record for record in data.records}
@@ -94,7 +94,7 @@ def _truths(test: Dataset) -> Truths:
     return truths
 
 
-def divide(found: Survey, shares: Sequence[float], seed: int) -> Division:
+def divide(found: ScannedDataset, shares: Sequence[float], seed: int) -> Division:
     data = found.data
     if (count := len(set(found.groups))) < len(PARTS):
         raise EntrepError(f"{data.source}: has {count} groups of frames, too few for {len(PARTS)} splits")

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from entrep.challenge.challenge import Challenge
 from entrep.challenge.ranking import final_entries
 from entrep.challenge.store import PRIVATE, PUBLIC, Event
-from entrep.challenge.submissions import Entry, check_not_published, entries, file_of, scored
+from entrep.challenge.submissions import ScoredSubmission, check_not_published, entries, file_of, scored
 from entrep.challenge.teams import Team, teams
 from entrep.challenge.truth import TRUTH, read_truth
 from entrep.core.database import now
@@ -38,14 +38,14 @@ class Audit:
 
     teams: list[Team]
     acceptances: list[Acceptance]
-    submissions: list[Entry]
+    submissions: list[ScoredSubmission]
     finals: list[int]
     identical: list[Twins]
     log: list[Event]
     problems: list[str]
 
 
-def _score_again(challenge: Challenge, split: str, chosen: Sequence[Entry]) -> dict[str, object]:
+def _score_again(challenge: Challenge, split: str, chosen: Sequence[ScoredSubmission]) -> dict[str, object]:
     """Call it in a transaction. Return what the log should say."""
     store, questions, changed = challenge.store, challenge.questions, 0
     truth = read_truth(challenge.folder / TRUTH / split, questions, challenge.labels)
@@ -86,9 +86,9 @@ def publish(challenge: Challenge, organiser: str, early: bool) -> None:
         store.set("published", now())
 
 
-def _identical(challenge: Challenge, sent: Sequence[Entry]) -> list[Twins]:
+def _identical(challenge: Challenge, sent: Sequence[ScoredSubmission]) -> list[Twins]:
     digests = dict(challenge.store.rows("SELECT id, predictions FROM submissions"))
-    alike: dict[tuple[str, str], list[Entry]] = {}
+    alike: dict[tuple[str, str], list[ScoredSubmission]] = {}
     for entry in sent:
         alike.setdefault((entry.track, digests[entry.id]), []).append(entry)
     return [

@@ -8,7 +8,7 @@ import numpy as np
 
 from entrep.challenge.challenge import Challenge
 from entrep.challenge.store import PRIVATE, PUBLIC
-from entrep.challenge.submissions import Entry, entries
+from entrep.challenge.submissions import ScoredSubmission, entries
 from entrep.challenge.teams import teams
 from entrep.core.errors import NotFound, Refused
 from entrep.scoring.checking import COLUMNS
@@ -43,17 +43,17 @@ class Leaderboard:
     synthetic: bool
 
 
-def _order(entry: Entry) -> tuple[float, float, str, int]:
+def _order(entry: ScoredSubmission) -> tuple[float, float, str, int]:
     # Equal figures that were summed in another order must still tie.
     first, *_, last = (round(entry.scores[name], 12) for name in COLUMNS[entry.track])
     return -first, -last, entry.at, entry.id
 
 
-def _best_of_each_team(sent: list[Entry]) -> dict[tuple[int, str], Entry]:
+def _best_of_each_team(sent: list[ScoredSubmission]) -> dict[tuple[int, str], ScoredSubmission]:
     return {(entry.team_id, entry.track): entry for entry in sorted(sent, key=_order, reverse=True)}
 
 
-def final_entries(challenge: Challenge, team: int | None = None) -> list[Entry]:
+def final_entries(challenge: Challenge, team: int | None = None) -> list[ScoredSubmission]:
     """Return each team's pick for each track, or where it made none its best on the public split."""
     sent = entries(challenge) if team is None else entries(challenge, "team = ?", team)
     picked = {key for (key,) in challenge.store.rows("SELECT submission FROM finals")}
@@ -61,7 +61,7 @@ def final_entries(challenge: Challenge, team: int | None = None) -> list[Entry]:
     return sorted(finals.values(), key=lambda entry: entry.id)
 
 
-def _draws(challenge: Challenge, entry: Entry, split: str) -> np.ndarray:
+def _draws(challenge: Challenge, entry: ScoredSubmission, split: str) -> np.ndarray:
     digest, truth = challenge.truth(split)
     if (entry.id, digest) not in challenge.draws:
         query = "SELECT outcomes FROM scores WHERE submission = ? AND split = ?"
@@ -73,7 +73,7 @@ def _draws(challenge: Challenge, entry: Entry, split: str) -> np.ndarray:
 
 
 def _standings(
-    challenge: Challenge, chosen: list[Entry], split: str, counts: Mapping[int, int]
+    challenge: Challenge, chosen: list[ScoredSubmission], split: str, counts: Mapping[int, int]
 ) -> list[Standing]:
     out = {team.id for team in teams(challenge) if team.disqualified}
     ranked = sorted((entry for entry in chosen if entry.team_id not in out), key=_order)

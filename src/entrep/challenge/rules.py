@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 import tomli_w
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from entrep.core.errors import EntrepError, suggest
 from entrep.core.files import digest_of
@@ -35,11 +35,15 @@ def zone(name: object) -> ZoneInfo:
         ) from error
 
 
-class Track(StrictModel):
+class _RuleTable(StrictModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class Track(_RuleTable):
     title: str
 
 
-class Phase(StrictModel):
+class Phase(_RuleTable):
     """Quotas count one team's accepted submissions to one track. Days begin at midnight in `time_zone`."""
 
     name: str = Field(min_length=1)
@@ -69,7 +73,7 @@ class Phase(StrictModel):
         return moment.astimezone(zone(self.time_zone))
 
 
-class Agreement(StrictModel):
+class Agreement(_RuleTable):
     version: str = Field(min_length=1)
     text: str = Field(min_length=1)
 
@@ -79,7 +83,7 @@ class Agreement(StrictModel):
         return digest_of(f"{self.version}\n{self.text}".encode())
 
 
-class Rules(StrictModel):
+class Rules(_RuleTable):
     format: int = FORMAT
     name: str = Field(min_length=1)
     description: str = ""

@@ -72,7 +72,7 @@ def _chained(previous: str | None, *fields: str) -> str:
     return digest_of(json.dumps([previous, *fields]).encode())
 
 
-class Store(Database):
+class ChallengeStore(Database):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder / DATABASE, _MIGRATIONS)
 

@@ -33,7 +33,7 @@ class Upload:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ScoredSubmission:
     """An accepted submission. `scores` are on the public split, as shares from 0 to 1."""
 
     id: int
@@ -49,7 +49,7 @@ class Entry:
     scores: dict[str, float]
 
 
-def entries(challenge: Challenge, where: str = "1", *values: object) -> list[Entry]:
+def entries(challenge: Challenge, where: str = "1", *values: object) -> list[ScoredSubmission]:
     rows = challenge.store.rows(
         "SELECT submissions.id, team, name, track, phase, at, file, sha256, pretrained, outside_data, figures"
         " FROM submissions JOIN teams ON teams.id = team JOIN scores ON submission = submissions.id"
@@ -57,7 +57,7 @@ def entries(challenge: Challenge, where: str = "1", *values: object) -> list[Ent
         PUBLIC,
         *values,
     )
-    return [Entry(*row[:-1], json.loads(row[-1])) for row in rows]  # type: ignore[call-arg]
+    return [ScoredSubmission(*row[:-1], json.loads(row[-1])) for row in rows]  # type: ignore[call-arg]
 
 
 def _stamp(moment: datetime) -> str:
@@ -107,7 +107,9 @@ def _declared(text: str, what: str) -> str:
     return text
 
 
-def submit(challenge: Challenge, team: Team, upload: Upload, arrived: datetime | None = None) -> Entry:
+def submit(
+    challenge: Challenge, team: Team, upload: Upload, arrived: datetime | None = None
+) -> ScoredSubmission:
     """What is refused costs no quota. What is returned is safe on disk."""
     store, rules, arrived = challenge.store, challenge.rules(), arrived or datetime.now(UTC)
     teams.check_admitted(challenge, team)
@@ -154,7 +156,7 @@ def file_of(challenge: Challenge, submission: int) -> bytes:
     return bytes(content)
 
 
-def pick_final(challenge: Challenge, team: Team, submission: int) -> Entry:
+def pick_final(challenge: Challenge, team: Team, submission: int) -> ScoredSubmission:
     with challenge.store.writing():
         check_not_published(challenge)
         if not (own := entries(challenge, "submissions.id = ? AND team = ?", submission, team.id)):

@@ -11,7 +11,7 @@ from entrep.core.labels import LabelSet
 from entrep.data.read import read_dataset
 from entrep.data.truth import truth_of
 from entrep.scoring.checking import Questions
-from entrep.scoring.names import Names
+from entrep.scoring.names import NameResolver
 
 TRUTH = "truth"
 
@@ -33,16 +33,16 @@ def read_truth(folder: Path, questions: Questions, labels: LabelSet) -> SplitTru
     """Answers may be changed and queries dropped. A query or a frame that teams never got is an error."""
     data = read_dataset(folder, labels=labels)
     truth, group = truth_of(data), {record.name: record.group for record in data.records}
-    frames = Names(questions.frames, are_files=True)
+    frames = NameResolver(questions.frames, are_files=True)
 
-    def known(names: Names, name: str, track: str) -> str:
+    def known(names: NameResolver, name: str, track: str) -> str:
         if (found := names.find(name)) is None:
             raise EntrepError(f'{folder / track}.json: "{name[:80]}" is not in the participants\' pack')
         return found
 
     answers, groups = {}, {}
     for track, queries in questions.queries.items():
-        given, asked = getattr(truth, track), Names(queries, are_files=track != "t2i")
+        given, asked = getattr(truth, track), NameResolver(queries, are_files=track != "t2i")
         if not given:
             raise EntrepError(f"{folder / track}.json: is missing, or holds no answers")
         own = {

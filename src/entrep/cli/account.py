@@ -25,11 +25,11 @@ Name = Annotated[str, Argument(metavar="NAME", help="The account's name.")]
 @contextmanager
 def _accounts(folder: Path) -> Iterator["Accounts"]:
     from entrep.challenge import store as challenge
-    from entrep.library import store as library
+    from entrep.library.service import is_library
     from entrep.web.accounts import Accounts
 
-    if (folder / library.DATABASE).is_file():
-        from entrep.web.clinic.context import ROLES as roles
+    if is_library(folder):
+        from entrep.web.clinic.dependencies import ROLES as roles
     elif (folder / challenge.DATABASE).is_file():
         from entrep.web.challenge.context import ROLES as roles  # type: ignore[assignment]
     else:

@@ -90,7 +90,7 @@ def serve(
 
     address = Address(host, port, allow_host or (), certificate, key)
     with _open(folder) as challenge:
-        server = Server(challenge_app(challenge, address.reach), address)
+        server = Server(challenge_app(challenge, address.allowed_hosts), address)
         print(f"Serving at {server.url}/ until Ctrl+C.", flush=True)
         server.run()
 

@@ -21,7 +21,7 @@ def run(
     csv: options.Csv = False,
 ) -> None:
     """Rank descriptions and findings for a frame."""
-    from entrep.runtime.manifest import MANIFEST
+    from entrep.model.manifest import MANIFEST
 
     output, (*named, frame) = Output(json, csv), paths
     [source, *more] = [*named, *filter(None, (library, model))] or [options.LIBRARY]

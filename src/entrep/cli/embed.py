@@ -12,15 +12,15 @@ from entrep.core.progress import note
 from entrep.core.records import Results
 
 if TYPE_CHECKING:
-    from entrep.runtime.model import Embedding
+    from entrep.inference import Embedding
 
 
 def _on_ray(
     model: Path, files: list[Path], space: str, address: str, shards: Path, keep: bool
 ) -> "Results[Embedding]":
-    from entrep.cluster import jobs
     from entrep.core.files import find_frames
-    from entrep.runtime.model import Embedding, engine_of, space_of
+    from entrep.distributed import jobs
+    from entrep.inference import Embedding, engine_of, space_of
 
     jobs.check_ray_is_there()
     engine = engine_of(model)

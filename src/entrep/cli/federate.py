@@ -34,13 +34,13 @@ def serve(
     json: options.Json = False,
 ) -> None:
     """Coordinate the training, and write the model. This machine needs no frames."""
-    from entrep.cluster.federation.link import Link, check_flower_is_there
+    from entrep.federation.link import Link, check_flower_is_there
 
     check_flower_is_there()
     link = Link.read(host, port, secret, certificate, key or certificate)
-    from entrep.cluster.federation.coordinator import Coordinator
-    from entrep.cluster.federation.on_flower import gathered
     from entrep.core.labels import LabelSet
+    from entrep.federation.coordinator import Coordinator
+    from entrep.federation.on_flower import gathered
     from entrep.training.plan import Plan
 
     plan = Plan(recipe, encoder, text_encoder, ontology, seed)
@@ -65,14 +65,14 @@ def join(
     json: options.Json = False,
 ) -> None:
     """Take part with this site's frames. Only sums over them are sent."""
-    from entrep.cluster.federation.link import Link, check_flower_is_there, split_address
+    from entrep.federation.link import Link, check_flower_is_there, split_address
 
     check_flower_is_there()
     link = Link.read(*split_address(address), secret, certificate)
-    from entrep.cluster.federation.on_flower import take_part
-    from entrep.cluster.federation.site import Site
     from entrep.data.read import as_dataset
-    from entrep.fitting.threads import one_blas_thread
+    from entrep.federation.on_flower import take_part
+    from entrep.federation.site import Site
+    from entrep.fitting.solver import one_blas_thread
     from entrep.training.train import training_part
 
     site = Site(training_part(as_dataset(data, labels), split))

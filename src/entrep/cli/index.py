@@ -1,11 +1,9 @@
-import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-import entrep
 from entrep.cli import options
 from entrep.cli.output import print_json
 from entrep.core.atomic import check_replaceable
@@ -13,18 +11,7 @@ from entrep.core.errors import EntrepError
 from entrep.core.progress import note
 
 if TYPE_CHECKING:
-    from entrep.library.ingest import Added
-
-
-def _open_or_create(library: Path, model: Path | None) -> "entrep.Library":
-    from entrep.library.store import DATABASE
-
-    if model is None and not (library / DATABASE).is_file():
-        from entrep.training.zero_shot import cached_zero_shot
-
-        check_replaceable(library)
-        model = cached_zero_shot()
-    return entrep.Library.open(library, model=model)
+    from entrep.library.service import Added
 
 
 def _show(result: "Added", total: int, json: bool) -> None:
@@ -57,32 +44,25 @@ def run(
     json: options.Json = False,
 ) -> None:
     """Add frames, videos and DICOM files to a searchable library."""
-    from entrep.cluster import jobs
-    from entrep.library.library import state_of
-    from entrep.library.sources import check_not_empty, find, listing_of
-    from entrep.library.store import DATABASE
-    from entrep.library.watch import Watch
+    from entrep.distributed import jobs
+    from entrep.library.service import LibraryService, check_sources, is_library
 
     if (watch and (patient or restore or ray)) or (shards and not ray):
         raise EntrepError("--watch does not go with --patient, --restore or --ray, and --shards needs --ray.")
     if ray:
         jobs.check_ray_is_there()
-    check_replaceable(library, lambda folder: (folder / DATABASE).is_file())
-    if watch or not (library / DATABASE).is_file():
-        for folder in folders:  # First, so that a mistyped folder leaves no empty library behind.
-            found = find(folder)
-            if not watch:
-                check_not_empty(folder, found)
-    with _open_or_create(library, model) as opened:
-        if ray:
-            listing = listing_of(folders, state_of(opened).regions(), patient, patient_folders)
-            _show(jobs.index(state_of(opened), listing, ray, shards, restore), len(opened), json)
+    check_replaceable(library, is_library)
+    if watch or not is_library(library):
+        check_sources(folders, watch)  # First, so that a mistyped folder leaves no empty library behind.
+    if model is None and not is_library(library):
+        from entrep.training.zero_shot import cached_zero_shot
+
+        model = cached_zero_shot()
+    with LibraryService.open(library, model=model) as opened:
+        if watch:
+            note("Watching. Press Ctrl+C to stop.")
+            with suppress(KeyboardInterrupt):
+                opened.watch(folders, patient_folders, lambda added: _show(added, len(opened), json))
             return
-        if not watch:
-            added = opened.add(folders, patient=patient, patient_folders=patient_folders, restore=restore)
-            _show(added, len(opened), json)
-            return
-        note("Watching. Press Ctrl+C to stop.")
-        with suppress(KeyboardInterrupt):
-            watcher = Watch(state_of(opened), folders, patient_folders)
-            watcher.follow(threading.Event(), lambda added: _show(added, len(opened), json))
+        importer = opened.importer(folders, patient, patient_folders, restore)
+        _show(jobs.index(opened, importer, ray, shards) if ray else importer.run(), len(opened), json)

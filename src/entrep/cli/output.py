@@ -13,7 +13,7 @@ from entrep.core.spreadsheets import Row, csv_text
 from entrep.core.textfiles import to_jsonable
 
 if TYPE_CHECKING:
-    from entrep.library.entries import Hits
+    from entrep.library.service import Hits
     from entrep.scoring.judge import Scores
 
 PREDICTION = (

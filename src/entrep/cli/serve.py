@@ -27,16 +27,14 @@ def run(
     """Serve a library to a browser: search, review, import and export."""
     import webbrowser
 
-    from entrep.library.library import state_of
-    from entrep.library.sources import find
+    from entrep.library.service import check_sources
     from entrep.web.clinic.app import clinic_app
     from entrep.web.serving import Address, Server
 
     address = Address(host, port, allow_host or (), certificate, key)
-    for folder in watch or ():
-        find(folder)
+    check_sources(watch or (), may_be_empty=True)
     with entrep.Library.open(library, model=model) as opened:
-        app = clinic_app(state_of(opened), address.reach, max_upload, watch or (), patient_folders)
+        app = clinic_app(opened, address.allowed_hosts, max_upload, watch or (), patient_folders)
         server = Server(app, address)
         print(f"Serving at {server.url}/ until Ctrl+C.", flush=True)
         if browser:

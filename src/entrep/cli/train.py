@@ -37,7 +37,7 @@ def run(
 
 
 def show_model(out: Path, json: bool) -> None:
-    from entrep.runtime.manifest import read_manifest
+    from entrep.model.manifest import read_manifest
 
     manifest = read_manifest(out)
     if json:

@@ -109,6 +109,10 @@ class Database:
         with self.writing() as db:
             return db.execute(statement, values).lastrowid or 0
 
+    def truncate_log(self) -> None:
+        """The write-ahead log still holds deleted pages as they were."""
+        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def _pending(self) -> list[str]:
         started = self.value("SELECT 1 FROM sqlite_master WHERE name = 'migrations'")
         done = {name for (name,) in self.rows("SELECT name FROM migrations")} if started else set()

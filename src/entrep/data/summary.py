@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from entrep.core.records import Skipped
 from entrep.data.dataset import Dataset
-from entrep.data.groups import members_by_key, survey
+from entrep.data.scan import members_by_key, scan_dataset
 
 ALL = "all"
 UNLABELLED = "(no class)"
@@ -39,7 +39,7 @@ class Summary:
 
 def summarise(data: Dataset) -> Summary:
     """Count each class by split, and find copies and leaks. Every frame is read."""
-    found = survey(data)
+    found = scan_dataset(data)
     records = found.data.records
     counts = Counter((record.region or UNLABELLED, record.split or ALL) for record in records)
     splits = sorted({split for _, split in counts}, key=lambda split: (split != "train", split))

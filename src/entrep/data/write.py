@@ -16,8 +16,8 @@ from entrep.core.progress import note, track
 from entrep.core.records import Record
 from entrep.core.textfiles import json_bytes
 from entrep.data.dataset import Dataset, subset
-from entrep.data.groups import survey
 from entrep.data.read import LABELS_FILE
+from entrep.data.scan import scan_dataset
 from entrep.data.splits import assign, stratum
 
 PARTS = ("train", "public", "private")
@@ -85,7 +85,7 @@ def write_splits(data: Dataset, out: Path, shares: Sequence[float], seed: int) -
     if not all(math.isfinite(share) and share >= 0 for share in shares) or not sum(shares):
         raise EntrepError("The shares must be numbers of 0 or more, and not all 0.")
     check_replaceable(out)
-    found = survey(data)
+    found = scan_dataset(data)
     wanted = {name: share for name, share in zip(PARTS, shares, strict=True) if share}
     if (count := len(set(found.groups))) < len(wanted):
         raise EntrepError(f"{data.source}: has {count} groups of frames, too few for {len(wanted)} splits")

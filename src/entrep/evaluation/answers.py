@@ -10,11 +10,11 @@ from entrep.core.progress import note
 from entrep.core.records import Skipped
 from entrep.data.dataset import Dataset, frames_to_classify, image_gallery, text_queries
 from entrep.data.truth import frame_names
-from entrep.runtime.by_image import same_view, similar_cases
-from entrep.runtime.by_words import search
-from entrep.runtime.engine import Engine, Prediction
-from entrep.runtime.gallery import Gallery
-from entrep.runtime.wording import Wording
+from entrep.model.engine import Engine, Prediction
+from entrep.retrieval.by_image import same_view, similar_cases
+from entrep.retrieval.by_text import search
+from entrep.retrieval.gallery import Gallery
+from entrep.retrieval.text_pipeline import TextPipeline
 
 _CASES = 10
 
@@ -24,42 +24,42 @@ class Answers:
 
     def __init__(self, engine: Engine, data: Dataset) -> None:
         self._engine, self._data = engine, data
-        self._names, self._wording = frame_names(data), Wording(engine)
+        self._names, self._text_pipeline = frame_names(data), TextPipeline(engine)
         self.skipped: list[Skipped] = []
-        self._readings = dict(engine.read_files(list(self._names), "Encoding frames", self.skipped))
-        if not self._readings:
+        self._encodings = dict(engine.encode_files(list(self._names), "Encoding frames", self.skipped))
+        if not self._encodings:
             raise EntrepError(f"{data.source}: none of its frames can be read")
 
     def _gallery(self, paths: Iterable[Path]) -> tuple[list[Path], Gallery]:
         """It holds no records and no groups."""
-        rows = sorted(paths, key=lambda path: self._readings[path].digest)
-        readings = [self._readings[path] for path in rows]
+        rows = sorted(paths, key=lambda path: self._encodings[path].digest)
+        encodings = [self._encodings[path] for path in rows]
         return rows, Gallery(
-            self._engine.vectors(np.array([reading.features for reading in readings])),
-            np.array([bool(reading.flag) for reading in readings]),
-            lambda row: np.asarray(readings[row].patches),
+            self._engine.vectors(np.array([encoding.features for encoding in encodings])),
+            np.array([bool(encoding.flag) for encoding in encodings]),
+            lambda row: np.asarray(encodings[row].patches),
         )
 
     def features(self) -> dict[str, np.ndarray]:
-        return {self._names[path]: reading.features for path, reading in self._readings.items()}
+        return {self._names[path]: encoding.features for path, encoding in self._encodings.items()}
 
     def predictions(self) -> dict[str, Prediction]:
         return {
-            record.name: self._engine.guess(record.path, self._readings[record.path])
+            record.name: self._engine.predict_unchecked(record.path, self._encodings[record.path])
             for record in frames_to_classify(self._data)
-            if record.path in self._readings
+            if record.path in self._encodings
         }
 
     def similar(self, k: int | None) -> dict[str, list[str]]:
-        readable = [record.path for record in image_gallery(self._data) if record.path in self._readings]
+        readable = [record.path for record in image_gallery(self._data) if record.path in self._encodings]
         if len(readable) < 2:
             return {}
         paths, gallery = self._gallery(readable)
         rankings = {}
         for row, path in enumerate(paths):
-            if path in (self._data.image_pairs or self._readings):
+            if path in (self._data.image_pairs or self._encodings):
                 query, others = (
-                    (gallery.vectors.row(row), self._readings[path].patches),
+                    (gallery.vectors.row(row), self._encodings[path].patches),
                     np.arange(len(paths)) != row,
                 )
                 hits = same_view(self._engine.heads, gallery, *query, k, others)
@@ -67,7 +67,7 @@ class Answers:
         return {name: rankings[path] for path, name in self._names.items() if path in rankings}
 
     def cases(self) -> Iterator[tuple[str, list[str]]]:
-        paths, gallery = self._gallery(self._readings)
+        paths, gallery = self._gallery(self._encodings)
         for row, path in enumerate(paths):
             others = np.arange(len(paths)) != row
             hits = similar_cases(self._engine.heads, gallery, gallery.vectors.row(row), 0, _CASES, others)
@@ -75,21 +75,21 @@ class Answers:
 
     def search(self, k: int | None, texts: Iterable[str] | None = None) -> dict[str, list[str]]:
         """Answer `texts`, or else the dataset's own queries."""
-        paths, gallery = self._gallery(self._readings)
+        paths, gallery = self._gallery(self._encodings)
         rankings = {}
         for text in text_queries(self._data) if texts is None else texts:
             try:
-                query = self._wording.query(text)
+                query = self._text_pipeline.query(text)
             except EntrepError as error:
                 note(f'{self._data.source}: "{text[:40]}" gets no answer. {error}')
             else:
-                vector, every = self._wording.vector(query), np.ones(len(paths), bool)
+                vector, every = self._text_pipeline.vector(query), np.ones(len(paths), bool)
                 hits = search(self._engine.heads, gallery, query, vector, k, every)
                 rankings[text] = [self._names[paths[hit.row]] for hit in hits]
         return rankings
 
     def describe(self, candidates: Sequence[str]) -> dict[str, str]:
         """Choose each frame's description from one list that serves them all."""
-        paths, gallery = self._gallery(self._readings)
-        ranked = self._wording.rank(candidates, gallery.vectors, 1)
+        paths, gallery = self._gallery(self._encodings)
+        ranked = self._text_pipeline.rank(candidates, gallery.vectors, 1)
         return {self._names[path]: candidates[own[0][0]] for path, own in zip(paths, ranked, strict=True)}

@@ -12,9 +12,9 @@ from entrep.core.files import read_bytes
 from entrep.core.parallel import cores
 from entrep.core.records import Record
 from entrep.data.dataset import Dataset
-from entrep.data.groups import members_by_key, survey
+from entrep.data.scan import members_by_key, scan_dataset
 from entrep.evaluation.pages import write_page
-from entrep.runtime.engine import Engine, Prediction
+from entrep.model.engine import Engine, Prediction
 from entrep.scoring.judge import Scores
 from entrep.scoring.metrics import Gains, Rankings, Relevant, class_scores, first_relevant, query_scores
 from entrep.scoring.uncertainty import bootstrap, reliability
@@ -50,18 +50,18 @@ def _class_figures(
 
 
 def _track(
-    track: Track, by_frame: bool, group_of: Mapping[str, Hashable], paths: Mapping[str, Path]
+    track: Track, search_by_image: bool, group_of: Mapping[str, Hashable], paths: Mapping[str, Path]
 ) -> object:
     """Return a retrieval track's figures, and its worst queries with the frames to show."""
     truth, rankings, _ = track
     each = np.array([[own[name] for name in _RANK_FIGURES] for own in query_scores(*track)])
-    groups = [group_of[query] if by_frame else query for query in truth]
+    groups = [group_of[query] if search_by_image else query for query in truth]
     intervals = bootstrap(lambda draw: each[draw].mean(axis=0), groups)
     order = sorted(zip(each[:, [*_RANK_FIGURES].index("map")].tolist(), truth, strict=True))
     worst = [
         {
             "query": query,
-            "frame": paths.get(query) if by_frame else None,
+            "frame": paths.get(query) if search_by_image else None,
             "rank": first_relevant(truth[query], rankings.get(query, ())),
             "precision": precision,
             "hits": [(paths[name], name in truth[query]) for name in rankings.get(query, ())[:_HITS_SHOWN]],
@@ -90,7 +90,7 @@ def _latency(engine: Engine, records: Sequence[Record]) -> float:
     seconds = []
     for record in records[:_TIMED_FRAMES]:
         start = time.perf_counter()
-        engine.predict(record.path, engine.read(read_bytes(record.path), record.path))
+        engine.predict(record.path, engine.encode_bytes(read_bytes(record.path), record.path))
         seconds.append(time.perf_counter() - start)
     return float(np.median(seconds))
 
@@ -105,7 +105,7 @@ def write_report(
     retrieval: Mapping[str, Track],
 ) -> None:
     """`labels` holds the true "region" and "type" by frame name, for those of the two that were scored."""
-    found = survey(data)
+    found = scan_dataset(data)
     group_of: dict[str, Hashable] = {record.name: record.group or record.name for record in data.records}
     group_of |= {
         record.name: int(group) for record, group in zip(found.data.records, found.groups, strict=True)

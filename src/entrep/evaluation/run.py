@@ -15,7 +15,7 @@ from entrep.evaluation.described import frame_to_description, similar_cases
 from entrep.evaluation.pages import check_page_path
 from entrep.evaluation.report import IMAGE_TRACK, TEXT_TRACK, write_report
 from entrep.evaluation.truth import held_out_part
-from entrep.runtime.model import Model, engine_of
+from entrep.inference import Model, engine_of
 from entrep.scoring.judge import Scores
 from entrep.scoring.metrics import class_scores, rank_scores
 from entrep.scoring.submission import TRACKS, submission_bytes
@@ -125,7 +125,7 @@ def evaluate(
         skipped=tuple(answers.skipped),
         similar_cases=similar_cases(data, answers),
         frame_to_description=frame_to_description(data, answers)
-        if heads.text and not heads.zero_shot
+        if heads.text and heads.can.describe
         else None,
     )
     if report:

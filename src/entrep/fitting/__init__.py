@@ -1,1 +1,1 @@
-"""Fit heads from records and features, without torch."""
+"""All that fits heads, from arrays of features and without torch."""

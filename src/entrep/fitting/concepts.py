@@ -6,21 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from entrep.core.labels import Label
-from entrep.heads.concepts import ALWAYS, NEVER, UNSEEN, Concepts
-from entrep.heads.findings import ABSENT, PRESENT, UNJUDGED, UNMENTIONED, fit_findings
-from entrep.heads.linear import Linear
+from entrep.fitting.findings import ABSENT, PRESENT, UNJUDGED, UNMENTIONED, fit_findings
 from entrep.language.parser import Parser
-from entrep.language.stated import Stated
+from entrep.language.records import ParsedRecord
+from entrep.model.heads.concepts import ALWAYS, NEVER, UNSEEN, Concepts
+from entrep.model.heads.linear import Linear
 
 # What one patient alone shows cannot be told from that patient's looks.
 _LEAST_GROUPS = 2
 
 
 @dataclass(frozen=True)
-class Described:
+class DescribedFrames:
     """The training frames as text sees them. `regions` is each one's position in `labels`, or −1."""
 
-    records: Sequence[Stated]
+    records: Sequence[ParsedRecord]
     has_text: np.ndarray
     groups: np.ndarray
     regions: np.ndarray
@@ -31,12 +31,12 @@ class Described:
     @classmethod
     def without_frames(
         cls, labels: Sequence[Label], types: Sequence[str], typed: Sequence[str]
-    ) -> "Described":
+    ) -> "DescribedFrames":
         return cls((), np.zeros(0, bool), np.zeros(0, int), np.zeros(0, int), labels, types, typed)
 
 
 @dataclass(frozen=True)
-class Sighting:
+class ConceptSupport:
     """The regions in which frames show a concept, and in how many groups, up to as many as it needs.
 
     Concepts that the very same frames show have one `key`.
@@ -49,21 +49,21 @@ class Sighting:
 
 def class_rule(parser: Parser, labels: Sequence[Label], concept: str) -> np.ndarray:
     """Return what each class's own name says about a concept."""
-    said = [Stated.read(parser, (), label).says(concept) for label in labels] or [None]
+    said = [ParsedRecord.read(parser, (), label).says(concept) for label in labels] or [None]
     return np.array([{True: ALWAYS, False: NEVER, None: UNSEEN}[answer] for answer in said])
 
 
-def labels_for(frames: Described, concept: str) -> np.ndarray:
+def labels_for(frames: DescribedFrames, concept: str) -> np.ndarray:
     said = [record.says(concept) for record in frames.records]
     labels = np.array([{True: PRESENT, False: ABSENT, None: UNMENTIONED}[answer] for answer in said])
     return np.where((labels == UNMENTIONED) & ~frames.has_text, UNJUDGED, labels)
 
 
-def labels_within(frames: Described, concept: str, regions: np.ndarray) -> np.ndarray:
+def labels_within(frames: DescribedFrames, concept: str, regions: np.ndarray) -> np.ndarray:
     return np.where((frames.regions >= 0) & regions[frames.regions], labels_for(frames, concept), UNJUDGED)
 
 
-def _rule(parser: Parser, frames: Described, concept: str) -> tuple[np.ndarray, np.ndarray]:
+def _rule(parser: Parser, frames: DescribedFrames, concept: str) -> tuple[np.ndarray, np.ndarray]:
     """Return what the classes and the type settle, and the regions where they leave it to be learnt."""
     rule = class_rule(parser, frames.labels, concept)
     if concept in frames.types:
@@ -72,18 +72,20 @@ def _rule(parser: Parser, frames: Described, concept: str) -> tuple[np.ndarray, 
     return rule, (rule == UNSEEN) | (rule == NEVER)
 
 
-def sightings(parser: Parser, frames: Described) -> dict[str, Sighting]:
+def concept_support(parser: Parser, frames: DescribedFrames) -> dict[str, ConceptSupport]:
     seen = {}
     for concept in sorted(frozenset(frames.types).union(*(record.present for record in frames.records))):
         open_ = _rule(parser, frames, concept)[1]
         shown = labels_within(frames, concept, open_) == PRESENT
         groups = min(len(set(frames.groups[shown])), _LEAST_GROUPS)
-        seen[concept] = Sighting(np.isin(range(len(open_)), frames.regions[shown]), groups, shown.tobytes())
+        seen[concept] = ConceptSupport(
+            np.isin(range(len(open_)), frames.regions[shown]), groups, shown.tobytes()
+        )
     return seen
 
 
 def choose_outputs(
-    parser: Parser, frames: Described, seen: Mapping[str, Sighting]
+    parser: Parser, frames: DescribedFrames, seen: Mapping[str, ConceptSupport]
 ) -> tuple[dict[str, list[int]], list[tuple[str, np.ndarray]]]:
     """Return the rules, and for each output of the findings head a concept and the regions to learn it in.
 
@@ -110,18 +112,22 @@ def choose_outputs(
     return rules, outputs
 
 
-def choose_concepts(parser: Parser, frames: Described) -> tuple[dict[str, list[int]], list[np.ndarray]]:
+def choose_concepts(parser: Parser, frames: DescribedFrames) -> tuple[dict[str, list[int]], list[np.ndarray]]:
     """Return the rules, and the labels for each output of the findings head."""
-    rules, outputs = choose_outputs(parser, frames, sightings(parser, frames))
+    rules, outputs = choose_outputs(parser, frames, concept_support(parser, frames))
     return rules, [labels_within(frames, *output) for output in outputs]
 
 
 def fit_concepts(
-    parser: Parser, frames: Described, features: np.ndarray, folds: np.ndarray, calibrated: bool
+    parser: Parser, frames: DescribedFrames, features: np.ndarray, folds: np.ndarray, calibrated: bool
 ) -> tuple[Concepts, Linear | None, np.ndarray | None]:
     """Return the rules, the findings head, and its out-of-fold probabilities."""
     rules, columns = choose_concepts(parser, frames)
-    head, chances = fit_findings(features, np.array(columns).T, folds) if columns else (None, None)
+    head, probabilities = fit_findings(features, np.array(columns).T, folds) if columns else (None, None)
     if head is None:
-        chances = np.zeros((len(features), 0))
-    return Concepts(max(len(frames.labels), 1), rules, calibrated and chances is not None), head, chances
+        probabilities = np.zeros((len(features), 0))
+    return (
+        Concepts(max(len(frames.labels), 1), rules, calibrated and probabilities is not None),
+        head,
+        probabilities,
+    )

@@ -8,17 +8,19 @@ import numpy as np
 
 from entrep.core.progress import note
 from entrep.data.dataset import Dataset
-from entrep.data.groups import members_by_key
-from entrep.heads.bundle import Heads, Ranking
-from entrep.heads.linear import Standardiser, unit
-from entrep.heads.text_space import TextSpace, correct_text_space, fit_text_space
-from entrep.heads.weights import fit_weights
+from entrep.data.scan import members_by_key
+from entrep.fitting.fusion_weights import fit_weights
+from entrep.fitting.standardise import Standardiser
+from entrep.fitting.text_space import correct_text_space, fit_text_space
 from entrep.language.parser import Parser
-from entrep.language.stated import Stated, plain_words, wordings_of
-from entrep.runtime.by_words import evidence_of_words
-from entrep.runtime.describe import concept_evidence
-from entrep.runtime.gallery import Gallery, Vectors
-from entrep.runtime.query import Query
+from entrep.language.records import ParsedRecord, plain_words, wordings_of
+from entrep.model.heads.bundle import Heads, Ranking, TextSpace
+from entrep.model.heads.linear import l2_normalize
+from entrep.model.heads.outputs import FrameVectors
+from entrep.retrieval.by_text import evidence_of_words
+from entrep.retrieval.describe import concept_evidence
+from entrep.retrieval.gallery import Gallery
+from entrep.retrieval.text_query import TextQuery
 
 Encode = Callable[[Sequence[str]], np.ndarray]
 # One statement about a frame, in each language that it was written in. The first gives its meaning.
@@ -52,7 +54,7 @@ def has_text(data: Dataset) -> bool:
 
 
 @dataclass(frozen=True)
-class Text:
+class TextFit:
     """`vectors` are the training wordings' in the shared space. `out_of_fold` are the frames'."""
 
     space: TextSpace
@@ -83,7 +85,7 @@ def embed_captions(data: Dataset, parser: Parser, encode: Encode) -> Captions:
     vector = {text: encoded[plain] for text, plain in read.items()}
     return Captions(
         np.array([bool(own) for own in found]),
-        unit(np.array([np.mean([vector[w[0]] for w in own], axis=0) for own in found if own])),
+        l2_normalize(np.array([np.mean([vector[w[0]] for w in own], axis=0) for own in found if own])),
         np.array([(vector[text], vector[wordings[0]]) for wordings in statements for text in wordings]),
         vector,
     )
@@ -96,7 +98,7 @@ def fit_text(
     folds: np.ndarray,
     encode: Encode,
     old: tuple[TextSpace, Standardiser] | None = None,
-) -> Text:
+) -> TextFit:
     """`old` is a space to correct, with the scale of features in general."""
     if not any(descriptions(data)):
         note("No frame has a description, so the text head learns only the classes' names.")
@@ -110,10 +112,12 @@ def fit_text(
     if held is not None:
         out_of_fold = np.zeros((len(rows), held.shape[1]))
         out_of_fold[rows] = held
-    return Text(space, {text: unit(space.words(v)) for text, v in own.vectors.items()}, out_of_fold, figures)
+    return TextFit(
+        space, {text: l2_normalize(space.words(v)) for text, v in own.vectors.items()}, out_of_fold, figures
+    )
 
 
-def remembered(data: Dataset, parser: Parser, groups: np.ndarray) -> tuple[list[str], list[Wordings]]:
+def shareable_texts(data: Dataset, parser: Parser, groups: np.ndarray) -> tuple[list[str], list[Wordings]]:
     """Return the words and the descriptions that a model may keep.
 
     A word that only one patient's records use could be a name, and is left out with its description.
@@ -133,7 +137,7 @@ def remembered(data: Dataset, parser: Parser, groups: np.ndarray) -> tuple[list[
     return sorted(words), sorted(counts, key=lambda wordings: (-counts[wordings], wordings))
 
 
-def weigh_words(data: Dataset, parser: Parser, heads: Heads, text: Text, held: Vectors) -> Ranking:
+def weigh_words(data: Dataset, parser: Parser, heads: Heads, text: TextFit, held: FrameVectors) -> Ranking:
     """Each training caption is a query on the frames' out-of-fold answers, and a candidate for each frame.
 
     Every other frame shows its last wording as a stored description, so that all three kinds get a weight.
@@ -146,11 +150,11 @@ def weigh_words(data: Dataset, parser: Parser, heads: Heads, text: Text, held: V
     relevant = np.zeros((len(texts), len(found)), bool)
     for number, wording in enumerate(texts):
         relevant[number, [frames[member] for member in by_text[wording]]] = True
-    queries = [Query(parser.read(t), parser.ontology, heads) for t in texts]
+    queries = [TextQuery(parser.read(t), parser.ontology, heads) for t in texts]
 
     shown = [own[0][-1:] if own and row % 2 else () for row, own in enumerate(found)]
     numbers = {wordings: number for number, wordings in enumerate(dict.fromkeys(shown))}
-    records = [Stated.read(parser, wordings) for wordings in numbers]
+    records = [ParsedRecord.read(parser, wordings) for wordings in numbers]
     record_of = np.array([numbers[wordings] for wordings in shown])
     gallery = Gallery(held, np.zeros(len(found), bool), records=records, record_of=record_of)
     searches = [evidence_of_words(gallery, q, text.vectors[t]) for q, t in zip(queries, texts, strict=True)]
@@ -162,7 +166,7 @@ def weigh_words(data: Dataset, parser: Parser, heads: Heads, text: Text, held: V
     lists = [(e[:, part], r[part]) for e, r in zip(searches, relevant, strict=True) for part in parts]
 
     cosines = np.array([text.vectors[t] for t in texts]) @ held.text.T
-    described = np.array([cosines, *concept_evidence(heads, parser.ontology, queries, held.evidence)])
+    described = np.array([cosines, *concept_evidence(heads, parser.ontology, queries, held.outputs)])
     choices = [(described[:, :, row], relevant[:, row]) for row in range(len(found))]
     usual = heads.ranking
     return replace(

@@ -8,7 +8,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from entrep.language.ontology import Ontology
-from entrep.language.tokens import Token, tokens
+from entrep.language.tokens import TextToken, tokens
 
 _LETTERS_FOR_ONE_TYPO, _LETTERS_FOR_TWO = 5, 10
 _SYLLABLES_FOR_A_WRONG_MARK = 3
@@ -27,10 +27,10 @@ class Sense:
 
 
 @dataclass(frozen=True)
-class Span:
+class LexiconMatch:
     """Tokens with what they mean. `sense` is None for punctuation and for an unknown word."""
 
-    tokens: Sequence[Token]
+    tokens: Sequence[TextToken]
     sense: Sense | None = None
     corrected: bool = False
 
@@ -89,7 +89,7 @@ class Lexicon:
             sense = Sense(tuple(word.marked for word in words), language, concept, denied, role)
             self._senses[tuple(word.plain for word in words)].append(sense)
 
-    def _exact(self, words: Sequence[Token]) -> tuple[list[Sense], bool]:
+    def _exact(self, words: Sequence[TextToken]) -> tuple[list[Sense], bool]:
         """Diacritics are trusted where they are typed. Also say whether one had to be corrected."""
         for last in _singulars(words[-1].plain):
             senses = self._senses.get((*(word.plain for word in words[:-1]), last), [])
@@ -103,7 +103,7 @@ class Lexicon:
                 return [s for s, n in zip(senses, wrong, strict=True) if n == min(wrong)], bool(min(wrong))
         return [], False
 
-    def _mistyped(self, words: Sequence[Token]) -> list[Sense]:
+    def _mistyped(self, words: Sequence[TextToken]) -> list[Sense]:
         text = " ".join(word.plain for word in words)
         known = all(any(form in self._words for form in _singulars(word.plain)) for word in words)
         if known or len(text) < _LETTERS_FOR_ONE_TYPO or any(c.isdigit() for c in text):
@@ -119,7 +119,7 @@ class Lexicon:
                 return senses if len({(s.concept, s.denied, s.role) for s in senses}) == 1 else []
         return []
 
-    def _matches(self, text: Sequence[Token]) -> list[_Match]:
+    def _matches(self, text: Sequence[TextToken]) -> list[_Match]:
         """Cover the most words, with the fewest wordings and then the fewest corrections."""
         best: list[tuple[tuple[int, int, int], _Match]] = [((0, 0, 0), _Match(0, 0))]
         for end in range(1, len(text) + 1):
@@ -142,7 +142,7 @@ class Lexicon:
             end = best[end][1].start
         return matches[::-1]
 
-    def spans(self, text: str) -> list[Span]:
+    def spans(self, text: str) -> list[LexiconMatch]:
         """Where a wording has several senses, the rest of the text decides."""
         ontology, words = self._ontology, tokens(text)
         matches = self._matches(words)
@@ -168,11 +168,11 @@ class Lexicon:
                 not exact,
             )
 
-        spans: list[Span] = []
+        spans: list[LexiconMatch] = []
         after_finding = False
         for match in matches:
             sense = min(match.senses, key=lambda s: doubt(s, match, after_finding), default=None)
-            spans.append(Span(words[match.start : match.end], sense, match.corrected))
+            spans.append(LexiconMatch(words[match.start : match.end], sense, match.corrected))
             after_finding |= bool(sense and sense.concept and ontology.kind[sense.concept] == "findings")
             after_finding &= words[match.start].is_word
         return spans

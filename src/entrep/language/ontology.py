@@ -19,12 +19,12 @@ Role = Literal[
 ]
 
 
-class Words(StrictModel):
+class Synonyms(StrictModel):
     en: tuple[str, ...] = ()
     vi: tuple[str, ...] = ()
 
 
-class Concept(Words):
+class Concept(Synonyms):
     short: tuple[str, ...] = ()
     denials: tuple[str, ...] = ()
     parents: tuple[str, ...] = ()
@@ -38,17 +38,17 @@ class Concept(Words):
         return (*self.means, *self.parents, *filter(None, [self.site]))
 
 
-class _File(StrictModel):
+class _OntologyFile(StrictModel):
     format: int = FORMAT
     anatomy: dict[str, Concept] = {}
     states: dict[str, Concept] = {}
     findings: dict[str, Concept] = {}
     sides: dict[str, Concept] = {}
     modifiers: dict[str, Concept] = {}
-    grammar: dict[Role, Words] = {}
+    grammar: dict[Role, Synonyms] = {}
 
 
-def _joined(old: Words | None, new: Words) -> Any:
+def _joined(old: Synonyms | None, new: Synonyms) -> Any:
     """Lists grow, so that an extension adds wordings and never has to repeat them."""
     if old is None:
         return new
@@ -62,7 +62,7 @@ class Ontology:
         """Take each file's name and table. Later ones extend earlier ones."""
         self.concepts: dict[str, Concept] = {}
         self.kind: dict[str, str] = {}
-        self.grammar: dict[Role, Words] = {}
+        self.grammar: dict[Role, Synonyms] = {}
         self._implied: dict[str, frozenset[str]] = {}
         self._organs: dict[str, str | None] = {}
         self._opposites: dict[str, frozenset[str]] = {}
@@ -71,7 +71,7 @@ class Ontology:
             self._check(source)
 
     def _add(self, source: object, table: Mapping[str, Any]) -> None:
-        file = parse_document(_File, table, source)
+        file = parse_document(_OntologyFile, table, source)
         for kind in KINDS:
             for name, concept in getattr(file, kind).items():
                 if self.kind.setdefault(name, kind) != kind:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from entrep.language.lexicon import Lexicon
-from entrep.language.negation import Phrase, phrases, role_of
+from entrep.language.negation import Clause, phrases, role_of
 from entrep.language.ontology import KINDS, NORMAL, Ontology
 from entrep.language.queries import normalise
 
@@ -54,7 +54,7 @@ class Parser:
     def _kind(self, term: Term) -> str:
         return self.ontology.kind[term.concept]
 
-    def _terms(self, phrase: Phrase) -> list[Term]:
+    def _terms(self, phrase: Clause) -> list[Term]:
         """In "no hole in the left drum" only the hole is denied. In "not the left ear", the side is."""
         named = {n: s.sense for n, s in enumerate(phrase.spans) if s.sense and s.sense.concept}
         kinds = {n: self.ontology.kind[str(sense.concept)] for n, sense in named.items()}

@@ -17,7 +17,7 @@ STOP, COMMA = ";", ","
 
 
 @dataclass(frozen=True)
-class Token:
+class TextToken:
     """`plain` has no diacritics. `marked` has them, with the tone last, so "hoá" equals "hóa"."""
 
     typed: str
@@ -29,20 +29,20 @@ class Token:
         return self.plain not in (STOP, COMMA)
 
 
-def _word(typed: str) -> Token:
+def _word(typed: str) -> TextToken:
     # Some keyboards give the Icelandic eth for the Vietnamese letter.
     letters = unicodedata.normalize("NFKD", typed).casefold().replace("ð", "đ").replace("’", "'")
     letters = letters.replace("'", "")
     plain = "".join(c for c in letters if not unicodedata.combining(c)).replace("đ", "d")
-    return Token(typed, plain or letters, "".join(sorted(letters, key=_TONES.__contains__)))
+    return TextToken(typed, plain or letters, "".join(sorted(letters, key=_TONES.__contains__)))
 
 
-def tokens(text: str) -> list[Token]:
+def tokens(text: str) -> list[TextToken]:
     text = normalize_text(re.sub(r"[\r\n]+", STOP, text))
     for sign, words in _SIGNS:
         text = sign.sub(words, text)
     marks = {"stop": STOP, "comma": COMMA}
     return [
-        _word(match[0]) if match["word"] else Token(match[0], *[marks[str(match.lastgroup)]] * 2)
+        _word(match[0]) if match["word"] else TextToken(match[0], *[marks[str(match.lastgroup)]] * 2)
         for match in _TOKEN.finditer(text)
     ]

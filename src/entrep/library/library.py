@@ -3,27 +3,30 @@
 from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypedDict, Unpack
+from typing import Self, TypedDict, Unpack
 
 from entrep.core.errors import EntrepError
 from entrep.core.files import PathLike, as_paths, read_bytes
 from entrep.data.layout import group_in_name
-from entrep.library import changes, queries, review
-from entrep.library.changes import Change
-from entrep.library.entries import Hits
-from entrep.library.filters import Filter, matching
-from entrep.library.ingest import Added, Import
-from entrep.library.sources import listing_of
-from entrep.library.state import State, create
-from entrep.library.store import DATABASE, Store
-from entrep.runtime.model import Files, Model, engine_of
-from entrep.runtime.wording import Description
-
-if TYPE_CHECKING:
-    from entrep.library.export import Exported
-    from entrep.library.lessons import Lesson
-    from entrep.library.rebuild import Rebuilt
-    from entrep.library.upkeep import Checked
+from entrep.inference import Files, Model, engine_of
+from entrep.library.feedback.corrections import correct, undo
+from entrep.library.feedback.lessons import Lesson, accept, learn
+from entrep.library.feedback.review import Prompt, queue
+from entrep.library.ingest.importer import Added, Importer
+from entrep.library.ingest.sources import listing_of
+from entrep.library.maintenance.backup import backup
+from entrep.library.maintenance.check import Checked, check
+from entrep.library.maintenance.export import Exported, export
+from entrep.library.maintenance.rebuild import Rebuilt, rebuild
+from entrep.library.maintenance.remove import remove
+from entrep.library.query.entries import Hits
+from entrep.library.query.filters import Filter, matching
+from entrep.library.query.search import image_query_of, search_by_image, search_by_text, stored_descriptions
+from entrep.library.session import LibrarySession, create
+from entrep.library.storage.changes import Change
+from entrep.library.storage.layout import is_library
+from entrep.library.storage.store import LibraryStore
+from entrep.retrieval.text_pipeline import Description
 
 
 class Filters(TypedDict, total=False):
@@ -42,19 +45,19 @@ class Library:
     It is safe to share between threads. An `author` that is left out is the computer's user.
     """
 
-    def __init__(self, state: State) -> None:
-        self._state = state
+    def __init__(self, session: LibrarySession) -> None:
+        self._session = session
 
     @classmethod
-    def open(cls, folder: PathLike, *, model: Model | PathLike | None = None) -> "Library":
+    def open(cls, folder: PathLike, *, model: Model | PathLike | None = None) -> Self:
         """Open a library, or with a model create one. An existing library accepts only its own model."""
         folder = Path(folder)
         given = None if model is None else engine_of(model)
-        if not (folder / DATABASE).is_file():
+        if not is_library(folder):
             if given is None:
                 raise EntrepError(f"{folder}: no library here. Make one with `entrep index`.")
             create(folder, given)
-        store = Store(folder)
+        store = LibraryStore(folder)
         own = store.settings().get("model")
         if own is None or (given and own != given.manifest.fingerprint):
             store.close()
@@ -64,10 +67,10 @@ class Library:
                 if own and given
                 else f"{store.path}: is empty or damaged. Restore the library from a backup."
             )
-        return cls(State(store, given))
+        return cls(LibrarySession(store, given))
 
     def close(self) -> None:
-        self._state.store.close()
+        self._session.store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -76,7 +79,7 @@ class Library:
         self.close()
 
     def __len__(self) -> int:
-        return self._state.store.count()
+        return self._session.store.count()
 
     def add(
         self,
@@ -87,37 +90,37 @@ class Library:
         restore: bool = False,
     ) -> Added:
         """Add frames, videos and DICOM files, also in folders and zips, with what tables say about them."""
-        listing = listing_of(as_paths(files), self._state.regions(), patient, patient_folders)
-        return Import(self._state, listing, restore=restore).run()
+        listing = listing_of(as_paths(files), self._session.regions(), patient, patient_folders)
+        return Importer(self._session, listing, restore=restore).run()
 
     def similar(
         self, file: PathLike, k: int = 10, *, other_patients: bool = False, **filters: Unpack[Filters]
     ) -> Hits:
         """Return other views of this frame's site, or with `other_patients` like cases, one a patient."""
-        shelf, path = self._state.shelf(), Path(file)
-        probe = queries.probe_of(shelf, read_bytes(path), file, group_in_name(path))
-        return queries.by_frame(shelf, probe, k, other_patients, Filter(**filters))
+        snapshot, path = self._session.snapshot(), Path(file)
+        probe = image_query_of(snapshot, read_bytes(path), file, group_in_name(path))
+        return search_by_image(snapshot, probe, k, other_patients, Filter(**filters))
 
     def search(self, words: str, k: int = 10, **filters: Unpack[Filters]) -> Hits:
         """Return the frames that best fit the words, in English or Vietnamese.
 
         Words that the model is blind to find only frames whose records say them, unless a filter is set.
         """
-        return queries.by_words(self._state.shelf(), words, k, Filter(**filters))
+        return search_by_text(self._session.snapshot(), words, k, Filter(**filters))
 
     def describe(self, file: PathLike, k: int = 5) -> Description:
         """Rank descriptions and findings for a frame. The library's descriptions are candidates too."""
-        shelf = self._state.shelf()
-        return shelf.wording.describe(Path(file), k, queries.stored_descriptions(shelf))
+        snapshot = self._session.snapshot()
+        return snapshot.text_pipeline.describe(Path(file), k, stored_descriptions(snapshot))
 
     def frames(self, **filters: Unpack[Filters]) -> list[int]:
         """Return the numbers of the frames that pass the filters."""
-        shelf = self._state.shelf()
-        return shelf.ids[matching(shelf, Filter(**filters))].tolist()
+        snapshot = self._session.snapshot()
+        return snapshot.ids[matching(snapshot, Filter(**filters))].tolist()
 
-    def review(self, count: int = 20) -> list[review.Prompt]:
+    def review(self, count: int = 20) -> list[Prompt]:
         """Return the frames that most need a person: doubted sides first, and then the least sure."""
-        return review.queue(self._state.shelf(), count)
+        return queue(self._session.snapshot(), count)
 
     def correct(
         self,
@@ -130,58 +133,34 @@ class Library:
         author: str | None = None,
     ) -> Change:
         """Store a person's label. None leaves a value as it is, and "" takes it away."""
-        values = {
-            "region": region,
-            "type": type,
-            "description": description,
-            "description_en": description_en,
-        }
-        return changes.correct(self._state, frame, values, author)
+        values = {"region": region, "type": type, "description": description}
+        return correct(self._session, frame, values | {"description_en": description_en}, author)
 
     def undo(self, change: int, *, author: str | None = None) -> Change:
-        return changes.undo(self._state, change, author)
+        return undo(self._session, change, author)
 
-    def learn(self) -> "Lesson":
+    def learn(self) -> Lesson:
         """Refit the heads on the library's labels. Nothing changes until the lesson is accepted."""
-        from entrep.library.lessons import learn
-
-        return learn(self._state)
+        return learn(self._session)
 
     def accept(self, lesson: int, *, author: str | None = None) -> Change:
-        from entrep.library.lessons import accept
+        return accept(self._session, lesson, author)
 
-        return accept(self._state, lesson, author)
-
-    def export(self, frames: Iterable[int], out: PathLike) -> "Exported":
+    def export(self, frames: Iterable[int], out: PathLike) -> Exported:
         """Write a `.zip` dataset, a `.csv` or an `.xlsx` file, without what identifies patients."""
-        from entrep.library.export import export
-
-        return export(self._state.shelf(), frames, Path(out))
+        return export(self._session.snapshot(), frames, Path(out))
 
     def remove(self, frames: Iterable[int], *, author: str | None = None) -> int:
         """Take frames out for good, with their vectors, thumbnails and labels. Return how many."""
-        from entrep.library.upkeep import remove
+        return remove(self._session.store, frames, author)
 
-        return remove(self._state.store, frames, author)
-
-    def check(self) -> "Checked":
-        from entrep.library.upkeep import check
-
-        return check(self._state)
+    def check(self) -> Checked:
+        return check(self._session)
 
     def backup(self, out: PathLike) -> None:
         """Copy the library into a new folder, also while it is in use."""
-        from entrep.library.upkeep import backup
+        backup(self._session.store, Path(out))
 
-        backup(self._state.store, Path(out))
-
-    def rebuild(self, model: Model | PathLike | None = None) -> "Rebuilt":
+    def rebuild(self, model: Model | PathLike | None = None) -> Rebuilt:
         """Encode every frame again, with the library's own model or another. Every label stays."""
-        from entrep.library.rebuild import rebuild
-
-        return rebuild(self._state, None if model is None else engine_of(model))
-
-
-def state_of(library: Library) -> State:
-    """For entrep's own packages. The state is not public."""
-    return library._state
+        return rebuild(self._session, None if model is None else engine_of(model))

@@ -4,12 +4,12 @@ from entrep.core.errors import EntrepError, suggest
 from entrep.core.labels import DEFAULT_PRESET, Label, LabelSet
 from entrep.core.names import label_key
 from entrep.language.parser import Parser
-from entrep.language.stated import Stated
+from entrep.language.records import ParsedRecord
 
 SIDES = ("left", "right")
 
 
-class Regions:
+class RegionNames:
     def __init__(self, labels: LabelSet, parser: Parser) -> None:
         self.labels, self._preset = labels, LabelSet.load(DEFAULT_PRESET)
         self._by_name = {label.name: label for label in labels.classes}
@@ -17,7 +17,7 @@ class Regions:
         self._by_key = {label_key(name): name for name in self._by_name}
         self.names = list(dict.fromkeys([*labels.names, *self._by_name]))
         self._sides = {
-            label.name: next(iter(Stated.read(parser, (), label).present & set(SIDES)), None)
+            label.name: next(iter(ParsedRecord.read(parser, (), label).present & set(SIDES)), None)
             for label in (*self._preset.classes, *labels.classes)
         }
 

@@ -12,7 +12,7 @@ from typing import Any
 from entrep.core.errors import EntrepError
 from entrep.core.names import label_key
 from entrep.scoring.metrics import class_scores, first_relevant, recall_and_mrr
-from entrep.scoring.names import Names
+from entrep.scoring.names import NameResolver
 from entrep.scoring.submission import TRACKS, Limits, Submission
 
 # The paper's columns. The first ranks a track, and the last breaks a tie.
@@ -50,12 +50,14 @@ class Questions:
     spellings: Mapping[str, str]
 
     @cached_property
-    def _frames(self) -> Names:
-        return Names(self.frames, are_files=True)
+    def _frames(self) -> NameResolver:
+        return NameResolver(self.frames, are_files=True)
 
     @cached_property
-    def _keys(self) -> dict[str, Names]:
-        return {track: Names(queries, are_files=track != "t2i") for track, queries in self.queries.items()}
+    def _keys(self) -> dict[str, NameResolver]:
+        return {
+            track: NameResolver(queries, are_files=track != "t2i") for track, queries in self.queries.items()
+        }
 
     def limits(self, size: int) -> Limits:
         """No honest submission passes these, and one within them cannot fill memory."""

@@ -11,7 +11,7 @@ from entrep.core.labels import LabelSet
 from entrep.core.progress import note
 from entrep.core.records import Skipped
 from entrep.scoring.metrics import ClassScores, Gains, RankScores, Relevant, class_scores, rank_scores
-from entrep.scoring.names import Names
+from entrep.scoring.names import NameResolver
 from entrep.scoring.nearness import soft_gains
 from entrep.scoring.submission import TRACKS, Submission
 
@@ -53,7 +53,7 @@ def track_of(submission: Submission, truth: Truth) -> str:
     """Tell the track from the file's name, or else from what its keys and values are."""
     if named := submission.named_track():
         return named
-    frames = Names(truth.frames, are_files=True)
+    frames = NameResolver(truth.frames, are_files=True)
 
     def mostly_frames(values: Iterable[Any]) -> bool:
         firsts = [v[0] if isinstance(v, list | tuple) else v for v in values if v not in (None, "", [], ())]
@@ -73,7 +73,7 @@ def _answers(submission: Submission, truth: Truth, track: str) -> dict[str, list
         raise EntrepError(
             f"{truth.source}: has no answers for the {track} track, so {submission.source} cannot be scored"
         )
-    names = Names(truth.frames if track != "t2i" else queries, are_files=track != "t2i")
+    names = NameResolver(truth.frames if track != "t2i" else queries, are_files=track != "t2i")
     answers: dict[str, list[Any]] = {}
     unknown = []
     for key, value in submission.entries:
@@ -115,7 +115,7 @@ def judge_classes(submission: Submission, truth: Truth) -> ClassScores:
 
 def judge_rankings(submission: Submission, truth: Truth, track: str) -> RankScores:
     """A frame counts once in a ranking, and never in its own."""
-    frames = Names(truth.frames, are_files=True)
+    frames = NameResolver(truth.frames, are_files=True)
     rankings = {}
     strangers: list[str] = []
     for query, values in _answers(submission, truth, track).items():

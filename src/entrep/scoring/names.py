@@ -7,7 +7,7 @@ from entrep.core.names import name_key
 _LONGEST = 50_000
 
 
-class Names:
+class NameResolver:
     def __init__(self, names: Iterable[str], are_files: bool) -> None:
         self._exact = set(names)
         self._are_files = are_files

@@ -1,1 +1,1 @@
-"""Turn a dataset into a model folder. The only package that imports torch."""
+"""Turn a dataset into a model folder."""

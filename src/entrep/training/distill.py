@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -13,22 +12,23 @@ from entrep.core.files import PathLike, digest_of, find_frames
 from entrep.core.progress import note
 from entrep.core.records import Record
 from entrep.data.dataset import Dataset
-from entrep.data.groups import Survey, survey
 from entrep.data.mirror import mirror
 from entrep.data.read import as_dataset
+from entrep.data.scan import ScannedDataset, scan_dataset
 from entrep.data.splits import folds
-from entrep.fitting.threads import one_blas_thread
-from entrep.heads.bundle import Heads
-from entrep.heads.classifier import LEAST_TO_CALIBRATE, Classifier, Voter
-from entrep.heads.linear import Linear
-from entrep.heads.logistic import fit_temperature
-from entrep.heads.novelty import fit_novelty
-from entrep.runtime.engine import Engine
-from entrep.runtime.manifest import HEADS, holds_only_a_model, write_model
-from entrep.runtime.model import Files, Model, engine_of
+from entrep.fitting.calibration import calibrate_classes
+from entrep.fitting.folds import MIN_FRAMES_TO_CALIBRATE
+from entrep.fitting.image_search import fit_image, weigh_cases
+from entrep.fitting.novelty import fit_novelty
+from entrep.fitting.solver import one_blas_thread
+from entrep.inference import Files, Model, engine_of
+from entrep.model.engine import Engine
+from entrep.model.heads.bundle import Heads
+from entrep.model.heads.classifier import Classifier, EnsembleMember
+from entrep.model.heads.linear import Linear
+from entrep.model.manifest import HEADS, holds_only_a_model, write_model
 from entrep.training.cache import CACHE_VERSION
-from entrep.training.encoders import ImageGraph, Tuned, tuned_graph
-from entrep.training.fit_image import fit_image, weigh_cases
+from entrep.training.export.graphs import ImageGraph, TunedNetwork, tuned_graph
 from entrep.training.pretrained import Pretrained, check_training_is_possible, locate
 from entrep.training.recipe import Member, Tune
 from entrep.training.train import training_part
@@ -37,12 +37,12 @@ STUDENT = Member(encoder="timm/resnet18.a1_in1k", size=112, drop_layers=1, tune=
 _FOLDS = 7
 
 
-def _teacher_features(teacher: Engine, found: Survey, mirrored: bool) -> np.ndarray:
+def _teacher_features(teacher: Engine, scanned: ScannedDataset, mirrored: bool) -> np.ndarray:
     parts = []
     for info in teacher.manifest.image_encoders:
         settings = info.preprocess.model_copy(update={"mirror": info.preprocess.mirror != mirrored})
         parts.append(ImageGraph(teacher.content(info.file), info.model_copy(update={"preprocess": settings})))
-    return np.hstack([graph.features(found) for graph in parts])
+    return np.hstack([graph.features(scanned) for graph in parts])
 
 
 def _labelled(head: Classifier, task: str, records: list[Record | None]) -> np.ndarray:
@@ -52,87 +52,89 @@ def _labelled(head: Classifier, task: str, records: list[Record | None]) -> np.n
     )
 
 
-def _targets(teacher: Engine, found: Survey) -> dict[str, np.ndarray]:
+def _targets(teacher: Engine, scanned: ScannedDataset) -> dict[str, np.ndarray]:
     """The teacher answers mirror images too, so sides need no rule. A label counts as much as it does."""
     heads, views = teacher.heads, []
     for mirrored in (False, True):
-        features = _teacher_features(teacher, found, mirrored)
+        features = _teacher_features(teacher, scanned, mirrored)
         vectors = teacher.vectors(features)
-        records = [mirror(r, found.data.labels) if mirrored else r for r in found.data.records]
+        records = [mirror(r, scanned.data.labels) if mirrored else r for r in scanned.data.records]
         own = {"image": vectors.image} | ({"text": vectors.text} if heads.text else {})
         for task, head in (("region", heads.region), ("type", heads.type)):
             if head:
-                chances = head.probabilities(features) + _labelled(head, task, records)
-                own[task] = chances / chances.sum(axis=1, keepdims=True)
+                probabilities = head.probabilities(features) + _labelled(head, task, records)
+                own[task] = probabilities / probabilities.sum(axis=1, keepdims=True)
         if heads.region and heads.typed_regions:
             own["type"] *= own["region"][:, np.isin(heads.region.classes, heads.typed_regions)].sum(axis=1)[
                 :, None
             ]
-        views.append(
-            own | ({"findings": vectors.evidence[:, -len(heads.findings.bias) :]} if heads.findings else {})
-        )
+        views.append(own | ({"findings": vectors.outputs.findings} if heads.findings else {}))
     return {name: np.array([view[name] for view in views]) for name in views[0]}
 
 
 def _student(
     source: Pretrained,
     member: Member,
-    found: Survey,
+    scanned: ScannedDataset,
     targets: dict[str, np.ndarray],
     held: np.ndarray,
     seed: int,
 ) -> tuple[ImageGraph, dict[str, Linear]]:
     taught = {name: digest_of(own.tobytes()) for name, own in targets.items()}
     key = json.dumps(
-        ["student", CACHE_VERSION, source.digest, member.model_dump(), found.digests, taught, seed]
+        ["student", CACHE_VERSION, source.digest, member.model_dump(), scanned.digests, taught, seed]
     )
 
-    def train(checkpoint: Path) -> Tuned:
-        from entrep.training.backbones import load_backbone
-        from entrep.training.imitate import imitate
-        from entrep.training.loop import Run
-        from entrep.training.pixels import Pixels
+    def train(checkpoint: Path) -> TunedNetwork:
+        from entrep.training.nn.backbones import load_backbone
+        from entrep.training.nn.distillation import distil_backbone
+        from entrep.training.nn.image_cache import ImageCache
+        from entrep.training.nn.loop import Run
 
         assert member.tune
         backbone = load_backbone(source, member)
         backbone.preprocess = backbone.preprocess.model_copy(update={"shrink": True})
-        pixels = Pixels([record.path for record in found.data.records], backbone.preprocess)
+        pixels = ImageCache([record.path for record in scanned.data.records], backbone.preprocess)
         run = Run("Distilling", (seed,), checkpoint, member.tune.epochs)
-        heads = imitate(backbone, pixels, targets, held, member.tune, run)
-        return Tuned(backbone, pixels, heads, held, member.tune.epochs)
+        heads = distil_backbone(backbone, pixels, targets, held, member.tune, run)
+        return TunedNetwork(backbone, pixels, heads, held, member.tune.epochs)
 
     return tuned_graph(key, source, seed, train)[:2]
 
 
 def _classifiers(
-    teacher: Engine, found: Survey, learnt: dict[str, Linear], features: np.ndarray, held: np.ndarray
+    teacher: Engine,
+    scanned: ScannedDataset,
+    learnt: dict[str, Linear],
+    features: np.ndarray,
+    held: np.ndarray,
 ) -> tuple[dict[str, Classifier], dict[str, dict[str, float]]]:
     """Calibrate on the held-out frames that have labels: agreeing with the teacher is not being right."""
     made, figures = {}, {}
     for task, head in (("region", teacher.heads.region), ("type", teacher.heads.type)):
         if head:
-            labels, temperature = _labelled(head, task, [*found.data.records]), None
-            if (judged := held & labels.any(axis=1)).sum() >= LEAST_TO_CALIBRATE:
+            labels, temperature = _labelled(head, task, [*scanned.data.records]), None
+            if (judged := held & labels.any(axis=1)).sum() >= MIN_FRAMES_TO_CALIBRATE:
                 logits, truth = learnt[task](features[judged]), labels[judged].argmax(axis=1)
-                temperature = fit_temperature(logits, truth)[0]
+                temperature = calibrate_classes(logits, truth)[0]
                 figures[task] = {"accuracy": float((logits.argmax(axis=1) == truth).mean())}
             else:
                 note(f"The {task} head gives no probabilities: too few held-out frames have labels.")
-            made[task] = Classifier(head.classes, (Voter(0, learnt[task], 1.0),), temperature)
+            made[task] = Classifier(head.classes, (EnsembleMember(0, learnt[task], 1.0),), temperature)
     return made, figures
 
 
 def _heads(
     teacher: Engine,
-    found: Survey,
+    scanned: ScannedDataset,
     graph: ImageGraph,
     learnt: dict[str, Linear],
     fold_of: np.ndarray,
     held: np.ndarray,
 ) -> tuple[Heads, dict[str, dict[str, float]]]:
-    old, features = teacher.heads, graph.features(found)
-    classifiers, figures = _classifiers(teacher, found, learnt, features, held)
-    image = fit_image(found, graph, features, fold_of)
+    old, features = teacher.heads, graph.features(scanned)
+    classifiers, figures = _classifiers(teacher, scanned, learnt, features, held)
+    image = fit_image(scanned, graph, features, fold_of)
     heads = replace(
         old,
         width=graph.info.width,
@@ -146,7 +148,7 @@ def _heads(
         concepts=replace(old.concepts, calibrated=False),
         ranking=replace(old.ranking, gate=0, rerank=0),
     )
-    ranking = weigh_cases(found, heads, image, features, heads.evidence(features), fold_of)
+    ranking = weigh_cases(scanned, heads, image, features, heads.outputs(features), fold_of)
     # The student has seen these frames, so its findings would get too much weight.
     return replace(heads, ranking=replace(ranking, cases=old.ranking.cases)), figures
 
@@ -166,7 +168,7 @@ def distill(
     check_training_is_possible(seed)
     check_count("epochs", epochs)
     teacher, out = engine_of(model), Path(out)
-    if teacher.heads.zero_shot or teacher.folder.resolve() == out.resolve():
+    if not teacher.heads.can.teach or teacher.folder.resolve() == out.resolve():
         raise EntrepError(
             f"{teacher.folder}: a teacher is a trained model, in another folder than its student"
         )
@@ -174,30 +176,30 @@ def distill(
     data = training_part(as_dataset(data), split)
     own = {record.path for record in data.records}
     more = [Record(path.name, path) for path in dict.fromkeys(find_frames(unlabelled)) if path not in own]
-    found = survey(replace(data, records=(*data.records, *more)))
-    fold_of = folds(found.data.records, found.groups, _FOLDS, seed) if found.data.records else np.zeros(0)
-    held = (fold_of == 0) & np.array([record.path in own for record in found.data.records], bool)
+    scanned = scan_dataset(replace(data, records=(*data.records, *more)))
+    fold_of = (
+        folds(scanned.data.records, scanned.groups, _FOLDS, seed) if scanned.data.records else np.zeros(0)
+    )
+    held = (fold_of == 0) & np.array([record.path in own for record in scanned.data.records], bool)
     if not held.any() or (~held).sum() < 2:
         raise EntrepError(f"{data.source}: distilling needs readable frames of several groups")
     tune = Tune.model_validate(STUDENT.model_dump()["tune"] | {"epochs": epochs})
     member = Member(encoder=str(encoder), tune=tune) if encoder else STUDENT.model_copy(update={"tune": tune})
     source = locate(encoder or STUDENT.encoder)
-    graph, learnt = _student(source, member, found, _targets(teacher, found), held, seed)
+    graph, learnt = _student(source, member, scanned, _targets(teacher, scanned), held, seed)
     with one_blas_thread():
-        heads, figures = _heads(teacher, found, graph, learnt, fold_of, held)
+        heads, figures = _heads(teacher, scanned, graph, learnt, fold_of, held)
 
     images = {info.file for info in teacher.manifest.image_encoders}
     files = {name: teacher.content(name) for name in teacher.manifest.files.keys() - images}
     files |= {graph.info.file: graph.content, HEADS: heads.to_bytes()}
     student = member.model_dump(mode="json") | {"encoder": source.name}
     changes = {
-        "written_by": f"entrep {version('entrep')}",
         "image_encoders": (graph.info,),
-        "files": {name: digest_of(files[name]) for name in sorted(files)},
         "recipe": {"seed": seed, "teacher": teacher.manifest.fingerprint, "members": [student]},
-        "frames": len(found.data),
+        "frames": len(scanned.data),
         "synthetic": teacher.manifest.synthetic or data.synthetic,
         "validation": figures,
     }
-    write_model(out, teacher.manifest.model_copy(update=changes), files)
+    write_model(out, files, **dict(teacher.manifest) | changes)
     return Model.load(out)

@@ -12,22 +12,23 @@ import numpy as np
 from entrep.core.errors import EntrepError
 from entrep.core.files import digest_of
 from entrep.core.progress import note
-from entrep.data.groups import Survey
-from entrep.heads.classifier import predictable
-from entrep.heads.linear import Linear, held_out
-from entrep.heads.logistic import fit_across_folds
+from entrep.data.scan import ScannedDataset
+from entrep.fitting.ensemble import MemberLogits
+from entrep.fitting.folds import fold_masks, validation_mask
+from entrep.fitting.logistic import fit_across_folds
+from entrep.fitting.tasks import Task, Tasks
+from entrep.model.heads.linear import Linear
 from entrep.training.cache import CACHE_VERSION
-from entrep.training.encoders import ImageGraph, Tuned, frozen_image_graph, tuned_graph
+from entrep.training.export.graphs import ImageGraph, TunedNetwork, frozen_image_graph, tuned_graph
 from entrep.training.pretrained import Pretrained
 from entrep.training.recipe import Member, Tune
-from entrep.training.tasks import Tasks
 
 if TYPE_CHECKING:
-    from entrep.training.pixels import Pixels
+    from entrep.training.nn.image_cache import ImageCache
 
 
 @dataclass(frozen=True)
-class View:
+class MemberView:
     """A graph that sees the frame or its mirror image, with a head for each task."""
 
     graph: ImageGraph
@@ -35,14 +36,14 @@ class View:
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedMember:
     """`out_of_fold` is, for each task, 1 or 2 (with the mirror image) × frames × classes."""
 
-    views: list[View]
+    views: list[MemberView]
     out_of_fold: dict[str, np.ndarray]
 
 
-def _with_mirror(view: View, tasks: Tasks, flip: bool) -> list[View]:
+def _with_mirror(view: MemberView, tasks: Tasks, flip: bool) -> list[MemberView]:
     """The mirror image's head has its rows swapped, so that its vote is for the frame's own side."""
     if not flip:
         return [view]
@@ -52,24 +53,24 @@ def _with_mirror(view: View, tasks: Tasks, flip: bool) -> list[View]:
     heads = {
         name: Linear(head.weight[swaps[name]], head.bias[swaps[name]]) for name, head in view.heads.items()
     }
-    return [view, View(replace(view.graph, info=info), heads)]
+    return [view, MemberView(replace(view.graph, info=info), heads)]
 
 
 def _frozen(
-    source: Pretrained, member: Member, found: Survey, tasks: Tasks, folds: np.ndarray
-) -> tuple[list[View], list[View]]:
+    source: Pretrained, member: Member, scanned: ScannedDataset, tasks: Tasks, folds: np.ndarray
+) -> tuple[list[MemberView], list[MemberView]]:
     graph = frozen_image_graph(source, member)
-    features = graph.features(found)
+    features = graph.features(scanned)
     final: dict[str, Linear] = {}
     by_fold: dict[int, dict[str, Linear]] = {fold: {} for fold in np.unique(folds).tolist()}
     for name, task in tasks.heads.items():
         own = folds[task.labelled]
         final[name], heads = fit_across_folds(
-            features[task.labelled], task.labels, len(task.classes), own, predictable(task.labels, own)
+            features[task.labelled], task.labels, len(task.classes), own, validation_mask(task.labels, own)
         )
         for fold, head in zip(np.unique(own).tolist(), heads, strict=False):
             by_fold[fold][name] = head
-    return [View(graph, final)], [View(graph, heads) for heads in by_fold.values()]
+    return [MemberView(graph, final)], [MemberView(graph, heads) for heads in by_fold.values()]
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class _Tuning:
     source: Pretrained
     member: Member
     tune: Tune
-    found: Survey
+    scanned: ScannedDataset
     tasks: Tasks
     folds: np.ndarray
     seed: int
@@ -89,42 +90,42 @@ class _Tuning:
         tasks, source = self.tasks, self.source
         labels = [t.targets.tolist() for t in (*tasks.heads.values(), tasks.descriptions) if t]
         settings = self.member.model_dump(exclude={"encoder": True, "test_flip": True, "tune": {"keep"}})
-        facts = [CACHE_VERSION, source.name, source.digest, settings, self.seed, self.found.digests]
+        facts = [CACHE_VERSION, source.name, source.digest, settings, self.seed, self.scanned.digests]
         facts += [self.folds.tolist(), labels, np.asarray(tasks.organs).tolist(), tasks.can_mirror.tolist()]
         return digest_of(json.dumps(facts).encode())
 
     @cached_property
-    def _pixels(self) -> "Pixels":
-        from entrep.training.backbones import load_backbone
-        from entrep.training.pixels import Pixels
+    def _pixels(self) -> "ImageCache":
+        from entrep.training.nn.backbones import load_backbone
+        from entrep.training.nn.image_cache import ImageCache
 
-        paths = [record.path for record in self.found.data.records]
-        return Pixels(paths, load_backbone(self.source, self.member).preprocess)
+        paths = [record.path for record in self.scanned.data.records]
+        return ImageCache(paths, load_backbone(self.source, self.member).preprocess)
 
-    def _train(self, number: int, held: np.ndarray, stop: int, checkpoint: Path) -> Tuned:
-        from entrep.training.backbones import load_backbone
-        from entrep.training.finetune import fine_tune
-        from entrep.training.loop import Run
+    def _train(self, number: int, held: np.ndarray, stop: int, checkpoint: Path) -> TunedNetwork:
+        from entrep.training.nn.backbones import load_backbone
+        from entrep.training.nn.finetune import fine_tune
+        from entrep.training.nn.loop import Run
 
-        sizes = [int((~mask).sum()) for mask in held_out(self.folds)]
+        sizes = [int((~mask).sum()) for mask in fold_masks(self.folds)]
         label = f"Fold {number + 1} of {len(sizes)}" if held.any() else "All frames"
         sizes += [len(held)] * (self.tune.keep == "final")
         run = Run(label, (self.seed, number), checkpoint, stop, self.tune.epochs * sum(sizes[number + 1 :]))
         backbone = load_backbone(self.source, self.member)
         heads, epoch = fine_tune(backbone, self._pixels, self.tasks, held, self.tune, run)
-        return Tuned(backbone, self._pixels, heads, held, epoch)
+        return TunedNetwork(backbone, self._pixels, heads, held, epoch)
 
-    def _run(self, number: int, held: np.ndarray, stop: int) -> tuple[View, int]:
+    def _run(self, number: int, held: np.ndarray, stop: int) -> tuple[MemberView, int]:
         train = partial(self._train, number, held, stop)
         graph, heads, epoch = tuned_graph(f"{self._key} {number}", self.source, self.seed, train)
-        return View(graph, heads), epoch
+        return MemberView(graph, heads), epoch
 
-    def views(self) -> tuple[list[View], list[View]]:
+    def views(self) -> tuple[list[MemberView], list[MemberView]]:
         """Return the views to keep, and each fold's."""
-        masks = list(held_out(self.folds))
+        masks = list(fold_masks(self.folds))
         if not self.tasks.heads or not masks or min((~held).sum() for held in masks) < 2:
             raise EntrepError(
-                f"{self.found.data.source}: fine-tuning needs labelled frames of several groups. "
+                f"{self.scanned.data.source}: fine-tuning needs labelled frames of several groups. "
                 "Use --recipe fast."
             )
         runs = [self._run(number, held, self.tune.epochs) for number, held in enumerate(masks)]
@@ -137,29 +138,41 @@ class _Tuning:
 
 
 def _out_of_fold(
-    by_fold: Sequence[View], flip: bool, found: Survey, tasks: Tasks, folds: np.ndarray
+    by_fold: Sequence[MemberView], flip: bool, scanned: ScannedDataset, tasks: Tasks, folds: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Answer each frame through the int8 graph, so that calibration holds for what is deployed."""
     logits = {name: np.zeros((1 + flip, len(folds), len(task.classes))) for name, task in tasks.heads.items()}
     for fold, plain in zip(np.unique(folds), by_fold, strict=True):
         rows = np.flatnonzero(folds == fold)
         for number, view in enumerate(_with_mirror(plain, tasks, flip)):
-            features = view.graph.features(found, rows.tolist())
+            features = view.graph.features(scanned, rows.tolist())
             for name, head in view.heads.items():
                 logits[name][number, rows] = head(features)
     return logits
 
 
 def train_member(
-    source: Pretrained, member: Member, found: Survey, tasks: Tasks, folds: np.ndarray, seed: int
-) -> Trained:
+    source: Pretrained, member: Member, scanned: ScannedDataset, tasks: Tasks, folds: np.ndarray, seed: int
+) -> TrainedMember:
     flip = member.test_flip and bool(tasks.heads)
     if flip and any(task.swap is None for task in tasks.heads.values()):
         note("Test-time flips are off: a sided class has no frames of its mirror partner.")
         flip = False
     if member.tune:
-        kept, by_fold = _Tuning(source, member, member.tune, found, tasks, folds, seed).views()
+        kept, by_fold = _Tuning(source, member, member.tune, scanned, tasks, folds, seed).views()
     else:
-        kept, by_fold = _frozen(source, member, found, tasks, folds)
+        kept, by_fold = _frozen(source, member, scanned, tasks, folds)
     views = [view for plain in kept for view in _with_mirror(plain, tasks, flip)]
-    return Trained(views, _out_of_fold(by_fold, flip, found, tasks, folds))
+    return TrainedMember(views, _out_of_fold(by_fold, flip, scanned, tasks, folds))
+
+
+def member_logits(members: Sequence[TrainedMember], name: str, task: Task) -> list[MemberLogits]:
+    """Place each member's heads for one task where its features start among all members'."""
+    candidates, start = [], 0
+    for member in members:
+        heads = []
+        for view in member.views:
+            heads.append((start, view.heads[name]))
+            start += view.graph.info.width
+        candidates.append(MemberLogits(heads, member.out_of_fold[name][:, task.labelled]))
+    return candidates

@@ -2,28 +2,26 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
-from entrep.core.files import PathLike, digest_of
+from entrep.core.files import PathLike
 from entrep.core.progress import note
 from entrep.core.textfiles import read_toml
-from entrep.heads.bundle import Heads
 from entrep.language.ontology import Ontology, built_in
 from entrep.language.parser import Parser
-from entrep.runtime.manifest import (
+from entrep.model.heads.bundle import Heads
+from entrep.model.manifest import (
     HEADS,
     ONTOLOGY,
     TEXT_ENCODER,
     TOKENIZER,
     ImageEncoderInfo,
-    Manifest,
     write_model,
 )
-from entrep.training.encoders import ImageGraph, TextGraph
+from entrep.training.export.graphs import ImageGraph, TextGraph
 from entrep.training.pretrained import Pretrained, check_training_is_possible, locate
 from entrep.training.recipe import Member, load_recipe
 
@@ -84,12 +82,11 @@ class Plan:
         if text:
             files |= {TEXT_ENCODER: text.content, TOKENIZER: text.tokenizer}
         members = [own.model_dump(mode="json") | {"encoder": source.name} for source, own in self.members]
-        manifest = Manifest(
-            written_by=f"entrep {version('entrep')}",
+        write_model(
+            out,
+            files,
             image_encoders=infos,
             text_encoder=text.origin if text else None,
-            files={name: digest_of(content) for name, content in files.items()},
             recipe={"seed": self.seed, **resolved, "members": members},
             **facts,
         )
-        write_model(out, manifest, files)

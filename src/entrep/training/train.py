@@ -8,22 +8,22 @@ from entrep.core.files import PathLike
 from entrep.core.labels import LabelSet
 from entrep.core.progress import note
 from entrep.data.dataset import Dataset
-from entrep.data.groups import survey
 from entrep.data.read import as_dataset
+from entrep.data.scan import scan_dataset
 from entrep.data.splits import folds
+from entrep.fitting.heads import fit_heads
+from entrep.fitting.solver import one_blas_thread
+from entrep.fitting.tasks import tasks_of
 from entrep.fitting.text import has_text
-from entrep.fitting.threads import one_blas_thread
-from entrep.runtime.manifest import (
+from entrep.inference import Model
+from entrep.model.manifest import (
     TOKENIZER,
     holds_only_a_model,
 )
-from entrep.runtime.model import Model
-from entrep.training.encoders import text_graph
-from entrep.training.fit import fit_heads
-from entrep.training.members import train_member
+from entrep.training.export.graphs import quality_limits, text_graph
+from entrep.training.members import member_logits, train_member
 from entrep.training.plan import Plan
 from entrep.training.pretrained import locate
-from entrep.training.tasks import tasks_of
 
 
 def training_part(data: Dataset, split: str | None) -> Dataset:
@@ -58,17 +58,21 @@ def train(
     data = training_part(as_dataset(data, labels), split)
     check_replaceable(out, holds_only_a_model)
     members = plan.members
-    found = survey(data)
-    data = found.data
+    scanned = scan_dataset(data)
+    data = scanned.data
     if not data.records:
         raise EntrepError(f"{data.source}: none of its frames can be read")
     text = text_graph(locate(plan.text_encoder, (TOKENIZER,))) if has_text(data) else None
 
-    tasks, fold_of = tasks_of(data), folds(data.records, found.groups, plan.recipe.folds, seed)
+    tasks, fold_of = tasks_of(data), folds(data.records, scanned.groups, plan.recipe.folds, seed)
     with one_blas_thread():
-        trained = [train_member(source, member, found, tasks, fold_of, seed) for source, member in members]
+        trained = [train_member(source, member, scanned, tasks, fold_of, seed) for source, member in members]
         encode, frozen = text.vectors if text else None, not members[0][1].tune
-        heads, validation = fit_heads(found, tasks, trained, fold_of, plan.parser, encode, frozen)
+        logits = {name: member_logits(trained, name, task) for name, task in tasks.heads.items()}
+        graph, limits = trained[0].views[0].graph, quality_limits(scanned)
+        heads, validation = fit_heads(
+            scanned, tasks, logits, graph, limits, fold_of, plan.parser, encode, frozen
+        )
 
     plan.write(
         out,

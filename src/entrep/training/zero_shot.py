@@ -4,38 +4,41 @@ It orders frames by organ and by likeness, but names no class and describes noth
 its organs were often wrong and its findings little better than chance. See docs/performance.md.
 """
 
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
 from entrep.core.atomic import check_replaceable
 from entrep.core.errors import EntrepError
-from entrep.core.files import PathLike, digest_of
+from entrep.core.files import PathLike
 from entrep.core.labels import DEFAULT_PRESET, LabelSet
 from entrep.core.progress import note
-from entrep.data.groups import members_by_key
-from entrep.heads.bundle import Heads, Ranking
-from entrep.heads.concepts import Concepts
-from entrep.heads.linear import Linear, unit
-from entrep.heads.text_space import TextSpace
+from entrep.data.scan import members_by_key
 from entrep.imaging.quality import USUAL_LIMITS
+from entrep.inference import Model
 from entrep.language.ontology import Ontology, built_in
 from entrep.language.parser import Parser
-from entrep.language.stated import plain_words, wordings_of
-from entrep.runtime.encoders import Graph
-from entrep.runtime.manifest import (
+from entrep.language.records import plain_words, wordings_of
+from entrep.model.encoders import Graph
+from entrep.model.heads.bundle import Heads, Ranking, TextSpace
+from entrep.model.heads.concepts import Concepts
+from entrep.model.heads.linear import Linear, l2_normalize
+from entrep.model.manifest import (
     HEADS,
     MANIFEST,
     TEXT_ENCODER,
     TOKENIZER,
-    Manifest,
     holds_only_a_model,
     write_model,
 )
-from entrep.runtime.model import Model
 from entrep.training.cache import CACHE_VERSION, cache_folder
-from entrep.training.encoders import ImageGraph, TextGraph, calibration_frames, frozen_image_graph, text_graph
+from entrep.training.export.graphs import (
+    ImageGraph,
+    TextGraph,
+    calibration_frames,
+    frozen_image_graph,
+    text_graph,
+)
 from entrep.training.pretrained import check_training_is_possible, locate
 from entrep.training.recipe import Member
 
@@ -54,7 +57,7 @@ def _organs(labels: LabelSet, image: ImageGraph, text: TextGraph) -> tuple[Linea
     if len(organs) < 2:
         return None, Concepts()
     vectors = text.vectors(prompts)
-    means = unit(np.array([vectors[members].mean(axis=0) for members in organs.values()]))
+    means = l2_normalize(np.array([vectors[members].mean(axis=0) for members in organs.values()]))
     length = np.linalg.norm(Graph(image.content)(image.info.preprocess(calibration_frames()[0])))
     weight = (_STRETCH / length * (means - means.mean(axis=0))).astype(np.float32)
     rules = {str(organ): [position] for position, organ in enumerate(organs)}
@@ -86,18 +89,17 @@ def zero_shot(
     )
     files = {image.info.file: image.content, HEADS: heads.to_bytes()}
     files |= {TEXT_ENCODER: text.content, TOKENIZER: text.tokenizer}
-    manifest = Manifest(
-        written_by=f"entrep {version('entrep')}",
+    write_model(
+        out,
+        files,
         labels=classes,
         image_encoders=(image.info,),
         text_encoder=text.origin,
-        files={name: digest_of(content) for name, content in files.items()},
         recipe={"zero_shot": source.name},
         frames=0,
         synthetic=False,
         validation={},
     )
-    write_model(out, manifest, files)
     return Model.load(out)
 
 

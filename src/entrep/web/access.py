@@ -14,7 +14,7 @@ from pydantic import Field
 from entrep.core.files import digest_of
 from entrep.core.names import name_key
 from entrep.web.accounts import SESSION, Account, Accounts, Token
-from entrep.web.furniture import Body, reply
+from entrep.web.app_factory import Body, reply
 
 _WINDOW = 300
 _TRIES_A_NAME, _TRIES_AN_ADDRESS = 5, 30
@@ -99,7 +99,7 @@ def access_of(request: Request) -> Access:
     return request.app.state.access
 
 
-def having(role: str | None) -> Callable[..., Account]:
+def require_role(role: str | None) -> Callable[..., Account]:
     """Return a route's dependency. None lets in any account."""
 
     def check(request: Request, _documented: Annotated[object, Depends(_BEARER)]) -> Account:
@@ -108,14 +108,14 @@ def having(role: str | None) -> Callable[..., Account]:
     return check
 
 
-def _real(account: Annotated[Account, Depends(having(None))]) -> Account:
+def _real(account: Annotated[Account, Depends(require_role(None))]) -> Account:
     if not account.id:
         raise HTTPException(400, "There are no accounts yet.")
     return account
 
 
-Door = Annotated[Access, Depends(access_of)]
-Holder = Annotated[Account, Depends(_real)]
+AccessDep = Annotated[Access, Depends(access_of)]
+AccountDep = Annotated[Account, Depends(_real)]
 router = APIRouter(tags=["accounts"])
 
 
@@ -135,40 +135,40 @@ class NewToken:
 
 
 @router.get("/session", response_model=Account)
-def who_am_i(account: Annotated[Account, Depends(having(None))]) -> Response:
+def who_am_i(account: Annotated[Account, Depends(require_role(None))]) -> Response:
     """The id is 0 while a clinic's library has no accounts."""
     return reply(account)
 
 
 @router.post("/session", response_model=Account)
-def sign_in(body: Credentials, request: Request, access: Door) -> Response:
+def sign_in(body: Credentials, request: Request, access: AccessDep) -> Response:
     account = access.verify(request, body.name, body.password)
     return access.start_session(request, reply(account), account)
 
 
 @router.delete("/session")
-def sign_out(request: Request, access: Door) -> Response:
+def sign_out(request: Request, access: AccessDep) -> Response:
     return access.end_session(request, reply({}))
 
 
 @router.put("/password")
-def change_password(body: NewPassword, request: Request, access: Door, account: Holder) -> Response:
+def change_password(body: NewPassword, request: Request, access: AccessDep, account: AccountDep) -> Response:
     access.accounts.set_password(access.verify(request, account.name, body.old), body.new)
     return access.start_session(request, reply({}), account)
 
 
 @router.get("/tokens", response_model=list[Token])
-def list_tokens(access: Door, account: Holder) -> Response:
+def list_tokens(access: AccessDep, account: AccountDep) -> Response:
     return reply(access.accounts.tokens(account))
 
 
 @router.post("/tokens", response_model=NewToken, status_code=201)
-def new_token(access: Door, account: Holder) -> Response:
+def new_token(access: AccessDep, account: AccountDep) -> Response:
     """Send it as `Authorization: Bearer TOKEN`. It is shown only once."""
     return reply(NewToken(access.accounts.issue(account)), 201)
 
 
 @router.delete("/tokens/{token}")
-def revoke_token(token: int, access: Door, account: Holder) -> Response:
+def revoke_token(token: int, access: AccessDep, account: AccountDep) -> Response:
     access.accounts.revoke(account, token)
     return reply({})

@@ -26,7 +26,7 @@ _HEADERS = {
 
 
 @dataclass(frozen=True)
-class Reach:
+class AllowedHosts:
     """Who can reach the server. `names` are the host names that it answers to besides this machine's own."""
 
     public: bool = False
@@ -67,8 +67,8 @@ def _report(error: Exception) -> None:
 class Guards:
     """`limit_of` gives the most bytes that a request to a path may carry."""
 
-    def __init__(self, app: ASGIApp, reach: Reach, limit_of: Callable[[str], int]) -> None:
-        self._app, self._reach, self._limit_of = app, reach, limit_of
+    def __init__(self, app: ASGIApp, allowed_hosts: AllowedHosts, limit_of: Callable[[str], int]) -> None:
+        self._app, self._reach, self._limit_of = app, allowed_hosts, limit_of
 
     def _check(self, scope: Scope, limit: int) -> None:
         headers = Headers(scope=scope)

@@ -13,7 +13,7 @@ from fastapi import FastAPI
 from entrep.core.errors import EntrepError, first_line
 from entrep.core.network import is_loopback, listen
 from entrep.core.progress import note
-from entrep.web.guards import Reach
+from entrep.web.guards import AllowedHosts
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ class Address:
     key: Path | None = None
 
     @property
-    def reach(self) -> Reach:
+    def allowed_hosts(self) -> AllowedHosts:
         if is_loopback(self.host):
-            return Reach(bool(self.names), self.names)
+            return AllowedHosts(bool(self.names), self.names)
         own = socket.gethostname()
-        return Reach(True, [*self.names, self.host, own, f"{own}.local"])
+        return AllowedHosts(True, [*self.names, self.host, own, f"{own}.local"])
 
 
 class Server:

@@ -8,15 +8,15 @@ from fastapi import FastAPI
 from entrep.challenge.challenge import Challenge
 from entrep.web import access
 from entrep.web.accounts import Accounts
-from entrep.web.challenge import api, pages
+from entrep.web.app_factory import API, new_app
 from entrep.web.challenge.context import ROLES
-from entrep.web.furniture import API, new_app
-from entrep.web.guards import Reach
+from entrep.web.challenge.routes import api, pages
+from entrep.web.guards import AllowedHosts
 
 _FORM_BYTES = 64 * 2**10
 
 
-def challenge_app(challenge: Challenge, reach: Reach) -> FastAPI:
+def challenge_app(challenge: Challenge, allowed_hosts: AllowedHosts) -> FastAPI:
     accounts = Accounts(challenge.folder, ROLES)
 
     @asynccontextmanager
@@ -27,7 +27,9 @@ def challenge_app(challenge: Challenge, reach: Reach) -> FastAPI:
     def limit_of(path: str) -> int:
         return challenge.last_rules.max_upload_mib * 2**20 if path.endswith("/submissions") else _FORM_BYTES
 
-    app = new_app("entrep challenge", __package__, reach, limit_of, pages.error_page, lifespan=running)
+    app = new_app(
+        "entrep challenge", __package__, allowed_hosts, limit_of, pages.error_page, lifespan=running
+    )
     app.state.challenge, app.state.access = challenge, access.Access(accounts)
     for router in (api.router, access.router):
         app.include_router(router, prefix=API)

@@ -10,10 +10,10 @@ from fastapi import Depends, File, Form, HTTPException, Request, UploadFile
 from entrep.challenge import submissions, teams
 from entrep.challenge.challenge import Challenge
 from entrep.challenge.ranking import final_entries
-from entrep.challenge.submissions import Entry, Upload
+from entrep.challenge.submissions import ScoredSubmission, Upload
 from entrep.challenge.teams import Team
 from entrep.core.errors import Refused
-from entrep.web.access import access_of, address_of, having
+from entrep.web.access import access_of, address_of, require_role
 from entrep.web.accounts import Account
 
 ROLES = TEAM, ORGANISER = "team", "organiser"
@@ -28,17 +28,17 @@ def _challenge(request: Request) -> Challenge:
     return request.app.state.challenge
 
 
-Hosted = Annotated[Challenge, Depends(_challenge)]
-Organiser = Annotated[Account, Depends(having(ORGANISER))]
+ChallengeDep = Annotated[Challenge, Depends(_challenge)]
+OrganiserDep = Annotated[Account, Depends(require_role(ORGANISER))]
 
 
-def _team(challenge: Hosted, account: Annotated[Account, Depends(having(TEAM))]) -> Team:
+def _team(challenge: ChallengeDep, account: Annotated[Account, Depends(require_role(TEAM))]) -> Team:
     if account.role != TEAM:
         raise HTTPException(403, "That is for teams. Register one to take part.")
     return teams.enrol(challenge, account.id, account.name)
 
 
-Entrant = Annotated[Team, Depends(_team)]
+TeamDep = Annotated[Team, Depends(_team)]
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class TeamStatus:
     team: Team
     accepted: bool
     left: dict[str, int | None]
-    submissions: list[Entry]
+    submissions: list[ScoredSubmission]
     finals: list[int]
 
 
@@ -84,7 +84,7 @@ class Sent:
     def __post_init__(self) -> None:
         self._arrived = datetime.now(UTC)
 
-    def submit(self, challenge: Challenge, team: Team) -> Entry:
+    def submit(self, challenge: Challenge, team: Team) -> ScoredSubmission:
         with _SCORING:
             content = self.file.file.read()
             upload = Upload(self.file.filename or "", content, self.pretrained, self.outside_data, self.track)

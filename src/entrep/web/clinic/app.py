@@ -3,7 +3,7 @@
 import shutil
 import threading
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,16 +11,14 @@ from fastapi import FastAPI, Request
 from fastapi.responses import HTMLResponse
 
 from entrep.core.errors import EntrepError
-from entrep.core.progress import silently
-from entrep.library.changes import signed
-from entrep.library.state import State
+from entrep.library.library import Library
+from entrep.library.service import OUTGOING, LibraryService, signed
 from entrep.web import access
 from entrep.web.accounts import Account, Accounts
-from entrep.web.clinic import finding, managing, moving, teaching
-from entrep.web.clinic.context import ADMIN, ROLES
-from entrep.web.clinic.jobs import Jobs
-from entrep.web.furniture import API, new_app, templates
-from entrep.web.guards import Reach
+from entrep.web.app_factory import API, new_app, templates
+from entrep.web.clinic.dependencies import ADMIN, ROLES
+from entrep.web.clinic.routes import admin, imports, review, search
+from entrep.web.guards import AllowedHosts
 
 MAX_UPLOAD_MIB = 4096
 _PICTURE_BYTES, _OTHER_BYTES = 64 * 2**20, 8 * 2**20
@@ -32,34 +30,27 @@ def _guest(request: Request) -> Account:
     return Account(0, signed(unquote(request.headers.get("x-author", ""))), ADMIN)
 
 
-def _warm(state: State) -> None:
-    """Load what the first search would otherwise wait for. That search will report any fault."""
-    with suppress(EntrepError), silently():
-        shelf = state.shelf()
-        shelf.prepare()
-        _ = shelf.described, shelf.engine.image_encoder, shelf.engine.encode_texts(["ear", "nose"])
-
-
 def clinic_app(
-    state: State,
-    reach: Reach,
+    opened: Library,
+    allowed_hosts: AllowedHosts,
     max_upload_mib: int = MAX_UPLOAD_MIB,
     watched: Sequence[Path] = (),
     patient_folders: bool = False,
 ) -> FastAPI:
-    accounts, jobs = Accounts(state.store.folder, ROLES), Jobs(state)
-    if reach.public and not accounts.exist():
+    library = LibraryService.of(opened)
+    accounts, jobs = Accounts(library.folder, ROLES), library.import_jobs()
+    if allowed_hosts.public and not accounts.exist():
         accounts.close()
         raise EntrepError(
             "Other computers may connect only once there are accounts. "
             "Make one with `entrep account add LIBRARY NAME --role admin`."
         )
-    state.engine()
+    library.trained_model()  # A damaged model stops the start.
 
     @asynccontextmanager
     async def running(_: FastAPI) -> AsyncIterator[None]:
-        shutil.rmtree(state.store.folder / moving.OUTGOING, ignore_errors=True)
-        warming = threading.Thread(target=_warm, args=(state,))
+        shutil.rmtree(library.folder / OUTGOING, ignore_errors=True)
+        warming = threading.Thread(target=library.warm_up)
         warming.start()
         jobs.resume()
         if watched:
@@ -74,10 +65,10 @@ def clinic_app(
             return max_upload_mib * 2**20
         return _PICTURE_BYTES if path in (f"{API}/similar", f"{API}/describe") else _OTHER_BYTES
 
-    app = new_app("entrep library", __package__, reach, limit_of, lifespan=running)
-    app.state.library, app.state.jobs = state, jobs
-    app.state.access = access.Access(accounts, None if reach.public else _guest)
-    for module in (finding, teaching, moving, managing, access):
+    app = new_app("entrep library", __package__, allowed_hosts, limit_of, lifespan=running)
+    app.state.library, app.state.jobs = library, jobs
+    app.state.access = access.Access(accounts, None if allowed_hosts.public else _guest)
+    for module in (search, review, imports, admin, access):
         app.include_router(module.router, prefix=API)
     shell = templates(__package__).get_template("clinic.html").render(max_upload=max_upload_mib * 2**20)
     for page in _PAGES:

@@ -1,1 +1,0 @@
-"""Index on many machines."""

@@ -1,0 +1,75 @@
+"""Work out which frames must stay on one side of every split."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from entrep.core.files import digest_of, read_bytes
+from entrep.core.names import name_key
+from entrep.core.parallel import map_files
+from entrep.core.records import Skipped
+from entrep.data.dataset import Dataset, subset
+from entrep.imaging.decode import decode
+from entrep.imaging.near_duplicates import like_pairs, signature
+
+Link = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class ScannedDataset:
+    """A dataset's readable frames. The lists and arrays follow `data.records`.
+
+    Frames share a number in `copies` if they look the same, and in `groups` if a stated group, a
+    copy or an image pair links them.
+    """
+
+    data: Dataset
+    digests: list[str]
+    copies: np.ndarray
+    groups: np.ndarray
+    skipped: list[Skipped]
+
+
+def _links(keys: Iterable[Hashable | None]) -> list[Link]:
+    return [link for members in members_by_key(keys).values() for link in pairwise(members)]
+
+
+def members_by_key(keys: Iterable[Hashable | None]) -> dict[Hashable, list[int]]:
+    members = defaultdict(list)
+    for index, key in enumerate(keys):
+        if key is not None:
+            members[key].append(index)
+    return members
+
+
+def _components(count: int, links: Sequence[Link]) -> np.ndarray:
+    first, second = np.array(links, int).reshape(-1, 2).T
+    graph = coo_array((np.ones(len(links), bool), (first, second)), shape=(count, count))
+    return connected_components(graph, directed=False)[1] if count else np.zeros(0, int)
+
+
+def scan_dataset(data: Dataset) -> ScannedDataset:
+    """Read every frame once, dropping the unreadable ones."""
+
+    def scan_frame(path: Path) -> tuple[str, np.ndarray]:
+        content = read_bytes(path)
+        return digest_of(content), signature(decode(content, path))
+
+    skipped: list[Skipped] = []
+    seen = dict(map_files(scan_frame, [record.path for record in data.records], "Reading frames", skipped))
+    data = subset(data, set(seen))
+    digests = [digest for digest, _ in seen.values()]
+    copies = _links(digests) + list(like_pairs(np.array([vector for _, vector in seen.values()])))
+    position = {path: index for index, path in enumerate(seen)}
+    pairs = [(position[a], position[b]) for a, partners in data.image_pairs.items() for b in partners]
+    stated = _links(record.group and name_key(record.group) for record in data.records)
+    count = len(data)
+    return ScannedDataset(
+        data, digests, _components(count, copies), _components(count, copies + pairs + stated), skipped
+    )

@@ -1,0 +1,1 @@
+"""Index on many machines, with Ray."""

@@ -1,0 +1,118 @@
+"""Parquet shards: what a model made of some files, a row a frame. They outlast a stopped run."""
+
+import json
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
+from os import fsencode
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from entrep.core.atomic import write_atomically
+from entrep.core.errors import EntrepError, UnreadableFile
+from entrep.core.files import digest_of, version_of
+from entrep.library.service import EncodedFile, EncodedFrame, content_digest, encode_file, feature_blobs
+from entrep.model.engine import Engine, FrameFeatures
+
+FORMAT = 1
+_TEXTS = ("version", "digest", "error", "tags", "spans", "flag")
+_SCHEMA = pa.schema(
+    {name: pa.binary() for name in ("path", "features", "patches", "thumbnail")}
+    | {name: pa.string() for name in _TEXTS}
+    | {"time": pa.float64(), "duration": pa.float64(), "damaged": pa.bool_()}
+)
+
+
+def _rows(engine: Engine, path: Path) -> list[dict[str, Any]]:
+    file: dict[str, Any] = {"path": fsencode(path)}
+    try:
+        file["version"] = version_of(path)
+        file["digest"], new = content_digest(path), encode_file(engine, path, threading.Event())
+    except UnreadableFile as error:
+        return [file | {"error": error.cause}]
+    file |= {"tags": json.dumps(new.tags), "duration": new.duration, "damaged": new.damaged}
+    return [
+        file
+        | dict(zip(("features", "patches"), feature_blobs(own.encoding), strict=True))
+        | {
+            "flag": own.encoding.flag,
+            "thumbnail": own.thumbnail,
+            "time": own.time,
+            "spans": json.dumps(own.spans),
+        }
+        for own in new.frames
+    ]
+
+
+def shard_bytes(engine: Engine, paths: Iterable[Path]) -> bytes:
+    schema = _SCHEMA.with_metadata({"format": str(FORMAT), "model": engine.manifest.fingerprint})
+    content = pa.BufferOutputStream()
+    pq.write_table(
+        pa.Table.from_pylist([row for path in paths for row in _rows(engine, path)], schema), content
+    )
+    return bytes(content.getvalue())
+
+
+def _frame(row: dict[str, Any]) -> EncodedFrame:
+    patches = row["patches"] and np.frombuffer(row["patches"], np.int8)
+    encoding = FrameFeatures(row["digest"], np.frombuffer(row["features"], "<f4"), row["flag"], patches)
+    return EncodedFrame(encoding, row["thumbnail"], row["time"], json.loads(row["spans"]))
+
+
+class Shards:
+    """One model's shards in a folder. A file counts as done only in the version that was read."""
+
+    def __init__(self, folder: Path, engine: Engine) -> None:
+        self._folder, self._model = folder, engine.manifest.fingerprint
+        self._where: dict[tuple[bytes, str | None], Path] = {}
+        self._read = lru_cache(maxsize=4)(self._by_file)
+        for shard in sorted(folder.glob(f"{self._model}-*.parquet")):
+            with suppress(pa.ArrowException):  # A damaged shard's files are simply done again.
+                self._note(shard, fresh=False)
+
+    def _note(self, shard: Path, fresh: bool) -> None:
+        """A file that could not be read in an earlier run is tried again."""
+        if int((pq.read_schema(shard).metadata or {}).get(b"format", FORMAT)) > FORMAT:
+            raise EntrepError(f"{shard}: is newer than this entrep. Upgrade entrep.")
+        for row in pq.read_table(shard, columns=["path", "version", "error"]).to_pylist():
+            if fresh or not row["error"]:
+                self._where[row["path"], row["version"]] = shard
+
+    def _by_file(self, shard: Path) -> dict[bytes, list[dict[str, Any]]]:
+        files: dict[bytes, list[dict[str, Any]]] = {}
+        for row in pq.read_table(shard).to_pylist():
+            files.setdefault(row["path"], []).append(row)
+        return files
+
+    def holds(self, path: Path) -> bool:
+        with suppress(UnreadableFile):
+            return (fsencode(path), version_of(path)) in self._where
+        return False
+
+    def add(self, content: bytes) -> None:
+        write_atomically(shard := self._folder / f"{self._model}-{digest_of(content)[:16]}.parquet", content)
+        self._note(shard, fresh=True)
+
+    def encoded(self, path: Path) -> tuple[str, EncodedFile]:
+        """Return the file's digest and its frames."""
+        if (shard := self._where.get((fsencode(path), version_of(path)))) is None:
+            cause = "the cluster saw another file there, or none. Every machine needs it at the same path."
+            raise UnreadableFile(path, cause)
+        first, *_ = rows = self._read(shard)[fsencode(path)]
+        if first["error"]:
+            raise UnreadableFile(path, first["error"])
+        new = EncodedFile(
+            [*map(_frame, rows)], json.loads(first["tags"]), first["duration"], first["damaged"]
+        )
+        return first["digest"], new
+
+    def clear(self) -> None:
+        for shard in self._folder.glob("*.parquet"):
+            shard.unlink()
+        with suppress(OSError):
+            self._folder.rmdir()

@@ -1,0 +1,129 @@
+"""From the sites' answers to a model folder. The coordinator has no frames of its own."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from entrep.core.atomic import check_replaceable
+from entrep.core.errors import EntrepError
+from entrep.core.labels import LabelSet
+from entrep.core.progress import note
+from entrep.core.records import TYPES
+from entrep.federation import classes, vectors
+from entrep.federation.averaging import train_adapters
+from entrep.federation.classes import FederatedMember
+from entrep.federation.sites import Sites
+from entrep.fitting.concepts import DescribedFrames
+from entrep.fitting.solver import one_blas_thread
+from entrep.language.records import plain_words, wordings_of
+from entrep.model.heads.bundle import Heads
+from entrep.model.manifest import TOKENIZER, holds_only_a_model
+from entrep.training.export.graphs import frozen_image_graph, text_graph
+from entrep.training.plan import Plan
+from entrep.training.pretrained import locate
+from entrep.training.recipe import Member
+
+
+def _refused(member: Member) -> str | None:
+    tune = member.tune
+    faults = {
+        "test_flip": member.test_flip,
+        "tuning without lora_rank": tune and not tune.lora_rank,
+        "patience": tune and tune.patience,
+        'keep = "folds"': tune and tune.keep == "folds",
+        "descriptions above 0": tune and tune.descriptions,
+    }
+    return next((name for name, fault in faults.items() if fault), None)
+
+
+class Coordinator:
+    """Whatever can fail without the sites fails on making one, before they are kept waiting."""
+
+    def __init__(self, plan: Plan, out: Path, labels: LabelSet | None) -> None:
+        faults = [*filter(None, map(_refused, plan.recipe.members))]
+        if all(member.tune for member in plan.recipe.members):
+            faults.append("a recipe with no frozen member")
+        if faults:
+            raise EntrepError(f"{plan.name}: sites cannot train with {faults[0]}. Try fast or adapters.")
+        check_replaceable(out, holds_only_a_model)
+        self._plan, self._out, self._labels = plan, out, labels
+        self._graphs = [None if own.tune else frozen_image_graph(source, own) for source, own in plan.members]
+        self._text = text_graph(locate(plan.text_encoder, (TOKENIZER,)))
+
+    def _members(self, sites: Sites, tasks: dict[str, list[str]]) -> list[FederatedMember]:
+        plan, folds, members = self._plan, self._plan.recipe.folds, []
+        for number, ((source, member), graph) in enumerate(zip(plan.members, self._graphs, strict=True)):
+            if graph:
+                note(f"The sites encode their frames with {source.name}.")
+                view = sites.view(str(number), graph, range(folds))
+                members.append(FederatedMember(view, [view] * folds))
+            elif tasks:
+                members.append(train_adapters(sites, str(number), source, member, tasks, folds, plan.seed))
+            else:
+                raise EntrepError("Adapters need labelled frames of two classes. Use --recipe fast.")
+        return members
+
+    def _classes(self, kinds: set[tuple[str, ...]]) -> tuple[LabelSet, list[str], list[str], list[str]]:
+        """Return the label set, and the regions, the types and the typed regions that some site has."""
+        labels = self._labels or LabelSet.infer(region for region, _ in kinds if region)
+        named = {(region and labels.resolve(region, "A site's labels"), kind) for region, kind in kinds}
+        regions = [name for name in labels.names if name in dict(named)]
+        types = sorted({kind for _, kind in named} & set(TYPES))
+        typed = sorted({region for region, kind in named if region and kind})
+        return labels, regions, types, typed if len(regions) > 1 and len(types) > 1 else []
+
+    def _train(self, sites: Sites) -> None:
+        plan, rosters = self._plan, sites.ask("roster")
+        labels, regions, types, typed = self._classes({tuple(k) for own in rosters for k in own["kinds"]})
+        counts = sites.ask(
+            "begin",
+            labels=labels.model_dump(),
+            regions=regions,
+            types=types,
+            ontology=plan.extension,
+            folds=plan.recipe.folds,
+            seed=plan.seed,
+        )
+        tasks = {task: own for task, own in (("region", regions), ("type", types)) if len(own) > 1}
+        members = self._members(sites, tasks)
+        first, classifiers, figures = members[0].kept, {}, {}
+        for task, names in tasks.items():
+            note(f"Fitting the {task} head.")
+            total = np.sum([own[task] for own in counts], axis=0)
+            classifiers[task], figures[task] = classes.fit_classifier(sites, task, names, total, members)
+
+        note("Fitting the findings and the vectors.")
+        known = [label for label in labels.classes if label.name in regions]
+        frames = DescribedFrames.without_frames(
+            known if "region" in tasks else [], tasks.get("type", ()), typed
+        )
+        calibrated = all(head.temperature for head in classifiers.values())
+        concepts, findings = classes.fit_concepts(sites, plan.parser, frames, members[0], calibrated)
+        limits = tuple(np.min([own["limits"] for own in rosters], axis=0).tolist())
+        heads = Heads(first.graph.info.width, limits, classifiers.get("region"), classifiers.get("type"))
+        heads = replace(
+            vectors.with_image(sites, first, heads),
+            typed_regions=tuple(typed),
+            text=vectors.fit_text(sites, first, self._text),
+            novelty=vectors.fit_federated_novelty(sites, first),
+            findings=findings,
+            concepts=concepts,
+            vocabulary=sorted(plain_words(text for label in labels.classes for text in wordings_of(label))),
+            descriptions=[*map(wordings_of, known)],
+        )
+        plan.write(
+            self._out,
+            [member.kept.graph for member in members],
+            self._text if heads.text else None,
+            heads,
+            {"folds": plan.recipe.folds, "sites": len(rosters)},
+            labels=labels,
+            frames=sum(own["frames"] for own in rosters),
+            synthetic=any(own["synthetic"] for own in rosters),
+            validation={task: own for task, own in figures.items() if own},
+        )
+
+    def train(self, sites: Sites) -> None:
+        with one_blas_thread():
+            self._train(sites)

@@ -1,0 +1,248 @@
+"""One site's frames, and every question that it will answer about them.
+
+No answer holds a picture, a file's name, a description, or a row for one frame. See docs/federation.md.
+"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from entrep.core.errors import EntrepError
+from entrep.core.labels import LabelSet
+from entrep.data.dataset import Dataset
+from entrep.data.scan import scan_dataset
+from entrep.data.splits import folds as make_folds
+from entrep.federation.sites import NO_FOLD
+from entrep.fitting.concepts import concept_support, labels_within
+from entrep.fitting.findings import PRESENT, UNJUDGED, finding_loss
+from entrep.fitting.heads import described
+from entrep.fitting.image_search import MOST_CASE_QUERIES, PairTrial, fold_vectors, pairs_of
+from entrep.fitting.image_vector import reciprocal_ranks
+from entrep.fitting.logistic import Loss, class_loss
+from entrep.fitting.moments import Moments
+from entrep.fitting.standardise import Standardiser
+from entrep.fitting.tasks import tasks_of
+from entrep.fitting.text import embed_captions
+from entrep.language.ontology import Ontology, built_in
+from entrep.language.parser import Parser
+from entrep.model.encoders import TextEncoder
+from entrep.model.heads.bundle import Heads, Ranking
+from entrep.model.heads.classifier import soft_vote
+from entrep.model.heads.linear import Linear, l2_normalize
+from entrep.model.heads.novelty import Novelty
+from entrep.model.heads.outputs import HeadOutputs
+from entrep.model.manifest import ImageEncoderInfo
+from entrep.training.export.graphs import ImageGraph, quality_limits
+from entrep.training.pretrained import check_training_is_possible, locate
+from entrep.training.recipe import Member
+
+if TYPE_CHECKING:
+    from entrep.training.nn.image_cache import ImageCache
+
+FINDINGS = "findings"
+# The first member's features, which search uses.
+FIRST = "0"
+
+Arrays = dict[str, np.ndarray]
+# For each fold, the head that did not see it: its `view`, its `fold` and the `head`.
+FoldHeads = list[dict[str, Any]]
+
+
+def _map(weight: np.ndarray) -> Linear:
+    return Linear(weight, np.zeros(1, np.float32))
+
+
+class Site:
+    """Each public method is a question."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._scanned = scan_dataset(data)
+        if not self._scanned.data.records:
+            raise EntrepError(f"{data.source}: none of its frames can be read")
+        self._features: Arrays = {}
+        self._losses: dict[str, Loss] = {}
+        self._labelled: Arrays = {}
+        self._reduced: dict[int, np.ndarray] = {}
+        self._pixels: dict[str, ImageCache] = {}
+
+    def roster(self) -> dict[str, Any]:
+        data = self._scanned.data
+        kinds = {(record.region or "", record.type or "") for record in data.records}
+        limits = quality_limits(self._scanned)
+        return {"frames": len(data), "kinds": sorted(kinds), "synthetic": data.synthetic, "limits": limits}
+
+    def begin(
+        self, labels: Any, regions: list[str], types: list[str], ontology: Any, folds: int, seed: int
+    ) -> Arrays:
+        """Take on the federation's classes. Count each task's labels, as folds × classes."""
+        data, known = self._scanned.data, LabelSet.model_validate(labels)
+        records = [replace(r, region=r.region and known.resolve(r.region, data.source)) for r in data.records]
+        self._scanned = scanned = replace(
+            self._scanned, data=replace(data, records=tuple(records), labels=known)
+        )
+        self._parser = Parser(Ontology([built_in(), ("The coordinator's ontology", ontology)]))
+        self._tasks, self._pairs = tasks_of(scanned.data, regions, types), pairs_of(scanned)
+        # Sites with few groups would otherwise all fill the first folds.
+        self._seed = seed + int(min(scanned.digests)[-8:], 16)
+        self._folds = (make_folds(records, scanned.groups, folds, seed) + self._seed) % folds
+        counts = {}
+        for name, task in self._tasks.heads.items():
+            allowed = task.targets[0][:, None] == np.arange(len(task.classes))
+            self._losses[name], self._labelled[name] = class_loss(allowed), task.labelled
+            counts[name] = np.array([allowed[self._folds == fold].sum(axis=0) for fold in range(folds)])
+        return counts
+
+    def encode(self, view: str, graph: bytes, info: Any) -> None:
+        own = ImageGraph(graph, ImageEncoderInfo.model_validate(info))
+        self._features[view] = own.features(self._scanned)
+        if view == FIRST:
+            self._graph = own
+
+    def moments(self, view: str, fold: int) -> Moments:
+        return Moments.of(self._features[view][(self._folds == fold) | (fold == NO_FOLD)])
+
+    def gradient(
+        self, view: str, task: str, held: list[int], weight: np.ndarray, bias: np.ndarray
+    ) -> list[Any]:
+        """`weight` is folds left out × trials × outputs × features. Give the loss and its gradients."""
+        x = self._features[view].astype(np.float64)
+        logits = (weight.reshape(-1, x.shape[1]) @ x.T).reshape(*bias.shape, -1) + bias[..., None]
+        slopes, total = np.zeros_like(logits), 0.0
+        for at in np.ndindex(bias.shape[:2]):
+            rows = self._labelled[task] & (self._folds != held[at[0]])
+            value, slopes[at].T[rows] = self._losses[task](logits[at].T[rows], rows)
+            total += value
+        by_weight = (slopes.reshape(-1, len(x)) @ x).reshape(weight.shape)
+        return [total, by_weight.astype(np.float32), slopes.sum(axis=-1)]
+
+    def _out_of_fold(self, fold_heads: FoldHeads) -> np.ndarray:
+        logits = np.zeros((len(self._folds), len(fold_heads[0]["head"]["bias"])))
+        for own in fold_heads:
+            rows = self._folds == own["fold"]
+            logits[rows] = Linear(**own["head"])(self._features[own["view"]][rows])
+        return logits
+
+    def judge_classes(
+        self,
+        task: str,
+        members: list[FoldHeads],
+        shares: np.ndarray,
+        temperatures: np.ndarray,
+        judged: np.ndarray,
+    ) -> list[np.ndarray]:
+        """Give the held-out loss for each row of shares and each temperature, and each row's right answers."""
+        truth = self._tasks.heads[task].targets[0]
+        rows = self._labelled[task] & judged[self._folds, truth]
+        logits = [self._out_of_fold(fold_heads)[rows] for fold_heads in members]
+        votes = [soft_vote(logits, own) for own in shares]
+        losses = [[self._losses[task](own / t, rows)[0] for t in temperatures] for own in votes]
+        return [np.array(losses), np.array([(own.argmax(axis=1) == truth[rows]).sum() for own in votes])]
+
+    def concept_support(self, typed_regions: list[str]) -> dict[str, Any]:
+        """A concept's key names the first one that the same frames show, and not those frames."""
+        self._described = described(self._scanned, self._tasks, typed_regions, self._parser)
+        seen = concept_support(self._parser, self._described)
+        first = {own.key: concept for concept, own in reversed(seen.items())}
+        return {concept: replace(own, key=first[own.key]) for concept, own in seen.items()}
+
+    def choose_findings(self, outputs: list[tuple[str, np.ndarray]], folds: int) -> list[np.ndarray]:
+        """Count each output's present and judged frames, and each fold's frames that any judges."""
+        labels = np.array([labels_within(self._described, *output) for output in outputs]).T
+        self._losses[FINDINGS] = lambda logits, rows: finding_loss(logits, labels[rows])
+        self._labelled[FINDINGS] = rows = (labels != UNJUDGED).any(axis=1)
+        by_fold = np.bincount(self._folds[rows], minlength=folds)
+        return [(labels == PRESENT).sum(axis=0), (labels != UNJUDGED).sum(axis=0), by_fold]
+
+    def judge_findings(
+        self, fold_heads: FoldHeads, centre: np.ndarray, temperatures: np.ndarray
+    ) -> list[np.ndarray]:
+        rows = self._labelled[FINDINGS]
+        centred = self._out_of_fold(fold_heads)[rows] - centre
+        return [np.array([self._losses[FINDINGS](centre + centred / t, rows)[0] for t in temperatures])]
+
+    def distances(self, novelty: Arrays, fold: int, edges: np.ndarray) -> list[np.ndarray]:
+        far = Novelty(**novelty).distance(self._features[FIRST][self._folds == fold])
+        return [np.histogram(far.clip(edges[0], edges[-1]), edges)[0]]
+
+    def changes(self, basis: Arrays, held: int) -> list[np.ndarray]:
+        """Give the summed outer products of the differences between paired frames, without one fold."""
+        self._reduced[held] = x = Linear(**basis)(self._features[FIRST])
+        links = self._pairs.links if self._pairs else np.zeros((0, 2), int)
+        links = links[self._folds[links[:, 0]] != held]
+        differences = x[links[:, 0]] - x[links[:, 1]]
+        return [differences.T @ differences]
+
+    def judge_pairs(self, fold: int, maps: np.ndarray) -> list[np.ndarray]:
+        """Give, for each map, the summed reciprocal ranks of this fold's pairs among the site's frames."""
+        if not self._pairs:
+            return [np.zeros(len(maps))]
+        pairs, x = self._pairs.wanted, self._reduced[fold]
+        asked = self._folds[pairs[:, 0]] == fold
+        return [np.array([reciprocal_ranks(_map(own), x, pairs, asked).sum() for own in maps])]
+
+    def patch_moments(self) -> Moments | None:
+        self._trial = PairTrial.of(self._scanned, self._graph, self._pairs) if self._pairs else None
+        return self._trial.moments() if self._trial else None
+
+    def judge_reranker(
+        self, folds: list[int], maps: np.ndarray, head: Arrays, shares: list[float]
+    ) -> list[Any]:
+        """`maps` has one for each fold. Give the summed reciprocal ranks for each share of the reranker."""
+        if not (trial := self._trial):
+            return [np.zeros(len(shares))]
+        packed, one_region = trial.packed(Linear(**head)), HeadOutputs.of(trial.rows.shape, None, None, None)
+        by_fold = {
+            fold: fold_vectors(_map(own), self._reduced[fold][trial.rows], one_region)
+            for fold, own in zip(folds, maps, strict=True)
+        }
+        trials = (Heads(0, (), ranking=Ranking(rerank=share)) for share in shares)
+        return [
+            np.array([sum(trial.reciprocals(own, by_fold, self._folds, packed)) for own in trials], float)
+        ]
+
+    def likeness(self, whitening: np.ndarray, edges: np.ndarray) -> list[np.ndarray]:
+        """Count frames by their cosine with the nearest one of another group."""
+        vectors, groups = l2_normalize(self._reduced[NO_FOLD] @ whitening.T), self._scanned.groups
+        rows = np.random.default_rng(0).permutation(len(groups))[:MOST_CASE_QUERIES]
+        cosines = np.where(groups[rows, None] == groups, -np.inf, vectors[rows] @ vectors.T)
+        return [np.histogram(cosines.max(axis=1).clip(None, 1), edges)[0]]
+
+    def encode_text(self, graph: bytes, tokenizer: bytes, width: int) -> list[Any]:
+        """Give the number of frames with a description or a class, and the sum of their text vectors."""
+        encode = TextEncoder(graph, tokenizer)
+        own = embed_captions(self._scanned.data, self._parser, lambda texts: np.array([*map(encode, texts)]))
+        self._captioned, self._targets = own.rows, own.targets.reshape(-1, width)
+        self._said = own.said.reshape(-1, 2, width)
+        return [len(self._targets), self._targets.sum(axis=0)]
+
+    def text_moments(self, centre: np.ndarray, fold: int) -> Moments:
+        both = np.c_[self._features[FIRST][self._captioned], l2_normalize(self._targets - centre)]
+        return Moments.of(both[self._folds[self._captioned] == fold])
+
+    def wordings(self, centre: np.ndarray) -> list[np.ndarray]:
+        """Give the two products from which the translation of queries is solved."""
+        x = self._said[:, 0] - centre
+        return [x.T @ x, x.T @ (self._said[:, 1] - self._said[:, 0])]
+
+    def start_adapters(self, member: Any, digest: str, standardise: Arrays) -> None:
+        check_training_is_possible(self._seed)
+        from entrep.training.nn.adapters import Adapters
+        from entrep.training.nn.image_cache import ImageCache
+
+        plan = Member.model_validate(member)
+        if (source := locate(plan.encoder)).digest != digest:
+            raise EntrepError(f"{plan.encoder}: its weights here differ from the coordinator's")
+        sizes = [len(task.classes) for task in self._tasks.heads.values()]
+        self._adapters = Adapters(source, plan, Standardiser(**standardise), sizes, self._seed)
+        if (key := repr(settings := self._adapters.backbone.preprocess)) not in self._pixels:
+            self._pixels = {key: ImageCache([record.path for record in self._scanned.data.records], settings)}
+
+    def train_adapters(self, weights: list[np.ndarray], fold: int, epoch: int) -> list[Any]:
+        """Give the number of frames that one epoch trained on, and that many times the weights after it."""
+        unlabelled = ~np.any([task.labelled for task in self._tasks.heads.values()], axis=0)
+        held, [pixels] = (self._folds == fold) | unlabelled, self._pixels.values()
+        self._adapters.weights = weights
+        if count := int((~held).sum()):
+            self._adapters.train_epoch(pixels, self._tasks, held, epoch, self._seed + fold + 1)
+        return [count, *(count * weight for weight in self._adapters.weights)]

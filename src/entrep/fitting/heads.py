@@ -1,0 +1,128 @@
+"""Fit each head that the dataset has labels for, and say which are left out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from entrep.core.progress import note
+from entrep.data.scan import ScannedDataset
+from entrep.fitting.concepts import DescribedFrames, fit_concepts
+from entrep.fitting.ensemble import MemberLogits, fit_ensemble
+from entrep.fitting.image_search import FeatureSource, choose_stages, fit_image, weigh_cases
+from entrep.fitting.novelty import fit_novelty
+from entrep.fitting.tasks import Task, Tasks
+from entrep.fitting.text import Encode, descriptions, fit_text, shareable_texts, weigh_words
+from entrep.language.parser import Parser
+from entrep.language.records import ParsedRecord
+from entrep.model.heads.bundle import Heads
+from entrep.model.heads.classifier import Classifier
+from entrep.model.heads.outputs import FrameVectors, HeadOutputs
+from entrep.scoring.uncertainty import calibration_error
+
+Figures = dict[str, float]
+
+
+def _classifier(
+    name: str, task: Task, members: Sequence[MemberLogits], folds: np.ndarray
+) -> tuple[Classifier, np.ndarray, Figures]:
+    """Also return every frame's out-of-fold probabilities, which are even where there are none."""
+    head, logs = fit_ensemble(task.classes, members, task.labels, folds[task.labelled])
+    probabilities = np.full((len(folds), len(task.classes)), 1 / len(task.classes))
+    if logs is None:
+        note(f"The {name} head gives no probabilities: there are too few frames or groups to calibrate it.")
+        return head, probabilities, {}
+    probabilities[task.labelled] = np.exp(logs)
+    right = logs.argmax(axis=1) == task.labels
+    error = calibration_error(np.exp(logs.max(axis=1)).tolist(), right.tolist())
+    return head, probabilities, {"accuracy": float(right.mean()), "calibration_error": error}
+
+
+def described(
+    scanned: ScannedDataset, tasks: Tasks, typed_regions: Sequence[str], parser: Parser
+) -> DescribedFrames:
+    region, kind = tasks.heads.get("region"), tasks.heads.get("type")
+    data, texts = scanned.data, descriptions(scanned.data)
+    label = {own.name: own for own in data.labels.classes}
+    records = [
+        ParsedRecord.read(
+            parser, [text for w in own for text in w], label.get(record.region or ""), record.type
+        )
+        for record, own in zip(data.records, texts, strict=True)
+    ]
+    return DescribedFrames(
+        records,
+        np.array([bool(own) for own in texts]),
+        scanned.groups,
+        region.targets[0] if region else np.zeros(len(data), int),
+        [label[name] for name in region.classes] if region else [],
+        kind.classes if kind else (),
+        typed_regions,
+    )
+
+
+def _fit_search(
+    scanned: ScannedDataset,
+    graph: FeatureSource,
+    heads: Heads,
+    outputs: HeadOutputs | None,
+    folds: np.ndarray,
+    parser: Parser,
+    encode: Encode | None,
+) -> tuple[Heads, dict[str, Figures]]:
+    """`outputs` is out of fold. Without it nothing can be weighed, and the usual weights stand."""
+    data, features = scanned.data, graph.features(scanned)
+    image = fit_image(scanned, graph, features, folds)
+    heads, figures = replace(heads, image=image.head), {"image": image.figures}
+    if outputs is not None:
+        heads, stages = choose_stages(scanned, graph, heads, image, outputs, folds)
+        heads = replace(heads, ranking=weigh_cases(scanned, heads, image, features, outputs, folds))
+        figures["image"] |= stages
+    if encode is None:
+        note("No text head: there are not two different descriptions or classes.")
+        return heads, figures
+    text = fit_text(data, parser, features, folds, encode)
+    vocabulary, known = shareable_texts(data, parser, scanned.groups)
+    heads = replace(heads, text=text.space, vocabulary=vocabulary, descriptions=known)
+    if outputs is not None and text.out_of_fold is not None:
+        held = FrameVectors(features[:, :0], text.out_of_fold, outputs)
+        heads = replace(heads, ranking=weigh_words(data, parser, heads, text, held))
+    return heads, figures | {"text": text.figures}
+
+
+def fit_heads(
+    scanned: ScannedDataset,
+    tasks: Tasks,
+    members: Mapping[str, Sequence[MemberLogits]],
+    graph: FeatureSource,
+    quality_limits: tuple[float, ...],
+    folds: np.ndarray,
+    parser: Parser,
+    encode: Encode | None,
+    first_is_frozen: bool,
+) -> tuple[Heads, dict[str, Figures]]:
+    """Return the heads, and each one's figures from cross-validation. `graph` is the first member's."""
+    figures: dict[str, Figures] = {}
+    classifiers: dict[str, Classifier] = {}
+    probabilities: dict[str, np.ndarray] = {}
+    for name, task in tasks.heads.items():
+        classifiers[name], probabilities[name], figures[name] = _classifier(name, task, members[name], folds)
+    # The heads learn from the int8 graph's features, since those are what they will be given.
+    features = graph.features(scanned)
+    # A fine-tuned encoder has seen every fold, so nothing can be validated on its features.
+    novelty = fit_novelty(features, folds) if first_is_frozen else None
+    if novelty is None:
+        note("Unfamiliar pictures will not be flagged: that needs a frozen encoder and 20 frames in groups.")
+    typed = {r.region for r in scanned.data.records if r.region and r.type and len(classifiers) == 2}
+    region, kind = classifiers.get("region"), classifiers.get("type")
+    heads = Heads(features.shape[1], quality_limits, region, kind, tuple(sorted(typed)), novelty=novelty)
+
+    validated = first_is_frozen and all(head.temperature for head in classifiers.values())
+    frames = described(scanned, tasks, heads.typed_regions, parser)
+    concepts, findings, held = fit_concepts(parser, frames, features, folds, validated)
+    heads = replace(heads, concepts=concepts, findings=findings)
+    parts = probabilities.get("region"), probabilities.get("type"), held
+    outputs = HeadOutputs.of(folds.shape, *parts) if validated and held is not None else None
+    heads, searches = _fit_search(scanned, graph, heads, outputs, folds, parser, encode)
+    figures |= searches if first_is_frozen else {}
+    return heads, {name: values for name, values in figures.items() if values}

@@ -1,0 +1,1 @@
+"""Refit a trained model's heads on the labels in a library."""

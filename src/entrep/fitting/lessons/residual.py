@@ -1,0 +1,73 @@
+"""Fit what to add to a head's logits, so that a few new labels teach it without making it forget."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from entrep.fitting.calibration import fit_temperature
+from entrep.fitting.folds import fold_masks
+from entrep.fitting.logistic import Loss
+from entrep.fitting.solver import fit_linear_model
+from entrep.fitting.standardise import Standardiser
+from entrep.model.heads.linear import Linear
+
+LEAST_TO_VALIDATE = 20
+_L2_GRID = (3000.0, 1000.0, 300.0, 100.0, 30.0)
+_DEFAULT_L2 = 300.0
+_MOST_DIMENSIONS = 384
+# The bias is held back too: corrections are the hard frames, and say little about how common a class is.
+_BIAS_INPUT = 8.0
+
+
+@dataclass(frozen=True)
+class PcaBasis:
+    """Frames in few dimensions, with a last column for the bias, and the way back to their features."""
+
+    standardise: Standardiser
+    directions: np.ndarray
+    x: np.ndarray
+
+    @classmethod
+    def of(cls, features: np.ndarray, standardise: Standardiser) -> "PcaBasis":
+        plain = standardise(features)
+        directions = np.linalg.svd(plain, full_matrices=False)[2][:_MOST_DIMENSIONS]
+        return cls(standardise, directions, np.c_[plain @ directions.T, np.full(len(plain), _BIAS_INPUT)])
+
+    def linear(self, weight: np.ndarray) -> Linear:
+        return self.standardise.then(weight[:, :-1] @ self.directions, _BIAS_INPUT * weight[:, -1])
+
+
+def _fit(x: np.ndarray, offset: np.ndarray, loss: Loss, rows: np.ndarray, l2: float) -> np.ndarray:
+    start, offset = np.zeros((offset.shape[1], x.shape[1])), offset[rows]
+    return fit_linear_model(x[rows], lambda logits: loss(offset + logits, rows), start, l2)
+
+
+def _temperature(logits: np.ndarray, loss: Loss, rows: np.ndarray) -> float:
+    return fit_temperature(lambda temperature: loss(logits[rows] / temperature, rows)[0])[0]
+
+
+@dataclass(frozen=True)
+class Residual:
+    """`out_of_fold` are the corrected logits of frames whose group was left out of the fit."""
+
+    head: Linear
+    out_of_fold: np.ndarray
+    validated: bool
+
+
+def fit_residual(
+    basis: PcaBasis, offset: np.ndarray, loss: Loss, labelled: np.ndarray, folds: np.ndarray
+) -> Residual:
+    """`offset` holds the old head's logits. All zeros mean that there is none, and free the scale."""
+    masks = list(fold_masks(folds))
+    validated = bool(labelled.sum() >= LEAST_TO_VALIDATE and len(set(folds[labelled])) > 1)
+    trials = []
+    for l2 in _L2_GRID if validated else (_DEFAULT_L2,):
+        logits = offset.astype(float)
+        for held in masks:
+            logits[held] += basis.x[held] @ _fit(basis.x, offset, loss, labelled & ~held, l2).T
+        scale = 1 / _temperature(logits, loss, labelled) if validated and not offset.any() else 1.0
+        trials.append((loss(scale * logits[labelled], labelled)[0], l2, scale, scale * logits))
+    _, l2, scale, logits = min(trials, key=lambda trial: trial[0])
+    weight = scale * _fit(basis.x, offset, loss, labelled, l2)
+    return Residual(basis.linear(weight), logits, validated)

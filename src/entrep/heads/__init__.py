@@ -1,1 +1,0 @@
-"""Small models on top of an encoder's features, fitted and applied on plain arrays."""

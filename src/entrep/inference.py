@@ -1,0 +1,112 @@
+"""The public face of a model folder."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from entrep.core.errors import EntrepError, suggest
+from entrep.core.files import PathLike, find_frames, read_bytes
+from entrep.core.labels import LabelSet
+from entrep.core.records import Results
+from entrep.imaging.decode import decode
+from entrep.model.engine import Engine, Prediction
+from entrep.model.occlusion import occlusion_map, side_by_side
+from entrep.retrieval.text_pipeline import Description, TextPipeline
+
+Files = PathLike | Iterable[PathLike]
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    path: Path
+    vector: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """`evidence` is a grid over the field of view: the log-odds lost by hiding each cell."""
+
+    prediction: Prediction
+    evidence: np.ndarray
+    picture: Image.Image
+
+
+def space_of(engine: Engine, space: str) -> Callable[[np.ndarray], np.ndarray]:
+    spaces = {"image": engine.heads.image_vector, "text": engine.text_vector}
+    if space not in spaces:
+        raise EntrepError(f'"{space}" is not a vector space. {suggest(space, spaces)}')
+    return spaces[space]
+
+
+class Model:
+    """Turns frames and words into answers. Get one from `Model.load` or `entrep.train`."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._text_pipeline = engine, TextPipeline(engine)
+
+    @classmethod
+    def load(cls, folder: PathLike) -> "Model":
+        return cls(Engine(Path(folder)))
+
+    def __repr__(self) -> str:
+        return f"Model({str(self._engine.folder)!r})"
+
+    @property
+    def labels(self) -> LabelSet:
+        return self._engine.manifest.labels
+
+    @property
+    def fingerprint(self) -> str:
+        return self._engine.manifest.fingerprint
+
+    def classify(self, files: Files) -> Results[Prediction]:
+        """Classify files, and the frames in folders and zips."""
+        engine = self._engine
+        if not engine.heads.can.classify:
+            raise EntrepError(f"{engine.folder}: has no region or type head. Train on frames with classes.")
+        results: Results[Prediction] = Results()
+        encodings = engine.encode_files(find_frames(files), "Classifying", results.skipped)
+        results.extend(engine.predict(path, encoding) for path, encoding in encodings)
+        return results
+
+    def explain(self, file: PathLike, *, head: str = "region") -> Explanation:
+        """Show which parts of a frame the "region" or the "type" answer rests on."""
+        engine, path = self._engine, Path(file)
+        heads = {"region": engine.heads.region, "type": engine.heads.type}
+        if head not in heads:
+            raise EntrepError(f'"{head}" cannot be explained. {suggest(head, heads)}')
+        content = read_bytes(path)
+        prediction = engine.predict(path, engine.encode_bytes(content, path))
+        classifier, answer = heads[head], getattr(prediction, head)
+        if classifier is None or answer is None:
+            cause = (
+                f"is flagged as {prediction.flag}" if prediction.flag else f"gets no {head} from this model"
+            )
+            raise EntrepError(f"{path}: {cause}, so there is no answer to explain")
+        image = decode(content, path)
+        cells = occlusion_map(engine, classifier, image, classifier.classes.index(answer))
+        return Explanation(prediction, cells, side_by_side(image, cells))
+
+    def describe(self, file: PathLike, k: int = 5) -> Description:
+        """Rank the descriptions and the findings that the model learnt, for one frame."""
+        return self._text_pipeline.describe(Path(file), k)
+
+    def embed(self, files: Files, *, space: str = "image") -> Results[Embedding]:
+        """Return unit vectors to compare with other frames' ("image") or with `embed_text`'s ("text")."""
+        engine, vector_of = self._engine, space_of(self._engine, space)
+        results: Results[Embedding] = Results()
+        encodings = engine.encode_files(find_frames(files), "Embedding", results.skipped)
+        results.extend(Embedding(path, vector_of(encoding.features)) for path, encoding in encodings)
+        return results
+
+    def embed_text(self, text: str) -> np.ndarray:
+        _ = self._engine.text_space
+        return self._text_pipeline.vector(self._text_pipeline.query(text))
+
+
+def engine_of(model: Model | PathLike) -> Engine:
+    """For entrep's own packages. The engine is not public."""
+    return model._engine if isinstance(model, Model) else Engine(Path(model))

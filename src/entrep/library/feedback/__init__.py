@@ -1,0 +1,1 @@
+"""What people teach a library: corrections, review and lessons."""

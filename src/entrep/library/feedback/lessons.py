@@ -1,0 +1,122 @@
+"""Learn from a library's labels, show what that changes, and switch only when someone accepts."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from entrep.core.errors import EntrepError
+from entrep.core.names import name_key
+from entrep.core.progress import silently
+from entrep.core.records import Record
+from entrep.data.dataset import SYNTHETIC_DEVICE
+from entrep.fitting.lessons.refit import refit
+from entrep.library.feedback.corrections import use_latest_lesson
+from entrep.library.feedback.examples import examples_in
+from entrep.library.query.snapshot import LibrarySnapshot
+from entrep.library.session import LibrarySession
+from entrep.library.storage.changes import Change, log
+from entrep.library.storage.lessons import held_out_answers, save_lesson, set_accepted
+from entrep.library.storage.store import LESSON
+from entrep.model.engine import Engine
+from entrep.model.heads.outputs import FrameVectors
+
+_LEAST_TO_COMPARE = 10
+_MOST_DESCRIPTIONS = 100
+
+Answer = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How many of `frames` get their stored region, type or description. None is a model with no answer."""
+
+    task: str
+    frames: int
+    before: int | None
+    after: int | None
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """`comparisons` is empty with too few frames or groups to hold any out."""
+
+    id: int
+    frames: int
+    groups: int
+    comparisons: list[Comparison]
+    synthetic: bool
+
+
+def _answers(
+    snapshot: LibrarySnapshot, engine: Engine, vectors: FrameVectors, texts: Sequence[str]
+) -> list[Answer]:
+    """A description is kept as a token, so that removing a patient leaves none of their words."""
+    heads, outputs = engine.heads, vectors.outputs
+    answers: list[Answer] = [{} for _ in range(len(outputs))]
+    for task, head, probabilities in (
+        ("region", heads.region, outputs.regions),
+        ("type", heads.type, outputs.types),
+    ):
+        if head:
+            for answer, likeliest in zip(answers, probabilities.argmax(axis=1), strict=True):
+                answer[task] = head.classes[likeliest]
+    if len(texts) > 1 and heads.can.recognise_concepts:
+        ranked = snapshot.text_pipeline.with_engine(engine).rank(texts, vectors, 1)
+        for answer, [(number, _)] in zip(answers, ranked, strict=True):
+            answer["description"] = snapshot.store.pseudonym(name_key(texts[number]))
+    return answers
+
+
+def _compare(
+    snapshot: LibrarySnapshot, records: Sequence[Record], texts: Sequence[str], *models: Sequence[Answer]
+) -> list[Comparison]:
+    tokens = {key: snapshot.store.pseudonym(key) for key in map(name_key, texts)}
+    truths = {
+        "region": [record.region for record in records],
+        "type": [record.type for record in records],
+        "description": [tokens.get(name_key(next(iter(record.descriptions), ""))) for record in records],
+    }
+    parents = {label.name: label.parent for label in snapshot.regions.labels.classes}
+    comparisons = []
+    for task, truth in truths.items():
+        counts = []
+        for answers in models:
+            pairs = [(own, answer.get(task)) for own, answer in zip(truth, answers, strict=True) if own]
+            right = sum(own in (said, parents.get(said or "")) for own, said in pairs)
+            counts.append(right if any(said for _, said in pairs) else None)
+        if any(count is not None for count in counts):
+            comparisons.append(Comparison(task, sum(map(bool, truth)), *counts))
+    return comparisons
+
+
+def learn(session: LibrarySession) -> Lesson:
+    store, snapshot, trained = session.store, session.snapshot(), session.trained()
+    rows, examples = examples_in(snapshot)
+    ids, records = snapshot.ids[rows].tolist(), examples.data.records
+    with silently():
+        fit = refit(trained, examples, snapshot.text_pipeline.parser)
+    spellings = {name_key(r.descriptions[0]): r.descriptions[0] for r in records if r.descriptions}
+    common = Counter(name_key(r.descriptions[0]) for r in records if r.descriptions).most_common(
+        _MOST_DESCRIPTIONS
+    )
+    texts, comparisons, after = [spellings[key] for key, _ in common if fit.describes], [], []
+    if fit.held_out and len(ids) >= _LEAST_TO_COMPARE:
+        now = _answers(snapshot, snapshot.engine, snapshot.engine.vectors(examples.features), texts)
+        after = _answers(snapshot, trained.with_heads(fit.heads), fit.held_out, texts)
+        # The lesson in use has seen some of the frames. For those, take what it said with them held out.
+        held_out = held_out_answers(store, store.settings()["lesson"])
+        comparisons = _compare(snapshot, records, texts, [*map(held_out.get, ids, now)], after)
+    with store.writing():
+        if store.settings()["epoch"] != snapshot.epoch:
+            raise EntrepError("The library changed while it was learning. Learn again.")
+        key = save_lesson(store, fit.heads.to_bytes(), ids, after)
+    synthetic = any(snapshot.columns["device"][row] == SYNTHETIC_DEVICE for row in rows)
+    return Lesson(key, len(ids), len(set(examples.groups)), comparisons, synthetic)
+
+
+def accept(session: LibrarySession, lesson: int, author: str | None) -> Change:
+    store = session.store
+    with store.writing():
+        change = log(store, LESSON, author, {"lesson": lesson, "frames": set_accepted(store, lesson)})
+        use_latest_lesson(session)
+    return change

@@ -1,0 +1,42 @@
+"""Turn one file into the frames that a library stores."""
+
+import threading
+from pathlib import Path
+
+from PIL import Image
+
+from entrep.core.errors import EntrepError, UnreadableFile
+from entrep.core.files import MAX_FILE_BYTES, file_digest, is_frame
+from entrep.imaging.encode import thumbnail
+from entrep.imaging.media import MAX_VIDEO_BYTES, open_media
+from entrep.library.storage.contents import EncodedFile, EncodedFrame
+from entrep.model.engine import Engine, FrameFeatures
+
+
+def content_digest(path: Path) -> str:
+    return file_digest(path, MAX_FILE_BYTES if is_frame(path) else MAX_VIDEO_BYTES)
+
+
+def encode_picture(engine: Engine, image: Image.Image) -> tuple[FrameFeatures, bytes]:
+    image, box = engine.crop(image)
+    return engine.encode_image(image, box), thumbnail(image, box)
+
+
+def encode_file(engine: Engine, path: Path, stop: threading.Event) -> EncodedFile:
+    with open_media(path) as media:
+        if media.still:
+            return EncodedFile([EncodedFrame(*encode_picture(engine, media.still))], media.tags)
+        from entrep.imaging.keyframes import keyframes
+        from entrep.imaging.video import Video
+
+        assert media.sequence
+        frames = []
+        for key in keyframes(media.sequence, engine.heads.quality_limits):
+            if stop.is_set():
+                raise EntrepError("Stopped.")
+            frames.append(EncodedFrame(*encode_picture(engine, key.picture), key.time, key.spans))
+        if not frames:
+            raise UnreadableFile(path, "a video with no sharp, lit frame")
+        end = max(span[1] for frame in frames for span in frame.spans or ())
+        damaged = isinstance(media.sequence, Video) and media.sequence.damaged > 0
+        return EncodedFile(frames, media.tags, max(media.sequence.duration or 0, end), damaged)

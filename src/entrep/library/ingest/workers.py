@@ -1,0 +1,116 @@
+"""Examine stills in other processes too, for a model so quick that Python's lock holds its threads up.
+
+A helper reads pickled paths and writes pickled results. It ends with its input, so none outlives a kill.
+Unlike `multiprocessing`, this never runs the user's own script again.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from PIL import Image
+
+from entrep.core.errors import UnreadableFile
+from entrep.core.files import is_frame
+from entrep.core.parallel import cores
+from entrep.core.progress import note
+from entrep.library.ingest.encode import encode_file, encode_picture
+from entrep.library.storage.contents import EncodedFile
+from entrep.model.engine import Engine
+
+_LEAST_FILES, _MAX_WORKERS = 500, 7
+_ENDED = EOFError, OSError, pickle.UnpicklingError
+# A helper's input and output.
+_Pipes = tuple[IO[bytes], IO[bytes]]
+
+
+def _worker_count(engine: Engine, files: int) -> int:
+    return min(cores() - 1, _MAX_WORKERS) if engine.manifest.is_lightweight and files >= _LEAST_FILES else 0
+
+
+def _send(value: object, pipe: IO[bytes]) -> None:
+    pickle.dump(value, pipe)
+    pipe.flush()
+
+
+def _end(process: "subprocess.Popen[bytes]", waiting: threading.Thread) -> None:
+    process.kill()
+    waiting.join()
+    with suppress(OSError), process:  # Closing flushes what a dead helper never read.
+        pass
+
+
+class WorkerPool:
+    """A thread that finds no helper ready does the work itself, with the same result."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._idle: deque[_Pipes] = deque()
+
+    @contextmanager
+    def working_on(self, files: int) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.callback(self._idle.clear)
+            for _ in range(_worker_count(self._engine, files)):
+                stack.callback(_end, *self._start())
+            yield
+
+    def _start(self) -> tuple["subprocess.Popen[bytes]", threading.Thread]:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, self._engine.folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            start_new_session=True,  # Ctrl+C is for this process alone.
+        )
+
+        def wait() -> None:
+            assert process.stdin and process.stdout
+            with suppress(*_ENDED):
+                pickle.load(process.stdout)
+                self._idle.append((process.stdin, process.stdout))
+
+        (waiting := threading.Thread(target=wait, daemon=True)).start()
+        return process, waiting
+
+    def _ask(self, path: Path) -> EncodedFile | None:
+        try:
+            asks, answers = self._idle.pop()
+        except IndexError:
+            return None
+        try:
+            _send(path.absolute(), asks)
+            content = pickle.load(answers)
+        except _ENDED:
+            note("A helper process has ended. The import goes on without it.")
+            return None
+        self._idle.append((asks, answers))
+        return content
+
+    def encode_file(self, path: Path, stop: threading.Event) -> EncodedFile:
+        """A file that a helper cannot read is read again here, for its error."""
+        return (is_frame(path) and self._ask(path)) or encode_file(self._engine, path, stop)
+
+
+def _serve(engine: Engine) -> None:
+    encode_picture(engine, Image.new("RGB", (64, 64)))
+    content = None
+    while True:
+        _send(content, sys.stdout.buffer)  # The first answer says that all is loaded.
+        try:
+            content = encode_file(engine, pickle.load(sys.stdin.buffer), threading.Event())
+        except UnreadableFile:
+            content = None
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, BrokenPipeError):
+        _serve(Engine(Path(sys.argv[1])))
+    os._exit(0)  # Flushing into a closed pipe would print an error.

@@ -1,0 +1,1 @@
+"""Check, back up, rebuild, prune and export a library."""

@@ -1,0 +1,69 @@
+"""Encode a library's frames again, with its own model or another. Every label and record stays."""
+
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from entrep.core.errors import NotFound
+from entrep.core.parallel import map_in_order
+from entrep.core.progress import track
+from entrep.imaging.decode import decode
+from entrep.library.feedback.corrections import use_latest_lesson
+from entrep.library.ingest.encode import encode_picture
+from entrep.library.session import LibrarySession, copy_model
+from entrep.library.storage.contents import stored_thumbnail
+from entrep.library.storage.layout import INDEXES, MODELS
+from entrep.library.storage.originals import original_picture
+from entrep.library.storage.staging import stage, switch_to_staged, unstaged_frames
+from entrep.library.storage.store import LibraryStore
+from entrep.model.engine import Engine, FrameFeatures
+
+_FRAMES_A_TRANSACTION = 64
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    """`from_thumbnails` counts frames whose original is missing. `lesson_lost` calls for learning again."""
+
+    frames: int
+    from_thumbnails: int
+    lesson_lost: bool
+
+
+def _encode(store: LibraryStore, engine: Engine, ids: list[int]) -> None:
+    def encode(frame: int) -> tuple[int, FrameFeatures, bytes | None] | None:
+        with suppress(NotFound):  # It was removed meanwhile.
+            if original := original_picture(store, store.frame(frame)):
+                return frame, *encode_picture(engine, original)
+            source = f"Frame {frame}, whose original is missing, has no usable thumbnail"
+            return frame, encode_picture(engine, decode(stored_thumbnail(store, frame), source))[0], None
+        return None
+
+    encoded = track(map_in_order(encode, ids), len(ids), "Rebuilding")
+    while batch := [*islice(encoded, _FRAMES_A_TRANSACTION)]:
+        with store.writing():
+            for row in filter(None, batch):
+                stage(store, engine.manifest.fingerprint, *row)
+
+
+def rebuild(session: LibrarySession, engine: Engine | None) -> Rebuilt:
+    """The library answers as before until the last frame is done, and a stopped rebuild goes on."""
+    store, engine = session.store, engine or session.trained()
+    fingerprint = engine.manifest.fingerprint
+    if engine.folder != store.folder / MODELS / fingerprint:
+        copy_model(engine, store.folder)
+    while True:
+        _encode(store, engine, unstaged_frames(store, fingerprint))
+        with store.writing():
+            if not unstaged_frames(store, fingerprint):
+                had_lesson, from_thumbnails = store.settings()["lesson"], switch_to_staged(store, engine)
+                use_latest_lesson(session)
+                lesson_lost = bool(had_lesson) and not store.settings()["lesson"]
+                result = Rebuilt(store.count(), from_thumbnails, lesson_lost)
+                break
+    shutil.rmtree(store.folder / INDEXES, ignore_errors=True)
+    for folder in (store.folder / MODELS).iterdir():
+        if folder.name != fingerprint:
+            shutil.rmtree(folder, ignore_errors=True)
+    return result

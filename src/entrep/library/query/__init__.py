@@ -1,0 +1,1 @@
+"""Filter, search and show the frames of a library."""

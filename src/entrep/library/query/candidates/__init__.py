@@ -1,0 +1,1 @@
+"""Candidate generation: narrow a large library to the frames worth ranking exactly."""

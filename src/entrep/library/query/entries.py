@@ -1,0 +1,100 @@
+"""What a list of frames says about each one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from entrep.language.parser import Term
+from entrep.library.query.frame_table import wordings_in
+from entrep.library.query.snapshot import LibrarySnapshot
+from entrep.library.storage.originals import locate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """`region` is the model's answer, None for a flagged frame, and `label` the stored one.
+    `settled` is what filters go by: the record as far as it goes, and then the model.
+
+    A video's frame has the video's number, its path, and a `time` in seconds. `wordings` holds the
+    description in each language, and `description` is the first.
+    """
+
+    frame: int
+    path: Path
+    region: str | None
+    label: str | None
+    settled: str | None
+    side: str | None
+    type: str | None
+    description: str | None
+    wordings: tuple[str, ...]
+    flag: str | None
+    patient: str | None
+    date: str | None
+    device: str | None
+    video: int | None
+    time: float | None
+    missing: bool
+    checked: bool
+    wrong_side: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit(Entry):
+    """`score` orders hits and is not a confidence. `relevant` is a person's mark for this search.
+
+    `fits` says whether the frame shows all that the words ask for, and is None where nobody can tell.
+    """
+
+    score: float
+    why: tuple[str, ...] = ()
+    fits: bool | None = None
+    relevant: bool | None = None
+
+
+class Hits(list[Hit]):
+    """The best hit first. `reading` is how the words were read, and `warnings` what to tell the user.
+
+    `subject` names the search, for marking its hits.
+    """
+
+    def __init__(
+        self, hits: Iterable[Hit], reading: Iterable[Term], warnings: Iterable[str], subject: str
+    ) -> None:
+        super().__init__(hits)
+        self.reading, self.warnings, self.subject = list(reading), list(warnings), subject
+
+    def body(self) -> dict[str, object]:
+        return {
+            "hits": list(self),
+            "reading": self.reading,
+            "warnings": self.warnings,
+            "subject": self.subject,
+        }
+
+
+def entry(snapshot: LibrarySnapshot, row: int) -> Entry:
+    frame = snapshot.store.frame(int(snapshot.ids[row]))
+    record, (path, missing) = frame.record, locate(snapshot.store, frame.content)
+    return Entry(
+        frame=frame.id,
+        path=path,
+        region=snapshot.region_columns.predicted[row],
+        label=record.get("region"),
+        settled=snapshot.regions.settle(
+            record.get("region"), snapshot.columns["side"][row], snapshot.region_columns.predicted[row]
+        ),
+        side=snapshot.columns["side"][row],
+        type=record.get("type"),
+        description=next(iter(wordings_in(record)), None),
+        wordings=wordings_in(record),
+        flag=snapshot.columns["flag"][row],
+        patient=record.get("group"),
+        date=record.get("date"),
+        device=record.get("device"),
+        video=None if frame.time is None else frame.content,
+        time=frame.time,
+        missing=missing,
+        checked="checked" in record,
+        wrong_side=bool(snapshot.region_columns.wrong_side[row]),
+    )

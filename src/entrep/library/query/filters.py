@@ -1,0 +1,111 @@
+"""Narrow a library before ranking, so that k hits come back whenever k frames match."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from entrep.core.dates import date_in
+from entrep.core.errors import EntrepError, suggest
+from entrep.core.names import name_key
+from entrep.core.records import TYPES
+from entrep.library.query.snapshot import LibrarySnapshot
+from entrep.library.storage.store import LibraryStore
+from entrep.retrieval.by_text import showing
+
+_KEY = "patient-"
+
+
+@dataclass(frozen=True)
+class Filter:
+    """A frame's record decides where it speaks, and the model's answer where it does not.
+
+    `patient` is an ID or its key. `since` and `until` count their own days.
+    """
+
+    region: str | None = None
+    type: str | None = None
+    finding: str | None = None
+    device: str | None = None
+    patient: str | None = None
+    since: str | date | None = None
+    until: str | date | None = None
+
+
+def patient_key(store: LibraryStore, patient: object) -> str:
+    """Return what stands for a patient in addresses and exports."""
+    return _KEY + store.pseudonym(repr(patient))
+
+
+def _in_region(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
+    regions = snapshot.regions
+    name = regions.resolve(wanted)
+    within = {own for own in regions.names if name in (own, regions.label(own).parent)}
+    return snapshot.region_columns.where(lambda *said: regions.settle(*said) in within)
+
+
+def _of_type(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
+    if (kind := name_key(wanted)) not in TYPES:
+        raise EntrepError(f'"{wanted[:60]}" is not a type. {suggest(wanted, TYPES)}')
+    heads, stored = snapshot.engine.heads, snapshot.columns["type"]
+    guessed = np.zeros(len(snapshot), bool)
+    if heads.type:
+        guessed = (
+            snapshot.vectors.outputs.types.argmax(axis=1) == heads.type.classes.index(kind)
+        ) & ~snapshot.flagged
+        if heads.typed_regions:
+            guessed &= snapshot.region_columns.where(
+                lambda *said: snapshot.regions.settle(*said) in heads.typed_regions
+            )
+    return np.where(stored.codes > 0, stored.codes == stored.number(kind), guessed)
+
+
+def _with_finding(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
+    query = snapshot.text_pipeline.query(wanted)
+    if not query.asked or query.words or query.denied_words:
+        raise EntrepError(f'"{wanted[:60]}" is not a finding of the ontology')
+    return showing(snapshot.described, query)
+
+
+def _of_device(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
+    return snapshot.columns["device"].where(lambda device: name_key(device) == name_key(wanted))
+
+
+def _of_patient(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
+    column = snapshot.columns["patient"]
+    named = column.codes == column.number(name_key(wanted))
+    if not named.any() and wanted.startswith(_KEY):
+        return column.where(lambda patient: patient_key(snapshot.store, patient) == wanted)
+    return named
+
+
+def _day(given: str) -> str:
+    if not (day := date_in(given)):
+        raise EntrepError(f'"{given[:40]}" is not a date. Write it like 2024-01-31.')
+    return day
+
+
+_TESTS: dict[str, Callable[[LibrarySnapshot, str], np.ndarray]] = {
+    "region": _in_region,
+    "type": _of_type,
+    "finding": _with_finding,
+    "device": _of_device,
+    "patient": _of_patient,
+    "since": lambda snapshot, day: snapshot.columns["date"].where(_day(day).__le__),
+    "until": lambda snapshot, day: snapshot.columns["date"].where(_day(day).__ge__),
+}
+
+
+def matching(snapshot: LibrarySnapshot, wanted: Filter) -> np.ndarray:
+    """The result is shared, and must not be changed."""
+
+    def work() -> np.ndarray:
+        allowed = np.ones(len(snapshot), bool)
+        for name, value in vars(wanted).items():
+            if value is not None:
+                allowed &= _TESTS[name](snapshot, str(value))
+        allowed.flags.writeable = False
+        return allowed
+
+    return snapshot.cached(wanted, work)

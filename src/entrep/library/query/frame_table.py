@@ -1,0 +1,71 @@
+"""A library's frames as columns in memory, in the order of their ids."""
+
+import copy
+import json
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from entrep.core.names import name_key
+from entrep.library.query.columns import Column, appended
+from entrep.library.storage.store import LibraryStore, matrix
+from entrep.model.engine import Engine
+from entrep.model.heads.outputs import FrameVectors
+
+_FIELDS = ("region", "type", "side", "device", "date", "checked")
+
+
+def wordings_in(record: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(record[name] for name in ("description_en", "description") if name in record))
+
+
+def patient_of(record: Mapping[str, str], video: int | None) -> Hashable:
+    """A video that names no patient is still one patient's."""
+    return name_key(record["group"]) if "group" in record else video
+
+
+class FrameTable:
+    """It starts empty. Without `with_spaces` it leaves out the image and text vectors."""
+
+    def __init__(self, engine: Engine, with_spaces: bool) -> None:
+        self.revision, self.with_spaces = -1, with_spaces
+        self.ids, self.contents = np.zeros(0, np.int64), np.zeros(0, np.int64)
+        self.vectors = engine.vectors(np.zeros((0, engine.manifest.feature_width), np.float32))
+        self.columns = {name: Column() for name in (*_FIELDS, "flag", "patient", "wordings", "stated")}
+
+    def updated(self, store: LibraryStore, revision: int) -> "FrameTable":
+        """Return the table at a later revision, reading only what changed. This one stays as it is."""
+        table, last = copy.copy(self), int(self.ids.max(initial=0))
+        count = len(self.ids) + store.count(after=last)
+        table.revision, table.columns = (
+            revision,
+            {n: column.copy(count) for n, column in self.columns.items()},
+        )
+        if last and (rows := store.changed_rows(self.revision, last)):
+            table._set_columns(rows)
+        for rows in store.rows_after(last, self.with_spaces):
+            ids, contents, _, _, _, *blobs = zip(*rows, strict=True)
+            table.ids = appended(table.ids, np.array(ids, np.int64), count)
+            table.contents = appended(table.contents, np.array(contents, np.int64), count)
+            pairs = zip(table.vectors.arrays(), blobs, strict=True)
+            image, text, outputs = (appended(old, matrix(new), count) for old, new in pairs)
+            table.vectors = FrameVectors(image, text, replace(self.vectors.outputs, values=outputs))
+            table._set_columns(rows)
+        return table
+
+    def _set_columns(self, rows: list[Any]) -> None:
+        at = np.searchsorted(self.ids, [row[0] for row in rows])
+        parsed = {text: json.loads(text) for text in {row[3] for row in rows}}
+        records = [parsed[row[3]] for row in rows]
+        values = {name: [record.get(name) for record in records] for name in _FIELDS}
+        # Once a person has settled the region, the file's own side no longer counts.
+        values["side"] = [None if r.get("checked") == "region" else r.get("side") for r in records]
+        values["flag"] = [row[4] for row in rows]
+        videos = [None if row[2] is None else row[1] for row in rows]
+        values["patient"] = [*map(patient_of, records, videos)]
+        values["wordings"] = [wordings_in(record) or None for record in records]
+        values["stated"] = [*zip(*(values[n] for n in ("wordings", "region", "type", "side")), strict=True)]
+        for name, own in values.items():
+            self.columns[name].set(at, own)

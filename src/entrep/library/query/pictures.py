@@ -1,0 +1,77 @@
+"""The pictures and videos that pages show."""
+
+import threading
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from PIL import Image
+
+from entrep.core.atomic import atomic_file
+from entrep.core.errors import EntrepError, NotFound
+from entrep.imaging.decode import decode
+from entrep.imaging.encode import jpeg_bytes
+from entrep.imaging.media import open_media
+from entrep.library.storage.contents import stored_thumbnail, video_of
+from entrep.library.storage.layout import PREVIEWS
+from entrep.library.storage.originals import locate, original_picture
+from entrep.library.storage.store import LibraryStore
+from entrep.model.engine import Engine
+from entrep.model.occlusion import heat_map, occlusion_map
+
+_PREVIEW_BYTES = 2 * 2**30
+_LONGEST_SIDE = 1920
+_converting: dict[Path, threading.Lock] = defaultdict(threading.Lock)
+
+
+def _best_picture(store: LibraryStore, frame: int) -> Image.Image:
+    """Where the original is missing, which the frame's entry says, only the thumbnail is left."""
+    return original_picture(store, store.frame(frame)) or decode(
+        stored_thumbnail(store, frame), f"Frame {frame}"
+    )
+
+
+def picture(store: LibraryStore, frame: int) -> bytes:
+    image = _best_picture(store, frame)
+    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    return jpeg_bytes(image)
+
+
+def explanation(store: LibraryStore, engine: Engine, frame: int, task: str) -> bytes:
+    head, encoding = (
+        engine.heads.type if task == "type" else engine.heads.region,
+        store.encoding_of(frame, engine),
+    )
+    answer = getattr(engine.predict(Path(), encoding), task)
+    if head is None or answer is None:
+        raise EntrepError("The model gives no answer for this frame, so there is nothing to explain.")
+    image = _best_picture(store, frame)
+    return jpeg_bytes(heat_map(image, occlusion_map(engine, head, image, head.classes.index(answer))))
+
+
+def _trim(folder: Path) -> None:
+    """Keep the previews that were made last."""
+    total = 0
+    for number, path in enumerate(sorted(folder.glob("*.mp4"), key=lambda own: -own.stat().st_mtime)):
+        total += path.stat().st_size
+        if number and total > _PREVIEW_BYTES:
+            with suppress(OSError):
+                path.unlink()
+
+
+def playable(store: LibraryStore, video: int) -> Path:
+    """Return a silent copy that browsers can play, made when it is first asked for."""
+    from entrep.imaging.playback import write_playable
+
+    preview = store.folder / PREVIEWS / f"{video_of(store, video)[0]}.mp4"
+    with _converting[preview]:
+        if not preview.is_file():
+            path, missing = locate(store, video)
+            if missing:
+                raise NotFound("The original of this video is missing.")
+            with open_media(path) as media, atomic_file(preview) as partial:
+                assert media.sequence
+                write_playable(media.sequence, partial)
+                video_of(store, video)  # It may have been removed meanwhile.
+            _trim(preview.parent)
+    return preview

@@ -1,0 +1,34 @@
+"""Set each frame's stored region and side beside the model's prediction."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from entrep.library.query.columns import Column
+from entrep.library.query.frame_table import FrameTable
+from entrep.library.regions import RegionNames
+from entrep.model.heads.classifier import Classifier
+
+
+class RegionColumns:
+    """`predicted` is None for a flagged frame. `wrong_side` marks unchecked frames whose sides conflict."""
+
+    def __init__(self, table: FrameTable, head: Classifier | None, names: RegionNames) -> None:
+        columns, self.predicted = table.columns, Column()
+        self.predicted.values += head.classes if head else ()
+        answered = (columns["flag"].codes == 0) & bool(head)
+        self.predicted.codes = (1 + table.vectors.outputs.regions.argmax(axis=1)) * answered
+        self._columns = columns["region"], columns["side"], self.predicted
+        # Few of the combinations occur, so a test runs once for each of those and not for each frame.
+        self._shape = tuple(len(column.values) for column in self._columns)
+        self._codes = np.ravel_multi_index([column.codes for column in self._columns], self._shape)
+        self._used = np.flatnonzero(np.bincount(self._codes))
+        self.wrong_side = self.where(names.sides_differ) & ~columns["checked"].where("region".__eq__)
+
+    def where(self, test: Callable[[str | None, str | None, str | None], object]) -> np.ndarray:
+        """Mark frames by their stored region, their stored side and the predicted region."""
+        passes = np.zeros(self._shape, bool)
+        for code in self._used:
+            at = np.unravel_index(code, self._shape)
+            passes[at] = bool(test(*(column.values[n] for column, n in zip(self._columns, at, strict=True))))
+        return passes.ravel()[self._codes]

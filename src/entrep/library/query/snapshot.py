@@ -1,0 +1,139 @@
+"""A library's frames in memory at one moment, ready to be filtered and ranked."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from entrep.core.errors import NotFound
+from entrep.language.records import ParsedRecord
+from entrep.library.query.frame_table import FrameTable
+from entrep.library.query.region_columns import RegionColumns
+from entrep.library.regions import RegionNames
+from entrep.library.storage.index_files import IndexFiles, kinds_of
+from entrep.library.storage.store import LibraryStore, no_frame
+from entrep.model.engine import UNFAMILIAR, Engine
+from entrep.retrieval.gallery import Gallery
+from entrep.retrieval.text_pipeline import TextPipeline
+
+if TYPE_CHECKING:
+    from entrep.retrieval.ivf_index import IVFIndex
+
+T = TypeVar("T")
+_REMEMBERED = 48
+
+
+class ActiveModel(NamedTuple):
+    """The library's model with the lesson in use, and what reads words and region names for it."""
+
+    engine: Engine
+    text_pipeline: TextPipeline
+    regions: RegionNames
+
+
+class LibrarySnapshot:
+    """Rows are in the order of the frames' ids.
+
+    A `large` one holds no image or text vectors. It has an index of each, and fetches the few that it needs.
+    """
+
+    def __init__(
+        self, store: LibraryStore, model: ActiveModel, indexes: IndexFiles, previous: "LibrarySnapshot | None"
+    ) -> None:
+        """What `previous` has loaded is not read again."""
+        self.store, self._settings, self._index_files = store, store.settings(), indexes
+        self.engine, self.text_pipeline, self.regions = model
+        self.epoch, self.revision = self._settings["epoch"], self._settings["revision"]
+        table = (
+            previous._table
+            if previous is not None
+            else FrameTable(self.engine, store.count() < indexes.exact_below)
+        )
+        self._table: FrameTable = table.updated(store, self.revision)
+        self.ids, self.contents, self.large = self._table.ids, self._table.contents, not table.with_spaces
+        self.vectors, self.columns = self._table.vectors, self._table.columns
+        self._parsed: dict[Hashable, ParsedRecord] = {} if previous is None else previous._parsed
+        self._memory: dict[Hashable, Any] = {}
+        self._ready: dict[str, IVFIndex] = {}
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def row(self, frame: int) -> int:
+        row = int(np.searchsorted(self.ids, frame)) if 0 < frame < 2**63 else len(self)
+        if row == len(self) or self.ids[row] != frame:
+            raise no_frame(frame)
+        return row
+
+    @cached_property
+    def rows_by_id(self) -> np.ndarray:
+        """For ids that are known to be here. Thousands of binary searches would take milliseconds."""
+        rows = np.zeros(self.ids.max(initial=0) + 1, np.int32)
+        rows[self.ids] = np.arange(len(self))
+        return rows
+
+    def cached(self, key: Hashable, work: Callable[[], T]) -> T:
+        """Keep what takes a pass over every frame, such as a filter. The caller must not change it."""
+        memory = self._memory
+        value = memory.pop(key, memory)
+        memory[key] = value = work() if value is memory else value
+        for old in [*memory][:-_REMEMBERED]:
+            memory.pop(old, None)
+        return value
+
+    def index(self, kind: str) -> "IVFIndex":
+        if kind not in self._ready:
+            self._ready[kind] = self._index_files.holding(kind, self._settings, self.ids)
+        return self._ready[kind]
+
+    def prepare(self) -> None:
+        """Load or make the indexes that a large library's first search would wait for."""
+        for kind in kinds_of(self.engine) if self.large else ():
+            self.index(kind)
+
+    def exact(self, kind: str, rows: np.ndarray) -> np.ndarray:
+        """Return these rows' "image" or "text" vectors."""
+        if not self.large:
+            return getattr(self.vectors, kind)[rows]
+        found, vectors = self.store.vectors_of(kind, self.ids[rows])
+        if len(found) < len(rows):
+            raise NotFound("A frame was removed meanwhile. Try again.")
+        return vectors
+
+    def patches(self, row: int) -> np.ndarray:
+        return np.asarray(self.store.encoding_of(int(self.ids[row]), self.engine).patches)
+
+    @cached_property
+    def flagged(self) -> np.ndarray:
+        return self.columns["flag"].codes > 0
+
+    @cached_property
+    def legible(self) -> np.ndarray:
+        """Marks the frames that a person could read, whatever the model makes of them."""
+        return ~self.columns["flag"].where(lambda flag: flag != UNFAMILIAR)
+
+    @cached_property
+    def images(self) -> Gallery:
+        """The gallery without its records, which take time to read."""
+        return Gallery(self.vectors, self.flagged, self.patches, groups=self.columns["patient"].codes)
+
+    def _read(self, key: tuple[Any, ...] | None) -> ParsedRecord:
+        if key not in self._parsed:
+            texts, stored, kind, side = key or (None,) * 4
+            name, side = self.regions.find(stored), self.regions.side(stored) or side
+            label = self.regions.label(name) if name else None
+            self._parsed[key] = ParsedRecord.read(
+                self.text_pipeline.parser, [*(texts or ()), *filter(None, [side])], label, kind
+            )
+        return self._parsed[key]
+
+    @cached_property
+    def described(self) -> Gallery:
+        column = self.columns["stated"]
+        records = [*map(self._read, column.values[:])]
+        return Gallery(self.vectors, self.flagged, records=records, record_of=column.codes)
+
+    @cached_property
+    def region_columns(self) -> RegionColumns:
+        return RegionColumns(self._table, self.engine.heads.region, self.regions)

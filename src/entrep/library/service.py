@@ -1,0 +1,117 @@
+"""`Library` with the calls that only entrep's own app, commands and Ray jobs need. They are not public."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Self, Unpack
+
+from entrep.core.errors import EntrepError
+from entrep.core.names import normalize_text
+from entrep.core.progress import silently
+from entrep.library.feedback.lessons import Lesson
+from entrep.library.feedback.review import Prompt
+from entrep.library.ingest.encode import content_digest, encode_file
+from entrep.library.ingest.importer import Added, Importer
+from entrep.library.ingest.jobs import Job, Jobs, Order
+from entrep.library.ingest.sources import check_sources, listing_of
+from entrep.library.ingest.watch import Watch
+from entrep.library.library import Filters, Library
+from entrep.library.maintenance.check import Checked
+from entrep.library.maintenance.rebuild import Rebuilt
+from entrep.library.query import details, pictures, search
+from entrep.library.query.entries import Hit, Hits
+from entrep.library.query.filters import Filter
+from entrep.library.session import LibrarySession
+from entrep.library.storage.changes import Change, log, recent_changes, signed
+from entrep.library.storage.contents import EncodedFile, EncodedFrame, stored_thumbnail
+from entrep.library.storage.layout import OUTGOING, SHARDS, is_library
+from entrep.library.storage.store import MARK, feature_blobs
+from entrep.model.engine import Engine
+from entrep.retrieval.text_pipeline import Description
+
+# What its callers need to name. import-linter keeps them out of the rooms.
+# fmt: off
+__all__ = [
+    "OUTGOING", "SHARDS", "Added", "Change", "Checked", "EncodedFile", "EncodedFrame", "Hit", "Hits",
+    "Importer", "Job", "Jobs", "Lesson", "LibraryService", "Order", "Prompt", "Rebuilt", "check_sources",
+    "content_digest", "details", "encode_file", "feature_blobs", "is_library", "search", "signed",
+]
+# fmt: on
+
+
+class LibraryService(Library):
+    def __init__(self, session: LibrarySession) -> None:
+        super().__init__(session)
+        self.folder = session.store.folder
+
+    @classmethod
+    def of(cls, library: Library) -> Self:
+        return cls(library._session)
+
+    def trained_model(self) -> Engine:
+        return self._session.trained()
+
+    def warm_up(self) -> None:
+        """Load what the first search would otherwise wait for. That search will report any fault."""
+        with suppress(EntrepError), silently():
+            snapshot = self._session.snapshot()
+            snapshot.prepare()
+            _ = (
+                snapshot.described,
+                snapshot.engine.image_encoder,
+                snapshot.engine.encode_texts(["ear", "nose"]),
+            )
+
+    def import_jobs(self) -> Jobs:
+        return Jobs(self._session)
+
+    def watch(self, folders: Sequence[Path], patient_folders: bool, report: Callable[[Added], None]) -> None:
+        Watch(self._session, folders, patient_folders).follow(threading.Event(), report)
+
+    def importer(self, sources: list[Path], patient: str | None, by_folder: bool, restore: bool) -> Importer:
+        """As `add`, for a caller that has the files encoded elsewhere."""
+        listing = listing_of(sources, self._session.regions(), patient, by_folder)
+        return Importer(self._session, listing, restore=restore)
+
+    def overview(self) -> details.Overview:
+        return details.overview(self._session.snapshot())
+
+    def browse(self, start: int, count: int, **filters: Unpack[Filters]) -> search.Page:
+        return search.browse(self._session.snapshot(), Filter(**filters), start, count)
+
+    def similar_to(
+        self, frame: int | bytes, k: int, other_patients: bool, **filters: Unpack[Filters]
+    ) -> Hits:
+        """`frame` is a stored frame's number, or a picture's file."""
+        snapshot = self._session.snapshot()
+        query = search.image_query_of(snapshot, frame)
+        return search.search_by_image(snapshot, query, k, other_patients, Filter(**filters))
+
+    def describe_frame(self, frame: int | bytes, k: int) -> Description:
+        snapshot = self._session.snapshot()
+        return search.describe(snapshot, search.image_query_of(snapshot, frame), k)
+
+    def frame_details(self, frame: int) -> details.FrameDetails:
+        return details.frame_details(self._session.snapshot(), frame)
+
+    def video_details(self, video: int) -> details.VideoDetails:
+        return details.video_details(self._session.snapshot(), video)
+
+    def thumbnail(self, frame: int) -> bytes:
+        return stored_thumbnail(self._session.store, frame)
+
+    def picture(self, frame: int) -> bytes:
+        return pictures.picture(self._session.store, frame)
+
+    def explanation(self, frame: int, head: str) -> bytes:
+        return pictures.explanation(self._session.store, self._session.engine(), frame, head)
+
+    def playable(self, video: int) -> Path:
+        return pictures.playable(self._session.store, video)
+
+    def mark(self, subject: str, frame: int, relevant: bool | None, author: str | None) -> Change:
+        return log(self._session.store, MARK, author, {"relevant": relevant}, frame, normalize_text(subject))
+
+    def changes(self, count: int, before: int = 2**62) -> list[Change]:
+        return recent_changes(self._session.store, count, before)

@@ -1,0 +1,95 @@
+"""An open library: its database, and the model and the frames as they stand now."""
+
+import secrets
+import threading
+from contextlib import closing
+from pathlib import Path
+
+from entrep.core.atomic import atomic_folder
+from entrep.library.query.snapshot import ActiveModel, LibrarySnapshot
+from entrep.library.regions import RegionNames
+from entrep.library.storage.index_files import IndexFiles, kinds_of
+from entrep.library.storage.layout import MODELS
+from entrep.library.storage.lessons import lesson_heads
+from entrep.library.storage.store import LibraryStore
+from entrep.model.engine import Engine
+from entrep.model.manifest import MANIFEST, ONTOLOGY
+from entrep.retrieval.text_pipeline import TextPipeline
+
+
+def copy_model(engine: Engine, library: Path) -> None:
+    """The library gets its own copy, so that training again cannot strand it."""
+    with atomic_folder(library / MODELS / engine.manifest.fingerprint, lambda _: True) as partial:
+        for name in engine.manifest.files:
+            (partial / name).write_bytes(engine.content(name))
+        (partial / MANIFEST).write_text(engine.manifest.model_dump_json(indent=1), encoding="utf-8")
+
+
+def create(folder: Path, engine: Engine) -> None:
+    with atomic_folder(folder) as partial:
+        copy_model(engine, partial)
+        with closing(LibraryStore(partial)) as store, store.writing():
+            store.set("model", engine.manifest.fingerprint)
+            store.set("salt", secrets.token_hex(32))
+            for counter in ("lesson", "epoch", "revision", "rebuilds"):
+                store.set(counter, 0)
+
+
+class LibrarySession:
+    """It follows what other threads and processes do to the library, and is safe to share."""
+
+    def __init__(self, store: LibraryStore, known: Engine | None = None) -> None:
+        """`known` saves loading the library's own copy of that model."""
+        self.store, self._trained = store, known
+        self._current: tuple[str, int, ActiveModel | None] = "", 0, None
+        self._snapshot: LibrarySnapshot | None = None
+        self._indexes = IndexFiles(store)
+        self._model_lock, self._snapshot_lock = threading.RLock(), threading.Lock()
+
+    def trained(self) -> Engine:
+        """Return the model without what it learnt here."""
+        with self._model_lock:
+            fingerprint = self.store.settings()["model"]
+            if self._trained is None or self._trained.manifest.fingerprint != fingerprint:
+                self._trained = Engine(self.store.folder / MODELS / fingerprint)
+            return self._trained
+
+    def taught(self, lesson: int) -> Engine:
+        return self.trained().with_heads(lesson_heads(self.store, lesson)) if lesson else self.trained()
+
+    def _model(self) -> ActiveModel:
+        with self._model_lock, self.store.reading():
+            settings, (fingerprint, lesson, model) = self.store.settings(), self._current
+            if model is None or fingerprint != settings["model"]:
+                engine = self.taught(settings["lesson"])
+                text = TextPipeline(engine, self.store.folder / ONTOLOGY)
+                model = ActiveModel(engine, text, RegionNames(engine.manifest.labels, text.parser))
+            elif lesson != settings["lesson"]:
+                engine = self.taught(settings["lesson"])
+                model = ActiveModel(engine, model.text_pipeline.with_engine(engine), model.regions)
+            self._current = settings["model"], settings["lesson"], model
+            return model
+
+    def engine(self) -> Engine:
+        return self._model().engine
+
+    def regions(self) -> RegionNames:
+        return self._model().regions
+
+    def snapshot(self) -> LibrarySnapshot:
+        """Only what changed is loaded again, so that searching stays quick during an import."""
+        with self._snapshot_lock, self.store.reading():
+            settings, previous = self.store.settings(), self._snapshot
+            if previous is not None:
+                outgrown = not previous.large and len(previous) >= self._indexes.exact_below
+                if previous.epoch != settings["epoch"] or outgrown:
+                    previous = None
+                elif previous.revision == settings["revision"]:
+                    return previous
+            self._snapshot = None  # If loading fails halfway, the next call starts afresh.
+            self._snapshot = LibrarySnapshot(self.store, self._model(), self._indexes, previous)
+            return self._snapshot
+
+    def make_indexes(self) -> None:
+        """Do it when a library grows large, so that no search has to. Searches add later frames."""
+        self._indexes.make(kinds_of(self.engine()))

@@ -1,0 +1,1 @@
+"""A library's files and database. All of its SQL is here."""

@@ -1,0 +1,102 @@
+"""The log of what people did. Nothing is overwritten, so each change can be undone."""
+
+import getpass
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from entrep.core.database import now
+from entrep.core.errors import EntrepError, NotFound
+from entrep.core.names import normalize_text
+from entrep.language.parser import Statement
+from entrep.library.storage.store import LibraryStore
+
+MAX_AUTHOR = 100
+_WORDS = "words:"
+
+
+@dataclass(frozen=True)
+class Change:
+    """`kind` is "label", "mark", "lesson" or "removal". Times are in UTC."""
+
+    id: int
+    kind: str
+    author: str
+    at: str
+    frame: int | None
+    subject: str | None
+    details: dict[str, Any]
+    undone_by: str | None
+    undone_at: str | None
+
+
+def signed(author: str | None) -> str:
+    """Without a name, the author is the computer's user."""
+    try:
+        return normalize_text(author or "")[:MAX_AUTHOR] or getpass.getuser()
+    except (OSError, KeyError) as error:
+        raise EntrepError("Every change needs an author. Give your name.") from error
+
+
+def _select(store: LibraryStore, where: str, *values: object, limit: int = -1) -> list[Change]:
+    """The latest comes first."""
+    rows = store.rows(f"SELECT * FROM changes WHERE {where} ORDER BY id DESC LIMIT ?", *values, limit)
+    return [Change(*row[:6], json.loads(row[6]), *row[7:]) for row in rows]  # type: ignore[call-arg]
+
+
+def log(
+    store: LibraryStore,
+    kind: str,
+    author: str | None,
+    details: Mapping[str, object],
+    frame: int | None = None,
+    subject: str | None = None,
+) -> Change:
+    with store.writing():
+        if frame is not None:
+            store.frame(frame)
+        values = kind, signed(author), now(), frame, subject, json.dumps(details, ensure_ascii=False)
+        key = store.run("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, NULL)", *values)
+        return get_change(store, key)
+
+
+def subject_of(statement: Statement, store: LibraryStore) -> str:
+    """Every wording of one search has one subject. Unknown words may be a name, and are not kept."""
+    terms = ",".join("-" * term.negated + term.concept for term in statement.terms)
+    others = statement.other_words, statement.denied_words
+    return f"{_WORDS}{terms}:{store.pseudonym(repr(others)) if any(others) else ''}"
+
+
+def terms_of(subject: str) -> list[tuple[str, bool]]:
+    """Return each concept and whether it is denied, for a search that was understood in full."""
+    if not subject.startswith(_WORDS) or not subject.endswith(":"):
+        return []
+    return [(term.removeprefix("-"), term[0] == "-") for term in subject[len(_WORDS) : -1].split(",") if term]
+
+
+def marks_of(store: LibraryStore, subject: str) -> dict[int | None, bool | None]:
+    found = _select(store, "subject = ? AND undone_by IS NULL", subject)
+    return {change.frame: change.details["relevant"] for change in reversed(found)}
+
+
+def recent_changes(store: LibraryStore, count: int, before: int) -> list[Change]:
+    return _select(store, "id < ?", before, limit=count)
+
+
+def changes_of_frame(store: LibraryStore, frame: int) -> list[Change]:
+    return _select(store, "frame = ?", frame, limit=50)
+
+
+def standing_changes(store: LibraryStore, kind: str) -> list[Change]:
+    return _select(store, "kind = ? AND undone_by IS NULL", kind)
+
+
+def get_change(store: LibraryStore, key: int) -> Change:
+    for change in _select(store, "id = ?", key):
+        return change
+    raise NotFound(f"The library has no change {key}.")
+
+
+def set_undone(store: LibraryStore, key: int, author: str | None) -> None:
+    store.run("UPDATE changes SET undone_by = ?, undone_at = ? WHERE id = ?", signed(author), now(), key)

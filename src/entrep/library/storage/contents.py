@@ -1,0 +1,73 @@
+"""Contents: each distinct file, by its digest, with the frames that were made of it."""
+
+import json
+from dataclasses import dataclass, field
+
+from entrep.core.errors import NotFound
+from entrep.library.storage.store import TAGS, Facts, Frame, LibraryStore, feature_blobs, no_frame
+from entrep.model.engine import Engine, FrameFeatures
+
+
+@dataclass(frozen=True)
+class EncodedFrame:
+    encoding: FrameFeatures
+    thumbnail: bytes
+    time: float | None = None
+    spans: list[tuple[float, float]] | None = None
+
+
+@dataclass(frozen=True)
+class EncodedFile:
+    """`damaged` says that parts of a video could not be decoded."""
+
+    frames: list[EncodedFrame]
+    tags: Facts = field(default_factory=dict)
+    duration: float | None = None
+    damaged: bool = False
+
+
+def content_id(store: LibraryStore, digest: str) -> int | None:
+    return store.value("SELECT id FROM contents WHERE digest = ?", digest)
+
+
+def was_removed(store: LibraryStore, digest: str) -> bool:
+    return bool(store.value("SELECT 1 FROM removed WHERE digest = ?", digest))
+
+
+def insert_content(store: LibraryStore, engine: Engine, digest: str, file: EncodedFile) -> int:
+    store.run("DELETE FROM removed WHERE digest = ?", digest)
+    content = store.run("INSERT INTO contents (digest, duration) VALUES (?, ?)", digest, file.duration)
+    for frame in file.frames:
+        values = content, frame.time, frame.spans and json.dumps(frame.spans)
+        key = store.run("INSERT INTO frames (content, time, spans) VALUES (?, ?, ?)", *values)
+        store.run("INSERT INTO features VALUES (?, ?, ?)", key, *feature_blobs(frame.encoding))
+        store.run("INSERT INTO thumbnails VALUES (?, ?)", key, frame.thumbnail)
+        store.write_vectors(engine, [key], frame.encoding.features[None], [frame.encoding.flag])
+    store.import_facts(content, {TAGS: file.tags})
+    return content
+
+
+def delete_frame(store: LibraryStore, frame: Frame) -> None:
+    """A content goes with its last frame, and its digest is remembered as removed."""
+    emptied = "id = ? AND NOT EXISTS (SELECT 1 FROM frames WHERE content = contents.id)"
+    store.run("DELETE FROM frames WHERE id = ?", frame.id)
+    store.run(f"INSERT OR IGNORE INTO removed SELECT digest FROM contents WHERE {emptied}", frame.content)
+    store.run(f"DELETE FROM contents WHERE {emptied}", frame.content)
+
+
+def stored_thumbnail(store: LibraryStore, frame: int) -> bytes:
+    """It is empty where a damaged library has lost it."""
+    for (jpeg,) in store.rows(
+        "SELECT jpeg FROM frames LEFT JOIN thumbnails ON frame = id WHERE id = ?", frame
+    ):
+        return bytes(jpeg or b"")
+    raise no_frame(frame)
+
+
+def video_of(store: LibraryStore, video: int) -> tuple[str, float]:
+    """Return its digest and its duration."""
+    for row in store.rows(
+        "SELECT digest, duration FROM contents WHERE id = ? AND duration IS NOT NULL", video
+    ):
+        return row[0], row[1]
+    raise NotFound(f"The library has no video {video}.")

@@ -1,0 +1,111 @@
+"""A large library's vector indexes. They follow SQLite, and a lost one is simply made again."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from entrep.core.atomic import atomic_file
+from entrep.core.errors import EntrepError
+from entrep.core.progress import note, track
+from entrep.library.storage.layout import INDEXES
+from entrep.library.storage.store import LibraryStore
+from entrep.model.engine import Engine
+
+if TYPE_CHECKING:
+    from entrep.retrieval.ivf_index import IVFIndex
+
+# Below this many frames an exact search is as quick. See docs/performance.md.
+EXACT_BELOW = 30_000
+_FRAMES_AT_ONCE = 4096
+_UNSAVED_SHARE = 0.02
+
+
+def kinds_of(engine: Engine) -> tuple[str, ...]:
+    return ("image", "text") if engine.heads.text else ("image",)
+
+
+class IndexFiles:
+    """One for each kind of vector, "image" and "text"."""
+
+    def __init__(self, store: LibraryStore) -> None:
+        self._store, self._folder, self._lock = store, store.folder / INDEXES, threading.Lock()
+        self.exact_below = EXACT_BELOW
+        self._open: dict[str, tuple[Path, IVFIndex]] = {}
+        self._unsaved: dict[Path, int] = {}
+
+    def _path(self, kind: str, settings: Mapping[str, Any]) -> Path:
+        """The name changes whenever all such vectors do."""
+        made_by = settings["model"], settings["rebuilds"], *[settings["lesson"]] * (kind == "text")
+        return self._folder / f"{'-'.join(map(str, (kind, *made_by)))}.faiss"
+
+    def make(self, kinds: Sequence[str]) -> None:
+        """Make a large library's first indexes. One is held at a time, so that an import stays small."""
+        if not any(self._folder.glob("*.faiss")) and self._store.count() >= self.exact_below:
+            with self._store.reading():
+                settings, ids = self._store.settings(), self._store.ids()
+                for kind in kinds:
+                    self.holding(kind, settings, ids)
+                    with self._lock:
+                        self._open.pop(kind, None)
+
+    def _start(self, path: Path, kind: str, ids: np.ndarray) -> "IVFIndex":
+        from entrep.retrieval.ivf_index import IVFIndex, list_count, sample_size
+
+        with suppress(OSError, RuntimeError):
+            # Cells that were made for a far smaller library would each be too full to read quickly.
+            if 3 * (index := IVFIndex.read(path)).lists > list_count(len(ids)):
+                return index
+        note(f"Making the {kind} index for {len(ids):,} frames. This happens once.")
+        sample = np.sort(np.random.default_rng(0).choice(ids, sample_size(len(ids)), replace=False))
+        return IVFIndex.trained(self._store.vectors_of(kind, sample)[1], len(ids))
+
+    def _save(self, path: Path, index: "IVFIndex") -> None:
+        with atomic_file(path) as partial:
+            index.write(partial)
+        for other in self._folder.glob(f"{path.name.partition('-')[0]}-*.faiss"):
+            if other != path:
+                other.unlink(missing_ok=True)
+        self._unsaved[path] = 0
+
+    def holding(self, kind: str, settings: Mapping[str, Any], ids: np.ndarray) -> "IVFIndex":
+        """Return the index with these frames in it. `settings` are the library's, from the same moment."""
+        path = self._path(kind, settings)
+        with self._lock:
+            if kind not in self._open or self._open[kind][0] != path:
+                self._open.pop(kind, None)
+                self._open[kind] = path, self._start(path, kind, ids)
+            index = self._open[kind][1]
+            held = index.ids()
+            new, gone = ids[~np.isin(ids, held, kind="table")], held[~np.isin(held, ids, kind="table")]
+            # A caller may hold an older list of frames, so only the database can say what is gone.
+            gone = np.setdiff1d(gone, self._store.vectors_of(kind, gone)[0])
+            if len(gone):
+                index.remove(gone)
+            parts = np.array_split(new, -(-len(new) // _FRAMES_AT_ONCE)) if len(new) else []
+            for part in track(parts, len(parts), f"Filling the {kind} index"):
+                if len((found := self._store.vectors_of(kind, part))[0]):
+                    index.add(*found)
+            self._unsaved[path] = self._unsaved.get(path, 0) + len(new)
+            if len(gone) or self._unsaved[path] > _UNSAVED_SHARE * len(ids):
+                # A full disk must not stop searching; the next start adds them again.
+                with suppress(EntrepError):
+                    self._save(path, index)
+            return index
+
+
+def forget(store: LibraryStore) -> None:
+    """Take removed frames out of the files. One that cannot be rewritten is deleted."""
+    for path in (store.folder / INDEXES).glob("*"):
+        from entrep.retrieval.ivf_index import IVFIndex
+
+        try:
+            index = IVFIndex.read(path)
+            index.remove(np.setdiff1d(index.ids(), store.ids()))
+            with atomic_file(path) as partial:
+                index.write(partial)
+        except (OSError, RuntimeError, EntrepError):
+            path.unlink(missing_ok=True)

@@ -1,0 +1,128 @@
+"""Where a library's files are. It points at the user's own, and keeps a copy only of what was uploaded."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from os import fsdecode, fsencode
+from pathlib import Path
+
+from PIL import Image
+
+from entrep.core.atomic import atomic_file
+from entrep.core.errors import UnreadableFile
+from entrep.core.files import file_digest, prefix_of, read_parts, version_of
+from entrep.core.names import name_key
+from entrep.imaging.media import MAX_VIDEO_BYTES, open_media, read_picture
+from entrep.library.storage.layout import UPLOADS
+from entrep.library.storage.store import Frame, LibraryStore
+
+_COPY = "copy"
+_FILES_AT_ONCE = 512
+
+# A file's version, the token of what was said about it, and its content.
+Seen = tuple[str, str, int]
+
+
+@lru_cache(maxsize=65_536)
+def _digest(place: Path, _version: str) -> str:
+    """Remembered, since each of a long video's frames would read it all again."""
+    return file_digest(place)
+
+
+def _holds(store: LibraryStore, path: bytes, version: str, content: int) -> bool:
+    """A file that was only touched, or restored from a backup, still holds its content."""
+    place = store.folder / fsdecode(path)
+    with suppress(UnreadableFile):
+        if version in (current := version_of(place), _COPY):
+            return True
+        return _digest(place, current) == store.digest(content)
+    return False
+
+
+def locate(store: LibraryStore, content: int) -> tuple[Path, bool]:
+    """Return a place where the content still is, or else where it was, and whether it is missing."""
+    query = "SELECT path, version, missing FROM files WHERE content = ? ORDER BY missing, path"
+    files = store.rows(query, content)
+    live = (path for path, version, _ in files if _holds(store, path, version, content))
+    path = next(live, None)
+    return store.folder / fsdecode(path or (files[0][0] if files else b"")), path is None
+
+
+def original_picture(store: LibraryStore, frame: Frame) -> Image.Image | None:
+    path, missing = locate(store, frame.content)
+    with suppress(UnreadableFile):
+        return None if missing else read_picture(path, frame.time)
+    return None
+
+
+def seen_before(store: LibraryStore, folder: Path, names: Sequence[str]) -> Iterator[Seen | None]:
+    """Give what the library knows of each of these files."""
+    start = prefix_of(folder)
+    for at in range(0, len(names), _FILES_AT_ONCE):
+        paths = [fsencode(start + name) for name in names[at : at + _FILES_AT_ONCE]]
+        query = f"SELECT path, version, said, content FROM files WHERE path IN ({','.join('?' * len(paths))})"
+        found = {row[0]: row[1:] for row in store.rows(f"{query} AND NOT missing", *paths)}
+        yield from map(found.get, paths)
+
+
+def note_file(store: LibraryStore, place: Path, content: int, name: str, version: str, said: str) -> None:
+    """What this path held before is now missing there. Places that the content has left are forgotten."""
+    path = fsencode(place)
+    with store.writing() as db:
+        db.execute("UPDATE files SET missing = 1 WHERE path = ?", (path,))
+        others = "SELECT path, version FROM files WHERE content = ? AND path != ? ORDER BY rowid LIMIT 8"
+        for other, its_version in store.rows(others, content, path):
+            if not _holds(store, other, its_version, content):
+                db.execute("DELETE FROM files WHERE path = ? AND content = ?", (other, content))
+        row = path, content, name_key(name), version if place.is_absolute() else _COPY, said
+        db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, 0)", row)
+
+
+def _paths_under(store: LibraryStore, root: Path) -> Iterator[str]:
+    below = fsencode(prefix_of(root))
+    query = "SELECT path FROM files WHERE NOT missing AND (path = ? OR path > ? AND path < ?)"
+    with store.reading() as db:
+        rows = db.execute(query, (fsencode(root), below, below[:-1] + bytes([below[-1] + 1])))
+        yield from (fsdecode(path) for (path,) in rows)
+
+
+def mark_missing(store: LibraryStore, roots: Iterable[Path], is_listed: Callable[[str], bool]) -> None:
+    """Mark the files that lay under these roots, and are no longer listed there."""
+    gone = [(fsencode(path),) for root in roots for path in _paths_under(store, root) if not is_listed(path)]
+    if gone:
+        with store.writing() as db:
+            db.executemany("UPDATE files SET missing = 1 WHERE path = ?", gone)
+
+
+def file_names(store: LibraryStore, content: int | None = None) -> list[tuple[str, int]]:
+    """Return the name and the content of every file, or of one content's."""
+    if content is None:
+        return store.rows("SELECT name, content FROM files")
+    return store.rows("SELECT name, content FROM files WHERE content = ?", content)
+
+
+def look_for_files(store: LibraryStore) -> None:
+    """Mark each file as there or missing, wherever it lies."""
+    for rows in store.batches("SELECT rowid, path, version, content, missing FROM files WHERE rowid >"):
+        found = [(not _holds(store, *row[1:4]), row) for row in rows]
+        if changed := [(missing, row[0]) for missing, row in found if missing != row[4]]:
+            with store.writing() as db:
+                db.executemany("UPDATE files SET missing = ? WHERE rowid = ?", changed)
+
+
+def missing_frames(store: LibraryStore) -> int:
+    there = "SELECT 1 FROM files WHERE files.content = frames.content AND NOT missing"
+    return int(store.value(f"SELECT count(*) FROM frames WHERE NOT EXISTS ({there})"))
+
+
+def keep_copy(store: LibraryStore, path: Path, digest: str) -> Path:
+    """Copy an upload into the library, and return its place there. A DICOM file loses its tags."""
+    with open_media(path) as media:
+        suffix = ".dcm" if media.dicom else path.suffix.lower()[:8]
+        place = Path(UPLOADS, digest[:2], digest + suffix)
+        with atomic_file(store.folder / place) as partial, partial.open("wb") as copy:
+            if media.dicom:
+                media.dicom.write_pictures_only(copy)
+            else:
+                copy.writelines(read_parts(path, MAX_VIDEO_BYTES))
+    return place

@@ -1,0 +1,197 @@
+"""A library's database: settings, frames, and their records."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from entrep.core.database import Database
+from entrep.core.errors import NotFound
+from entrep.library.storage.layout import DATABASE
+from entrep.library.storage.schema import MIGRATIONS
+from entrep.model.engine import Engine, FrameFeatures
+
+# Where a fact came from, the least trusted first. A person's label is above them all.
+NAME, TAGS, TABLE, PERSON = "name", "tags", "table", "person"
+LABEL, MARK, LESSON, REMOVAL = "label", "mark", "lesson", "removal"
+_FRAMES_AT_ONCE = 2048
+_ROW, _WITH_VECTORS = "id, content, time, record, flag", "FROM frames JOIN vectors ON frame = id WHERE"
+
+Facts = dict[str, str]
+Said = Mapping[str, Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`time` and `spans` are None for a still."""
+
+    id: int
+    content: int
+    digest: str
+    time: float | None
+    spans: list[tuple[float, float]] | None
+    record: Facts
+
+
+def blob(vector: np.ndarray) -> bytes:
+    return vector.astype("<f4").tobytes()
+
+
+def matrix(blobs: Sequence[bytes]) -> np.ndarray:
+    return np.frombuffer(b"".join(blobs), "<f4").reshape(len(blobs), len(blobs[0]) // 4 if blobs else 0)
+
+
+def feature_blobs(encoding: FrameFeatures) -> tuple[bytes, bytes | None]:
+    return blob(encoding.features), None if encoding.patches is None else encoding.patches.tobytes()
+
+
+def no_frame(frame: int) -> NotFound:
+    return NotFound(f"The library has no frame {frame}.")
+
+
+class LibraryStore(Database):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder / DATABASE, MIGRATIONS)
+        self.folder = self.path.parent
+
+    def settings(self) -> dict[str, Any]:
+        return dict(self.rows("SELECT name, value FROM settings"))
+
+    def set(self, name: str, value: str | int) -> None:
+        self.run("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
+
+    def advance(self, counter: str) -> int:
+        """Raise "revision" after changing some frames, and "epoch" after removing any or changing all."""
+        with self.writing():
+            query = "UPDATE settings SET value = value + 1 WHERE name = ? RETURNING value"
+            return int(self.value(query, counter))
+
+    @cached_property
+    def _salt(self) -> bytes:
+        return bytes.fromhex(self.settings()["salt"])
+
+    def pseudonym(self, text: str) -> str:
+        """Return a token that is always the same in this library, and means nothing outside it."""
+        return hashlib.blake2b(text.encode(errors="replace"), key=self._salt, digest_size=8).hexdigest()
+
+    def count(self, after: int = 0) -> int:
+        return int(self.value("SELECT count(*) FROM frames" + f" WHERE id > {after:d}" * bool(after)))
+
+    def ids(self) -> np.ndarray:
+        with self.reading() as db:
+            return np.fromiter((row[0] for row in db.execute("SELECT id FROM frames ORDER BY id")), np.int64)
+
+    def _frames(self, where: str, *values: object) -> list[Frame]:
+        rows = self.rows(
+            "SELECT frames.id, content, digest, time, spans, record FROM frames"
+            f" JOIN contents ON contents.id = content WHERE {where} ORDER BY frames.id",
+            *values,
+        )
+        return [Frame(*row[:4], row[4] and json.loads(row[4]), json.loads(row[5])) for row in rows]  # type: ignore[call-arg]
+
+    def frame(self, frame: int) -> Frame:
+        if not (found := self._frames("frames.id = ?", frame)):
+            raise no_frame(frame)
+        return found[0]
+
+    def still(self, digest: str) -> Frame | None:
+        return next(iter(self._frames("digest = ? AND time IS NULL", digest)), None)
+
+    def digest(self, content: int) -> str:
+        return self.value("SELECT digest FROM contents WHERE id = ?", content)
+
+    def changed_rows(self, revision: int, last: int) -> list[Any]:
+        """Return id, content, time, record and flag of the frames up to `last` that changed since then."""
+        return self.rows(f"SELECT {_ROW} {_WITH_VECTORS} revision > ? AND +id <= ?", revision, last)
+
+    def rows_after(self, last: int, with_spaces: bool) -> Iterator[list[Any]]:
+        """As `changed_rows`, for later frames, in batches and with their three vector blobs."""
+        spaces = "image, text" if with_spaces else "x'', x''"
+        return self.batches(f"SELECT {_ROW}, {spaces}, evidence {_WITH_VECTORS} id >", last)
+
+    def encoding_of(self, frame: int, engine: Engine) -> FrameFeatures:
+        query = "SELECT features, patches, flag FROM features JOIN vectors USING (frame) WHERE frame = ?"
+        for features, patches, flag in self.rows(query, frame):
+            head = engine.heads.patches
+            grid = np.frombuffer(patches, np.int8).reshape(-1, len(head.bias)) if patches and head else None
+            return FrameFeatures("", np.frombuffer(features, "<f4"), flag, grid)
+        raise no_frame(frame)
+
+    def features(self, frames: Iterable[int]) -> np.ndarray:
+        query = "SELECT features FROM features WHERE frame = ?"
+        blobs = [self.value(query, frame) for frame in frames]
+        if None in blobs:
+            raise NotFound("A frame was removed meanwhile. Try again.")
+        return matrix(blobs)
+
+    def vectors_of(self, kind: str, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return those of the frames that still exist, and their "image" or "text" vectors."""
+        query = f"SELECT frame, {kind} FROM json_each(?) JOIN vectors ON frame = value ORDER BY key"
+        rows = self.rows(query, json.dumps(frames.tolist()))
+        return np.array([row[0] for row in rows], np.int64), matrix([row[1] for row in rows])
+
+    def batches(self, query: str, last: int = 0) -> Iterator[list[Any]]:
+        """Page through a query that ends in a comparison of its first column, such as `WHERE frame >`."""
+        while rows := self.rows(f"{query} ? ORDER BY 1 LIMIT {_FRAMES_AT_ONCE}", last):
+            yield rows
+            last = rows[-1][0]
+
+    def write_vectors(
+        self, engine: Engine, frames: Sequence[int], features: np.ndarray, flags: Sequence[str | None]
+    ) -> None:
+        vectors = engine.vectors(features)
+        rows = [
+            (frame, engine.flag(features[n], flags[n]), *map(blob, vectors.row(n).arrays()))
+            for n, frame in enumerate(frames)
+        ]
+        with self.writing() as db:
+            db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?, ?, ?)", rows)
+
+    def answer_again(self, engine: Engine) -> None:
+        """Give every frame these heads' vectors."""
+        query = "SELECT frame, features, flag FROM features LEFT JOIN vectors USING (frame) WHERE frame >"
+        with self.writing():
+            for rows in self.batches(query):
+                frames, features, flags = zip(*rows, strict=True)
+                self.write_vectors(engine, frames, matrix(features), flags)
+            self.advance("epoch")
+
+    def sourced(self, frame: int) -> dict[str, tuple[str, str]]:
+        """Return each fact that stands, with its source. A person's empty value takes a fact away."""
+        order = (NAME, TAGS, TABLE)
+        facts = self.rows("SELECT name, value, source FROM facts WHERE frame = ?", frame)
+        found = {
+            name: (value, source) for name, value, source in sorted(facts, key=lambda f: order.index(f[2]))
+        }
+        labels = "SELECT details FROM changes WHERE frame = ? AND kind = ? AND undone_by IS NULL ORDER BY id"
+        for (details,) in self.rows(labels, frame, LABEL):
+            found |= {name: (value, PERSON) for name, value in json.loads(details).items()}
+        return found
+
+    def record_of(self, frame: int) -> str:
+        """`checked` is "region" where a person settled that, and "other" where they gave something else."""
+        facts = self.sourced(frame)
+        record = {name: value for name, (value, _) in facts.items() if value}
+        if own := [name for name, (_, source) in facts.items() if source == PERSON]:
+            record["checked"] = "region" if "region" in own else "other"
+        return json.dumps(record, ensure_ascii=False, sort_keys=True)
+
+    def refresh(self, frames: Iterable[int]) -> None:
+        """Call after changing these frames' facts or labels."""
+        with self.writing() as db:
+            revision = self.advance("revision")
+            rows = [(self.record_of(frame), revision, frame) for frame in frames]
+            db.executemany("UPDATE frames SET record = ?, revision = ? WHERE id = ?", rows)
+
+    def import_facts(self, content: int, said: Said) -> list[int]:
+        """Give the facts to each frame of a file, and return those. One that is no longer given is kept."""
+        frames = [frame for (frame,) in self.rows("SELECT id FROM frames WHERE content = ?", content)]
+        rows = [(f, source, *fact) for f in frames for source, own in said.items() for fact in own.items()]
+        with self.writing() as db:
+            db.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?)", rows)
+        return frames

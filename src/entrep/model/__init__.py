@@ -1,0 +1,1 @@
+"""Apply a model folder: its manifest, its ONNX encoders and its heads."""

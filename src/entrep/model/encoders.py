@@ -1,0 +1,78 @@
+"""Run the ONNX encoders.
+
+Each call takes one frame or one text on one thread, and callers run a call on each core. That is
+faster than threads inside a call, and int8 scales, which follow the input, never mix two frames.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from entrep.imaging.field_of_view import Box
+from entrep.imaging.preprocess import Preprocess
+from entrep.model.heads.linear import l2_normalize
+from entrep.model.tokenizer import Tokenizer
+
+
+def providers() -> list[str]:
+    """CUDA goes first where onnxruntime-gpu is installed. No other provider is taken: some call a cloud."""
+    import onnxruntime
+
+    installed = onnxruntime.get_available_providers()
+    return [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in installed]
+
+
+class Graph:
+    def __init__(self, content: bytes) -> None:
+        import onnxruntime  # Here, so that a command that encodes nothing starts sooner.
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        # Reusing freed buffers stays in the CPU's cache; one planned block for the whole graph does not.
+        options.enable_mem_pattern = False
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(content, options, providers=providers())
+        self._input = self._session.get_inputs()[0].name
+
+    @property
+    def patch_shape(self) -> tuple[int, ...] | None:
+        """An image graph may have a second output, of patches × values."""
+        return next((tuple(output.shape[1:]) for output in self._session.get_outputs()[1:]), None)
+
+    def outputs(self, item: np.ndarray) -> list[np.ndarray]:
+        return [batch[0] for batch in self._session.run(None, {self._input: item[None]})]
+
+    def __call__(self, item: np.ndarray) -> np.ndarray:
+        return self.outputs(item)[0]
+
+
+class ImageEncoder:
+    """One or more graphs, whose features are joined end to end."""
+
+    def __init__(self, members: Sequence[tuple[bytes, Preprocess]]) -> None:
+        graphs = {content: Graph(content) for content in {content for content, _ in members}}
+        self._members = [(graphs[content], preprocess) for content, preprocess in members]
+
+    def read(self, image: Image.Image, box: Box | None = None) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Return the features, and the first graph's other outputs."""
+        outputs = [graph.outputs(preprocess(image, box)) for graph, preprocess in self._members]
+        return np.concatenate([own[0] for own in outputs]), outputs[0][1:]
+
+    def __call__(self, image: Image.Image, box: Box | None = None) -> np.ndarray:
+        return self.read(image, box)[0]
+
+
+class TextEncoder:
+    def __init__(self, graph: bytes, tokenizer: bytes) -> None:
+        self._graph, self._tokenize = Graph(graph), Tokenizer(tokenizer, lazy=True)
+
+    def __call__(self, text: str) -> np.ndarray:
+        return l2_normalize(self._graph(self._tokenize(text)))
+
+
+def quantise_patches(patches: np.ndarray) -> np.ndarray:
+    """Return a byte a value. Only each patch's direction is kept."""
+    peaks = np.abs(patches).max(axis=-1, keepdims=True).clip(1e-12)
+    return np.round(127 * patches / peaks).astype(np.int8)

@@ -1,0 +1,51 @@
+"""The chance that a frame shows a concept, from its region and from heads that hold within a region."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from entrep.model.heads.outputs import HeadOutputs
+
+# Any other rule is a position among the chances that follow the regions'.
+ALWAYS, NEVER, UNSEEN = -1, -2, -3
+# The assumed probability that a report names a finding that the frame shows. Reports alone cannot tell it.
+MENTIONED = 0.8
+
+
+@dataclass(frozen=True)
+class Concepts:
+    """`rules` gives each concept a rule for each region."""
+
+    regions: int = 1
+    rules: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    calibrated: bool = False
+
+    def rule(self, concept: str) -> np.ndarray:
+        return np.array(self.rules.get(concept, [UNSEEN] * self.regions))
+
+    def seen(self, concept: str) -> np.ndarray:
+        """Mark the regions in which the concept can be recognised."""
+        return self.rule(concept) >= ALWAYS
+
+    def given_region(self, outputs: HeadOutputs, concept: str) -> np.ndarray:
+        """Return the concept's probability in each region."""
+        rule = self.rule(concept)
+        probabilities = np.full(outputs.regions.shape, rule == ALWAYS, np.float32)
+        probabilities[..., rule >= 0] = outputs.conditional[..., rule[rule >= 0]]
+        return probabilities
+
+    def over_regions(self, outputs: HeadOutputs, given_region: np.ndarray) -> np.ndarray:
+        return (outputs.regions * given_region).sum(axis=-1)
+
+    def probability(self, outputs: HeadOutputs, concept: str) -> np.ndarray:
+        return self.over_regions(outputs, self.given_region(outputs, concept))
+
+    def learnt(self, outputs: HeadOutputs) -> np.ndarray:
+        """Return the chance of each thing that was learnt, counted once however many concepts share it."""
+        holds = np.zeros((self.regions, outputs.conditional.shape[-1]), np.float32)
+        for rule in self.rules.values():
+            for region, position in enumerate(rule):
+                if position >= 0:
+                    holds[region, position] = 1
+        return np.einsum("...r,rc->...c", outputs.regions, holds) * outputs.conditional

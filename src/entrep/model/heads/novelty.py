@@ -1,0 +1,25 @@
+"""Tell a picture that is unlike every training frame. No foreign picture is needed to fit this."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from entrep.model.heads.linear import Linear
+
+
+@dataclass(frozen=True)
+class Novelty:
+    """The squared distance of standardised features from the subspace that training frames lie near."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+    directions: np.ndarray
+    limit: np.ndarray
+
+    def distance(self, features: np.ndarray) -> np.ndarray:
+        x = (features[..., : len(self.mean)] - self.mean) / self.scale
+        along = Linear(self.directions, np.zeros(1, np.float32))(x)
+        return ((x**2).sum(axis=-1) - (along**2).sum(axis=-1)) / len(self.mean)
+
+    def is_unfamiliar(self, features: np.ndarray) -> bool:
+        return bool(self.distance(features) > self.limit[0])

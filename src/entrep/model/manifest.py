@@ -1,0 +1,107 @@
+"""`manifest.json`: what a model folder holds, and how it was made."""
+
+import json
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints
+
+from entrep.core.atomic import atomic_folder
+from entrep.core.errors import EntrepError, first_line
+from entrep.core.files import digest_of
+from entrep.core.labels import LabelSet
+from entrep.core.settings import StrictModel, parse_document
+from entrep.core.textfiles import read_text
+from entrep.imaging.preprocess import Preprocess
+
+FORMAT = 1
+KIND = "entrep-model"
+MANIFEST = "manifest.json"
+HEADS = "heads.safetensors"
+TEXT_ENCODER = "text.onnx"
+TOKENIZER = "tokenizer.json"
+ONTOLOGY = "ontology.toml"
+
+FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
+
+
+class Origin(StrictModel):
+    """The pretrained weights, and the int8 graph's mean cosine with them on the calibration inputs."""
+
+    name: str
+    licence: str | None
+    int8_cosine: float
+
+
+class ImageEncoderInfo(StrictModel):
+    file: FileName
+    width: int
+    preprocess: Preprocess
+    origin: Origin
+
+
+class Manifest(StrictModel):
+    kind: str = KIND
+    format: int = FORMAT
+    written_by: str
+    labels: LabelSet
+    image_encoders: tuple[ImageEncoderInfo, ...] = Field(min_length=1)
+    text_encoder: Origin | None
+    files: dict[FileName, str]
+    recipe: dict[str, Any]
+    frames: int
+    synthetic: bool
+    validation: dict[str, dict[str, float]]
+
+    @property
+    def feature_width(self) -> int:
+        return sum(info.width for info in self.image_encoders)
+
+    @property
+    def is_lightweight(self) -> bool:
+        """Is the encoder so quick, as a distilled one is, that Python's lock holds its threads up?"""
+        return "teacher" in self.recipe
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of everything that decides a frame's vectors."""
+        # Settings at their default are left out, so that a new setting keeps old fingerprints.
+        settings = [info.preprocess.model_dump(exclude_defaults=True) for info in self.image_encoders]
+        return digest_of(json.dumps([self.files, settings], sort_keys=True).encode())[:16]
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not folder.exists():
+        raise EntrepError(f"{folder}: no such model folder. Make one with `entrep train`.")
+    if not path.is_file():
+        raise EntrepError(f"{folder}: not a model folder, since it has no {MANIFEST}")
+    try:
+        document = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise EntrepError(f"{path}: damaged ({first_line(error)})") from error
+    if not isinstance(document, dict) or document.get("kind") != KIND:
+        raise EntrepError(f"{path}: not the manifest of an entrep model")
+    return parse_document(Manifest, document, path)
+
+
+def holds_only_a_model(folder: Path) -> bool:
+    """May training replace this folder? Not if the user has put anything else in it."""
+    try:
+        own = {MANIFEST, ".DS_Store", *read_manifest(folder).files}
+    except EntrepError:
+        return False
+    return all(path.name in own for path in folder.iterdir())
+
+
+def write_model(folder: Path, files: Mapping[str, bytes], **fields: Any) -> None:
+    """Write a model folder. `fields` are the manifest's, apart from the writer and the files' hashes."""
+    hashes = {name: digest_of(content) for name, content in files.items()}
+    manifest = Manifest.model_validate(
+        fields | {"written_by": f"entrep {version('entrep')}", "files": hashes}
+    )
+    with atomic_folder(folder, holds_only_a_model) as partial:
+        for name, content in {**files, MANIFEST: manifest.model_dump_json(indent=1).encode()}.items():
+            (partial / name).write_bytes(content)

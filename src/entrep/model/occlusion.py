@@ -1,0 +1,64 @@
+"""Show where a model looked, by hiding each part of the frame in turn.
+
+This needs no gradients, so it works for every model, ensembles too, in an install without torch.
+"""
+
+from itertools import product
+
+import numpy as np
+from PIL import Image, ImageFilter, ImageOps
+
+from entrep.core.parallel import map_in_order
+from entrep.core.progress import track
+from entrep.imaging.field_of_view import field_of_view
+from entrep.model.engine import Engine
+from entrep.model.heads.classifier import Classifier
+
+_CELLS, _REACH = 8, 2.2
+_WORKING_SIDE = 256
+_SIDE = 448
+
+
+def occlusion_map(engine: Engine, head: Classifier, image: Image.Image, answer: int) -> np.ndarray:
+    """Return, for each cell of the field of view, how far hiding it lowers the answer's log-odds."""
+    view = field_of_view(image)
+    image = image.resize((_WORKING_SIDE,) * 2, Image.Resampling.BICUBIC, box=view)
+    whole = (0, 0, _WORKING_SIDE, _WORKING_SIDE)
+    # A blur with soft edges hides detail without drawing a patch that could pass for a lesion.
+    veil = image.filter(ImageFilter.GaussianBlur(_WORKING_SIDE / 5))
+    along = (np.arange(_WORKING_SIDE) + 0.5) * _CELLS / _WORKING_SIDE
+
+    def log_odds(cell: tuple[int, ...]) -> float:
+        distance = np.hypot(along[:, None] - cell[0] - 0.5, along - cell[1] - 0.5)
+        mask = Image.fromarray((255 * np.clip(_REACH - distance, 0, 1)).astype(np.uint8))
+        logs = head.log_probabilities(engine.image_encoder(Image.composite(veil, image, mask), whole))
+        return float(logs[answer] - np.logaddexp.reduce(np.delete(logs, answer)))
+
+    cells = list(product(range(_CELLS), repeat=2))
+    odds = np.array([*track(map_in_order(log_odds, cells), len(cells), "Explaining")])
+    # Hiding anything moves the answer a little, so each cell is set against the typical one.
+    return (np.median(odds) - odds).reshape(_CELLS, _CELLS)
+
+
+def _view(image: Image.Image) -> Image.Image:
+    left, top, right, bottom = box = field_of_view(image)
+    scale = _SIDE / max(right - left, bottom - top)
+    size = max(1, round((right - left) * scale)), max(1, round((bottom - top) * scale))
+    return image.resize(size, Image.Resampling.BICUBIC, box=box)
+
+
+def heat_map(image: Image.Image, cells: np.ndarray) -> Image.Image:
+    """Return the field of view in grey, glowing where the evidence is."""
+    grey = ImageOps.grayscale(_view(image)).convert("RGB")
+    heat = (170 * cells.clip(0) / max(float(cells.max()), 1e-6)).astype(np.uint8)
+    mask = Image.fromarray(heat).resize(grey.size, Image.Resampling.BICUBIC)
+    return Image.composite(Image.new("RGB", grey.size, "#ffd400"), grey, mask)
+
+
+def side_by_side(image: Image.Image, cells: np.ndarray) -> Image.Image:
+    """Return the field of view, with its glowing copy beside it."""
+    view = _view(image)
+    both = Image.new("RGB", (2 * view.width, view.height))
+    both.paste(view)
+    both.paste(heat_map(image, cells), (view.width, 0))
+    return both

@@ -1,0 +1,1 @@
+"""All that ranks. A library and an evaluation call the same functions."""

@@ -1,1 +1,0 @@
-"""Run a model folder."""

@@ -1,1 +1,0 @@
-"""Order, gate and fuse, on plain arrays."""

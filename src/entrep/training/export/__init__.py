@@ -1,0 +1,1 @@
+"""Turn torch encoders into int8 ONNX graphs."""

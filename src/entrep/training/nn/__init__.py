@@ -1,0 +1,1 @@
+"""The torch side of training: backbones, augmentation, losses and the loop."""

@@ -1,0 +1,93 @@
+"""Routes for an admin: accounts, upkeep and removal."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, Depends, Request, Response
+from pydantic import Field
+
+from entrep.core.errors import EntrepError, NotFound
+from entrep.library.service import Checked, Rebuilt
+from entrep.web.access import AccessDep, Credentials, require_role
+from entrep.web.accounts import Account
+from entrep.web.app_factory import Body, reply
+from entrep.web.clinic.dependencies import ADMIN, AdminDep, LibraryDep
+
+router = APIRouter(tags=["managing"], dependencies=[Depends(require_role(ADMIN))])
+
+
+class NewAccount(Credentials):
+    role: str
+
+
+class AccountChange(Body):
+    role: str | None = None
+    password: str | None = None
+
+
+class Removal(Body):
+    patient: str | None = None
+    frames: list[int] | None = None
+
+
+class Backup(Body):
+    folder: str = Field(min_length=1, pattern=r"^[^\x00]*$", description="A new folder on the server")
+
+
+class Rebuild(Body):
+    model: str | None = Field(None, pattern=r"^[^\x00]+$", description="A model folder on the server")
+
+
+@router.get("/accounts", response_model=list[Account])
+def list_accounts(access: AccessDep) -> Response:
+    return reply(access.accounts.all())
+
+
+@router.post("/accounts", response_model=Account, status_code=201)
+def add_account(body: NewAccount, request: Request, access: AccessDep, who: AdminDep) -> Response:
+    """The first account must be an admin. From then on everyone signs in, and its maker is signed in."""
+    account = access.accounts.add(body.name, body.role, body.password)
+    return reply(account, 201) if who.id else access.start_session(request, reply(account, 201), account)
+
+
+@router.patch("/accounts/{account}", response_model=Account)
+def change_account(account: int, body: AccountChange, access: AccessDep) -> Response:
+    accounts = access.accounts
+    with accounts.writing():
+        if body.role is not None:
+            accounts.set_role(accounts.numbered(account), body.role)
+        if body.password is not None:
+            accounts.set_password(accounts.numbered(account), body.password)
+    return reply(accounts.numbered(account))
+
+
+@router.delete("/accounts/{account}")
+def remove_account(account: int, access: AccessDep) -> Response:
+    access.accounts.remove(access.accounts.numbered(account))
+    return reply({})
+
+
+@router.post("/library/remove")
+def remove(body: Removal, library: LibraryDep, who: AdminDep) -> Response:
+    """Remove a patient or frames for good, with their vectors, thumbnails, labels and uploaded copies."""
+    if (body.patient is None) == (not body.frames):
+        raise EntrepError('Give either "patient" or "frames".')
+    if not (frames := body.frames or library.frames(patient=body.patient)):
+        raise NotFound("The library has no frames of that patient.")
+    return reply({"removed": library.remove(frames, author=who.name)})
+
+
+@router.post("/library/check", response_model=Checked)
+def check(library: LibraryDep) -> Response:
+    return reply(library.check())
+
+
+@router.post("/library/backup")
+def backup(body: Backup, library: LibraryDep) -> Response:
+    library.backup(Path(body.folder).expanduser())
+    return reply({})
+
+
+@router.post("/library/rebuild", response_model=Rebuilt)
+def rebuild_library(body: Rebuild, library: LibraryDep) -> Response:
+    """It answers when it is done, which takes as long as indexing did."""
+    return reply(library.rebuild(Path(body.model).expanduser() if body.model else None))
