@@ -1,7 +1,9 @@
+import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
+from tiny_model import TINY_MODEL
 
 from entrep import EntrepError, Library, read_dataset
 
@@ -44,3 +46,11 @@ def test_a_newer_library_is_refused(library, tmp_path):
 def test_a_query_that_cannot_be_read_is_refused(library, words, message):
     with pytest.raises(EntrepError, match=message):
         library.search(words)
+
+
+def test_an_open_library_outlives_the_model_folder_that_it_was_given(examples, tmp_path):
+    source = shutil.copytree(TINY_MODEL, tmp_path / "model")
+    with Library.open(tmp_path / "library", model=source) as library:
+        shutil.rmtree(source)
+        assert library.add(examples["throat"]).added == 1
+        assert len(library.search("throat")) == 1

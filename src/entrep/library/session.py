@@ -40,7 +40,8 @@ class LibrarySession:
 
     def __init__(self, store: LibraryStore, known: Engine | None = None) -> None:
         """`known` saves loading the library's own copy of that model."""
-        self.store, self._trained = store, known
+        self.store = store
+        self._trained = known and known.reading_from(store.folder / MODELS / known.manifest.fingerprint)
         self._current: tuple[str, int, ActiveModel | None] = "", 0, None
         self._snapshot: LibrarySnapshot | None = None
         self._indexes = IndexFiles(store)

@@ -80,6 +80,12 @@ class Engine:
         other.heads = heads
         return other
 
+    def reading_from(self, copy_folder: Path) -> "Engine":
+        """Return an engine that shares the loaded encoders, and loads the others from an identical copy."""
+        other = copy.copy(self)
+        other.folder = copy_folder
+        return other
+
     def _once(self, name: str, load: Callable[[], T]) -> T:
         if name not in self._loaded:
             with self._loading:
