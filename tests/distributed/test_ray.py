@@ -10,8 +10,11 @@ import numpy as np
 import pytest
 from media import exam, write_video
 from PIL import Image
+from tiny_model import TINY_MODEL
 
+import entrep
 from entrep import Library
+from entrep.distributed.on_ray import _Worker
 
 QUERY = """SELECT frames.id, digest, time, spans, record, features, image, text, evidence, flag, jpeg
     FROM frames JOIN contents ON contents.id = content JOIN features ON features.frame = frames.id
@@ -60,3 +63,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_library(
     assert again.status == 0 and "126 files are in shards already" in again.err
     saved = np.load(tmp_path / "v.npz")
     assert np.array_equal(saved["vectors"][5], model.embed(str(saved["paths"][5]))[0].vector)
+
+
+def test_an_actor_refuses_a_folder_that_holds_another_model():
+    with pytest.raises(entrep.EntrepError, match=r"holds the model \w+, not 0123"):
+        _Worker(str(TINY_MODEL), "0123")(None)

@@ -10,8 +10,10 @@ import openpyxl
 import pytest
 from media import PATIENT_ID, exam, write_dicom, write_video
 from PIL import Image
+from tiny_model import TINY_MODEL
 
 from entrep import EntrepError, Library
+from entrep.inference import engine_of
 from entrep.library.ingest import workers
 from entrep.library.ingest.watch import Watch
 from entrep.library.query.details import video_details
@@ -253,3 +255,11 @@ def test_an_unchanged_folder_is_not_read_again_but_a_changed_table_counts(librar
     assert library._session.store.rows(missing) == []
     library.add(root)
     assert library._session.store.rows(missing) == [("0.png",)]
+
+
+def test_a_worker_process_does_not_start_on_a_folder_that_holds_another_model(model, tmp_path):
+    pool = workers.WorkerPool(engine_of(model).reading_from(TINY_MODEL))
+    process, greeting = pool._start()
+    with process:
+        greeting.join()
+        assert not pool._idle

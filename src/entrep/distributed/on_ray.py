@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from os import fsdecode, fsencode
 from pathlib import Path
 from typing import Any
@@ -21,17 +22,13 @@ _MOST_FILES_A_SHARD, _SHARDS_A_CORE = 256, 4
 class _Worker:
     """It runs one frame at a time on one thread, since Ray's count of CPUs limits no threads."""
 
-    def __init__(self, model: str) -> None:
-        self._model, self._engine = Path(model), None
+    def __init__(self, folder: str, fingerprint: str) -> None:
+        self._load = cache(partial(Engine, Path(folder), fingerprint))
 
     def __call__(self, batch: Any) -> Any:
         # Loaded here, because Ray restarts an actor whose constructor fails, and the run would hang.
-        self._engine = self._engine or Engine(self._model)  # type: ignore[assignment]
-        assert self._engine
-        lists = batch["paths"].to_pylist()
-        shards = [
-            shard_bytes(self._engine, (Path(fsdecode(own)) for own in paths.split(b"\0"))) for paths in lists
-        ]
+        engine, lists = self._load(), batch["paths"].to_pylist()
+        shards = [shard_bytes(engine, (Path(fsdecode(own)) for own in paths.split(b"\0"))) for paths in lists]
         return pa.table({"shard": pa.array(shards, pa.large_binary())})
 
 
@@ -75,7 +72,7 @@ def fill(address: str, engine: Engine, paths: Sequence[Path], shards: Shards) ->
         ]
         made = ray.data.from_items(items, override_num_blocks=len(items)).map_batches(
             _Worker,
-            fn_constructor_args=(str(engine.folder),),
+            fn_constructor_args=(str(engine.folder), engine.manifest.fingerprint),
             batch_size=None,
             batch_format="pyarrow",
             num_cpus=1,

@@ -67,9 +67,12 @@ def _likeliest(head: Classifier, names: Sequence[str], probabilities: np.ndarray
 class Engine:
     """Encoders load on first use, and every file is checked against the manifest as it is read."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, fingerprint: str | None = None) -> None:
+        """A worker gives the `fingerprint` that it was sent, since its folder may hold another model."""
         self.folder = folder.absolute()
         self.manifest = read_manifest(folder)
+        if fingerprint not in (None, self.manifest.fingerprint):
+            raise EntrepError(f"{folder}: holds the model {self.manifest.fingerprint}, not {fingerprint}")
         self.heads = Heads.from_bytes(self.content(HEADS))
         self._loaded: dict[str, Any] = {}
         self._loading = threading.Lock()

@@ -17,7 +17,7 @@ from typing import IO
 
 from PIL import Image
 
-from entrep.core.errors import UnreadableFile
+from entrep.core.errors import EntrepError, UnreadableFile
 from entrep.core.files import is_frame
 from entrep.core.parallel import cores
 from entrep.core.progress import note
@@ -64,7 +64,7 @@ class WorkerPool:
 
     def _start(self) -> tuple["subprocess.Popen[bytes]", threading.Thread]:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, self._engine.folder],
+            [sys.executable, "-P", "-m", __name__, self._engine.folder, self._engine.manifest.fingerprint],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
@@ -111,6 +111,6 @@ def _serve(engine: Engine) -> None:
 
 
 if __name__ == "__main__":
-    with suppress(EOFError, BrokenPipeError):
-        _serve(Engine(Path(sys.argv[1])))
+    with suppress(EOFError, BrokenPipeError, EntrepError):
+        _serve(Engine(Path(sys.argv[1]), sys.argv[2]))
     os._exit(0)  # Flushing into a closed pipe would print an error.
