@@ -1,6 +1,9 @@
+import numpy as np
 import pytest
 
 import entrep
+from entrep.data.scan import scan_dataset
+from entrep.training import distill as distilling
 
 
 def test_a_student_takes_after_its_teacher_and_makes_a_library(model, phantoms, frames, tiny, tmp_path):
@@ -19,3 +22,11 @@ def test_a_student_takes_after_its_teacher_and_makes_a_library(model, phantoms, 
 def test_a_student_does_not_replace_its_teacher(model_folder, phantoms):
     with pytest.raises(entrep.EntrepError, match="in another folder"):
         entrep.distill(model_folder, phantoms / "train", model_folder)
+
+
+def test_another_held_out_split_is_another_student(phantoms, tiny, monkeypatch):
+    keys, scanned = set(), scan_dataset(entrep.read_dataset(phantoms / "test"))
+    monkeypatch.setattr(distilling, "tuned_graph", lambda key, *_: keys.add(key) or ())
+    for held in (np.arange(28) < 4, np.arange(28) > 23):
+        distilling._student(locate(tiny / "test_resnet"), distilling.STUDENT, scanned, {}, held, 0)
+    assert len(keys) == 2

@@ -80,7 +80,7 @@ def _student(
     held: np.ndarray,
     seed: int,
 ) -> tuple[ImageGraph, dict[str, Linear]]:
-    taught = {name: digest_of(own.tobytes()) for name, own in targets.items()}
+    taught = {name: digest_of(array.tobytes()) for name, array in (targets | {"held": held}).items()}
     key = json.dumps(
         ["student", CACHE_VERSION, source.digest, member.model_dump(), scanned.digests, taught, seed]
     )
