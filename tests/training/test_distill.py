@@ -4,6 +4,7 @@ import pytest
 import entrep
 from entrep.data.scan import scan_dataset
 from entrep.training import distill as distilling
+from entrep.training.pretrained import locate
 
 
 def test_a_student_takes_after_its_teacher_and_makes_a_library(model, phantoms, frames, tiny, tmp_path):
