@@ -26,7 +26,7 @@ _HOMES = {
     "EntrepError": "core.errors",
     "LabelSet": "core.labels",
     "Library": "library.library",
-    "Model": "runtime.model",
+    "Model": "inference",
     "adapt": "training.adapt",
     "distill": "training.distill",
     "evaluate": "evaluation.run",
