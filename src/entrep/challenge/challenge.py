@@ -47,17 +47,14 @@ class Challenge:
 
     def _read_rules(self) -> Rules:
         rules = read_rules(self.folder / RULES)
-        if lacking := sorted(rules.tracks.keys() - self.questions.queries.keys()):
-            raise EntrepError(f"{self.folder / RULES}: the pack has no queries for the {lacking[0]} track")
+        if missing := sorted(rules.tracks.keys() - self.questions.queries.keys()):
+            raise EntrepError(f"{self.folder / RULES}: the pack has no queries for the {missing[0]} track")
         digest = digest_of(rules.model_dump_json().encode())
         if self.store.setting("rules") != digest:
+            summary = rules.model_dump(mode="json", exclude={"description": True, "agreement": {"text"}})
             with self.store.writing():
                 self.store.set("rules", digest)
-                self.store.log(
-                    "entrep",
-                    "rules",
-                    **rules.model_dump(mode="json", exclude={"description": True, "agreement": {"text"}}),
-                )
+                self.store.log("entrep", "rules", **summary)
         return rules
 
     def rules(self) -> Rules:
@@ -82,8 +79,8 @@ class Challenge:
 
     def truth(self, split: str) -> tuple[str, SplitTruth]:
         """Return the digest too."""
-        known = self._truths.get(split)
-        if known is None or known[0] != self.truth_digest(split):
+        cached = self._truths.get(split)
+        if cached is None or cached[0] != self.truth_digest(split):
             [(digest, text)] = self.store.rows("SELECT digest, content FROM truths WHERE split = ?", split)
-            known = self._truths[split] = digest, SplitTruth(**json.loads(text))
-        return known
+            cached = self._truths[split] = digest, SplitTruth(**json.loads(text))
+        return cached

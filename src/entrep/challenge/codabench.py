@@ -25,36 +25,31 @@ _MODULES = {
     "core": ("archive", "errors", "files", "names", "progress", "records", "textfiles"),
     "scoring": ("checking", "metrics", "names", "submission", "trec"),
 }
-_HOW = (
-    "Submit a zip with one JSON file for each track that you enter: {}. The data's README gives their form."
-)
 
 
 def _zipped(files: Mapping[str, bytes]) -> bytes:
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, own in files.items():
-            archive.writestr(name, own)
+        for name, data in files.items():
+            archive.writestr(name, data)
     return content.getvalue()
 
 
 def _scoring_program() -> bytes:
-    files = {f"entrep/{package}__init__.py": b"" for package in ("", *(f"{name}/" for name in _MODULES))}
+    files = {"entrep/__init__.py": b""}
     for package, names in _MODULES.items():
-        files |= {
-            f"entrep/{package}/{name}.py": (_SOURCE / package / f"{name}.py").read_bytes() for name in names
-        }
+        files[f"entrep/{package}/__init__.py"] = b""
+        for name in names:
+            files[f"entrep/{package}/{name}.py"] = (_SOURCE / package / f"{name}.py").read_bytes()
     files["score.py"] = Path(__file__).with_name("codabench_score.py").read_bytes()
-    return _zipped(
-        files | {"metadata.yaml": b"command: python3 /app/program/score.py /app/input /app/output\n"}
-    )
+    files["metadata.yaml"] = b"command: python3 /app/program/score.py /app/input /app/output\n"
+    return _zipped(files)
 
 
 def _reference(challenge: Challenge, split: str, tracks: Sequence[str]) -> bytes:
     truth = read_truth(challenge.folder / TRUTH / split, challenge.questions, challenge.labels)
-    questions = replace(
-        challenge.questions, queries={name: challenge.questions.queries[name] for name in tracks}
-    )
+    queries = {name: challenge.questions.queries[name] for name in tracks}
+    questions = replace(challenge.questions, queries=queries)
     reference = {"questions": asdict(questions), "truth": {name: truth.answers[name] for name in tracks}}
     limit = challenge.rules().max_upload_mib * 2**20
     return _zipped({"reference.json": json.dumps(reference | {"limit": limit}).encode()})
@@ -72,7 +67,7 @@ def _phases(rules: Rules) -> list[dict[str, object]]:
         phases.append(
             {"name": phase.name, "start": _utc(phase.opens), "end": _utc(phase.closes - timedelta(seconds=1))}
             | {"description": "Scored on the public split.", "tasks": [0], "public_data": PACK}
-            | {name: most for name, most in quotas.items() if most is not None}
+            | {name: quota for name, quota in quotas.items() if quota is not None}
         )
     start = rules.phases[-1].closes
     phases.append(
@@ -84,8 +79,10 @@ def _phases(rules: Rules) -> list[dict[str, object]]:
 
 
 def _competition(rules: Rules, tracks: Sequence[str]) -> dict[str, object]:
+    titles = {f"{track}_{key}": f"{track} {name}" for track in tracks for key, name in COLUMNS[track].items()}
     columns = [
-        (f"{track}_{key}", f"{track} {title}") for track in tracks for key, title in COLUMNS[track].items()
+        {"index": index, "key": key, "title": title, "sorting": "desc"}
+        for index, (key, title) in enumerate(titles.items())
     ]
     return {
         "version": 2,
@@ -101,33 +98,25 @@ def _competition(rules: Rules, tracks: Sequence[str]) -> dict[str, object]:
             for index, split in enumerate((PUBLIC, PRIVATE))
         ],
         "phases": _phases(rules),
-        "leaderboards": [
-            {
-                "title": "Results",
-                "key": "results",
-                "columns": [
-                    {"index": index, "key": key, "title": title, "sorting": "desc"}
-                    for index, (key, title) in enumerate(columns)
-                ],
-            }
-        ],
+        "leaderboards": [{"title": "Results", "key": "results", "columns": columns}],
     }
 
 
 def write_bundle(challenge: Challenge, out: Path, track: str | None = None) -> None:
-    """It holds the private ground truth. Codabench ranks by one column, so `track` makes a bundle a track."""
+    """It holds the private ground truth. Codabench ranks by one column, so `track` limits it to one."""
     rules = challenge.rules()
     if track is not None and track not in rules.tracks:
         raise EntrepError(f'"{track}" is not a track here. Choose from: {", ".join(rules.tracks)}.')
     tracks = [track] if track else [*map(str, rules.tracks)]
-    how = _HOW.format(", ".join(f"`{name}.json`" for name in tracks))
-    how += " The frames are synthetic." * challenge.synthetic
+    names = ", ".join(f"`{name}.json`" for name in tracks)
+    usage = f"Submit a zip with one JSON file for each track that you enter: {names}."
+    usage += " The data's README gives their form." + " The frames are synthetic." * challenge.synthetic
     files = {
         # JSON is YAML, and leaves no doubt about what is text.
         "competition.yaml": json.dumps(_competition(rules, tracks), indent=2, ensure_ascii=False).encode(),
         "logo.png": png_bytes(Image.new("RGB", (256, 256), "#0b6b74")),
         "terms.md": f"Version {rules.agreement.version}\n\n{rules.agreement.text}".encode(),
-        "overview.md": f"{rules.description}\n\n{how}\n".encode(),
+        "overview.md": f"{rules.description}\n\n{usage}\n".encode(),
         "scoring_program.zip": _scoring_program(),
         **{f"{split}.zip": _reference(challenge, split, tracks) for split in SPLITS},
     }

@@ -13,26 +13,23 @@ from entrep.scoring.checking import Questions, figures, outcomes
 from entrep.scoring.submission import parse_submission
 
 
-def score(given: Path) -> dict[str, float]:
-    reference = json.loads((given / "ref" / "reference.json").read_bytes())
+def score(folder: Path) -> dict[str, float]:
+    reference = json.loads((folder / "ref" / "reference.json").read_bytes())
     questions, scores = Questions(**reference["questions"]), dict[str, float]()
-    files = [file for file in list_files(given / "res") or () if file.suffix.lower() in (".json", ".zip")]
+    files = [file for file in list_files(folder / "res") or () if file.suffix.lower() in (".json", ".zip")]
     if not files:
         raise EntrepError("The submission holds no JSON file.")
-    tracks = set()
+    first_track, *other_tracks = questions.queries
+    limit, tracks = reference["limit"], set()
     for file in files:
-        submission = parse_submission(
-            read_bytes(file, reference["limit"]), file.name, questions.limits(reference["limit"])
-        )
-        track = (
-            questions.track_of(submission) if len(questions.queries) > 1 else next(iter(questions.queries))
-        )
+        submission = parse_submission(read_bytes(file, limit), file.name, questions.limits(limit))
+        track = questions.track_of(submission) if other_tracks else first_track
         if track in tracks:
             raise EntrepError(f"Two files answer the {track} track.")
         tracks.add(track)
         answers, truth = questions.check(submission, track), reference["truth"][track]
-        own = figures(track, truth, outcomes(track, truth, answers))
-        scores |= {f"{track}_{name}": 100 * share for name, share in own.items()}
+        metrics = figures(track, truth, outcomes(track, truth, answers))
+        scores |= {f"{track}_{name}": 100 * share for name, share in metrics.items()}
     return scores
 
 

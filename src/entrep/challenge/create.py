@@ -32,15 +32,13 @@ SOURCES = "sources.csv"
 
 def _write_truth(folder: Path, division: Division) -> None:
     for split in SPLITS:
-        (own := folder / TRUTH / split).mkdir(parents=True)
+        (split_folder := folder / TRUTH / split).mkdir(parents=True)
         for track, answers in division.truths[split].items():
-            plain = {query: right if right[1:] else right[0] for query, right in sorted(answers.items())}
-            (own / f"{track}.json").write_bytes(json_bytes(plain))
-        groups = [
-            {"Path": record.name, "Group": record.group} for record in division.test if record.split == split
-        ]
-        (own / "groups.csv").write_bytes(csv_bytes(("Path", "Group"), groups))
-        (own / LABELS_FILE).write_bytes(labels_bytes(division.train.labels))
+            table = {query: answer if answer[1:] else answer[0] for query, answer in sorted(answers.items())}
+            (split_folder / f"{track}.json").write_bytes(json_bytes(table))
+        groups = [{"Path": r.name, "Group": r.group} for r in division.test if r.split == split]
+        (split_folder / "groups.csv").write_bytes(csv_bytes(("Path", "Group"), groups))
+        (split_folder / LABELS_FILE).write_bytes(labels_bytes(division.train.labels))
     rows = (
         {"Name": record.name, "Split": record.split, "Original": str(division.sources[record.name].path)}
         for record in (*division.train.records, *division.test)
@@ -51,15 +49,9 @@ def _write_truth(folder: Path, division: Division) -> None:
 def questions_of(division: Division) -> Questions:
     """Queries are sorted, so their order tells neither their answers nor their split."""
     labels, truths = division.train.labels, division.truths
-    return Questions(
-        sorted(record.name for record in division.test),
-        {
-            track: sorted(query for split in SPLITS for query in truths[split][track])
-            for track in truths[PUBLIC]
-        },
-        labels.names,
-        {label_key(text): label.name for label in labels.classes for text in (label.name, *label.aliases)},
-    )
+    queries = {track: sorted(q for split in SPLITS for q in truths[split][track]) for track in truths[PUBLIC]}
+    names = {label_key(text): label.name for label in labels.classes for text in (label.name, *label.aliases)}
+    return Questions(sorted(record.name for record in division.test), queries, labels.names, names)
 
 
 def lay_out(folder: Path, division: Division, rules: str, synthetic: bool) -> None:

@@ -33,25 +33,22 @@ class Division:
 
 def _query_text(text: str, records: Sequence[Record]) -> str:
     """A query is a key, which cannot be escaped. So it loses what a spreadsheet would take for a formula."""
-    own = [word for record in records for word in (record.group, record.path.name)]
-    return normalize_text(scrubbed(text, own)).lstrip("=+-@ ")
+    identifiers = [word for record in records for word in (record.group, record.path.name)]
+    return normalize_text(scrubbed(text, identifiers)).lstrip("=+-@ ")
 
 
-def _renamed(found: ScannedDataset, parts: Sequence[str]) -> tuple[Dataset, dict[str, Record]]:
+def _renamed(scanned: ScannedDataset, parts: Sequence[str]) -> tuple[Dataset, dict[str, Record]]:
     """Names do not follow from the seed or the pixels, so nobody can work out where one came from."""
-    data, groups = found.data, {number: secrets.token_hex(6) for number in set(found.groups.tolist())}
+    data, groups = scanned.data, {number: secrets.token_hex(6) for number in set(scanned.groups.tolist())}
     old = {record.path: record for record in data.records}
     new = {path: Path(f"{secrets.token_hex(12)}.png") for path in old}
     records = []
-    for record, group, part in zip(data.records, found.groups.tolist(), parts, strict=True):
+    for record, group, part in zip(data.records, scanned.groups.tolist(), parts, strict=True):
+        identifiers, path = (record.group, record.path.name), new[record.path]
         texts = {name: getattr(record, name) for name in ("description", "description_en")}
-        texts = {
-            name: text and scrubbed(text, (record.group, record.path.name)) for name, text in texts.items()
-        }
-        path = new[record.path]
-        records.append(
-            replace(record, name=path.name, path=path, group=f"g{groups[group]}", split=part, **texts)
-        )
+        texts = {name: text and scrubbed(text, identifiers) for name, text in texts.items()}
+        copy = replace(record, name=path.name, path=path, group=f"g{groups[group]}", split=part, **texts)
+        records.append(copy)
     pairs: dict[Path, set[Path]] = {}
     for query, partners in data.image_pairs.items():
         for first, second in (pair for partner in partners for pair in ((query, partner), (partner, query))):
@@ -60,9 +57,8 @@ def _renamed(found: ScannedDataset, parts: Sequence[str]) -> tuple[Dataset, dict
     queries: dict[str, set[Path]] = {}
     for text, frames in text_queries(data).items():
         if frames and any(map(str.isalnum, text := _query_text(text, [old[frame] for frame in frames]))):
-            queries.setdefault(spellings.setdefault(name_key(text), text), set()).update(
-                map(new.__getitem__, frames)
-            )
+            spelling = spellings.setdefault(name_key(text), text)
+            queries.setdefault(spelling, set()).update(new[frame] for frame in frames)
     renamed = Dataset(
         data.source,
         tuple(sorted(records, key=lambda record: record.name)),
@@ -83,8 +79,8 @@ def _truths(test: Dataset) -> Truths:
     for query, partners in test.image_pairs.items():
         truths[split_of[query]]["i2i"][query.name] = [partner.name for partner in partners]
     options = {text: {split_of[frame] for frame in frames} for text, frames in test.text_pairs.items()}
-    for text in sorted(options, key=lambda own: (len(options[own]), secrets.token_hex(4))):
-        split = min(sorted(options[text]), key=lambda own: len(truths[own]["t2i"]))
+    for text in sorted(options, key=lambda query: (len(options[query]), secrets.token_hex(4))):
+        split = min(sorted(options[text]), key=lambda name: len(truths[name]["t2i"]))
         truths[split]["t2i"][text] = [frame.name for frame in test.text_pairs[text]]
     for track in TRACKS:
         if not all(truths[split][track] for split in SPLITS):
@@ -94,13 +90,13 @@ def _truths(test: Dataset) -> Truths:
     return truths
 
 
-def divide(found: ScannedDataset, shares: Sequence[float], seed: int) -> Division:
-    data = found.data
-    if (count := len(set(found.groups))) < len(PARTS):
+def divide(scanned: ScannedDataset, shares: Sequence[float], seed: int) -> Division:
+    data = scanned.data
+    if (count := len(set(scanned.groups))) < len(PARTS):
         raise EntrepError(f"{data.source}: has {count} groups of frames, too few for {len(PARTS)} splits")
     strata = [(stratum(record), record.path in data.image_pairs) for record in data.records]
-    parts = [PARTS[number] for number in assign(strata, found.groups, shares, seed)]
-    renamed, sources = _renamed(found, parts)
+    parts = [PARTS[number] for number in assign(strata, scanned.groups, shares, seed)]
+    renamed, sources = _renamed(scanned, parts)
     train = renamed.split(PARTS[0])
     test = subset(renamed, {record.path for record in renamed.records if record.split in SPLITS})
     truths = _truths(test)

@@ -25,7 +25,7 @@ class Acceptance:
 
 @dataclass(frozen=True)
 class Twins:
-    """Submissions of several teams whose first answers are all the same. Flawless ones are, too."""
+    """Submissions of several teams whose first answers are all the same. Perfect submissions also match."""
 
     track: str
     teams: list[str]
@@ -34,7 +34,7 @@ class Twins:
 
 @dataclass(frozen=True)
 class Audit:
-    """`problems` is empty while every file matches its hash and the log's chain is whole."""
+    """`problems` is empty while every file matches its hash and the log's hash chain is intact."""
 
     teams: list[Team]
     acceptances: list[Acceptance]
@@ -45,31 +45,30 @@ class Audit:
     problems: list[str]
 
 
-def _score_again(challenge: Challenge, split: str, chosen: Sequence[ScoredSubmission]) -> dict[str, object]:
+def _score_again(challenge: Challenge, split: str, targets: Sequence[ScoredSubmission]) -> dict[str, object]:
     """Call it in a transaction. Return what the log should say."""
     store, questions, changed = challenge.store, challenge.questions, 0
+    limits = questions.limits(MAX_FILE_BYTES)
     truth = read_truth(challenge.folder / TRUTH / split, questions, challenge.labels)
     digest, text = truth.stored()
     store.run("INSERT OR REPLACE INTO truths VALUES (?, ?, ?)", split, digest, text)
-    for entry in chosen:
-        submission = parse_submission(
-            file_of(challenge, entry.id), entry.file, questions.limits(MAX_FILE_BYTES)
-        )
+    for entry in targets:
+        submission = parse_submission(file_of(challenge, entry.id), entry.file, limits)
         scores = scored(entry.track, truth, questions.check(submission, entry.track))
         old = store.value("SELECT figures FROM scores WHERE submission = ? AND split = ?", entry.id, split)
         changed += old not in (None, scores[0])
         store.run("INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?)", entry.id, split, *scores)
-    return {"truth": digest, "submissions": len(chosen), "changed": changed}
+    return {"truth": digest, "submissions": len(targets), "changed": changed}
 
 
 def rescore(challenge: Challenge, organiser: str) -> dict[str, dict[str, object]]:
     """Score by the files in `truth/` as they are now. The private ones are read only once published."""
     with challenge.store.writing():
-        done = {PUBLIC: _score_again(challenge, PUBLIC, entries(challenge))}
+        summary = {PUBLIC: _score_again(challenge, PUBLIC, entries(challenge))}
         if challenge.published():
-            done[PRIVATE] = _score_again(challenge, PRIVATE, final_entries(challenge))
-        challenge.store.log(organiser, "rescored", **done)
-    return done
+            summary[PRIVATE] = _score_again(challenge, PRIVATE, final_entries(challenge))
+        challenge.store.log(organiser, "rescored", **summary)
+    return summary
 
 
 def publish(challenge: Challenge, organiser: str, early: bool) -> None:
@@ -86,15 +85,15 @@ def publish(challenge: Challenge, organiser: str, early: bool) -> None:
         store.set("published", now())
 
 
-def _identical(challenge: Challenge, sent: Sequence[ScoredSubmission]) -> list[Twins]:
+def _identical(challenge: Challenge, submitted: Sequence[ScoredSubmission]) -> list[Twins]:
     digests = dict(challenge.store.rows("SELECT id, predictions FROM submissions"))
-    alike: dict[tuple[str, str], list[ScoredSubmission]] = {}
-    for entry in sent:
-        alike.setdefault((entry.track, digests[entry.id]), []).append(entry)
+    by_predictions: dict[tuple[str, str], list[ScoredSubmission]] = {}
+    for entry in submitted:
+        by_predictions.setdefault((entry.track, digests[entry.id]), []).append(entry)
     return [
-        Twins(track, list(dict.fromkeys(entry.team for entry in own)), [entry.id for entry in own])
-        for (track, _), own in alike.items()
-        if len({entry.team_id for entry in own}) > 1
+        Twins(track, list(dict.fromkeys(entry.team for entry in group)), [entry.id for entry in group])
+        for (track, _), group in by_predictions.items()
+        if len({entry.team_id for entry in group}) > 1
     ]
 
 
@@ -102,22 +101,19 @@ def audit(challenge: Challenge) -> Audit:
     store = challenge.store
     accepted = "acceptances JOIN teams ON teams.id = team JOIN agreements ON digest = agreement"
     with store.reading():
-        sent, events = entries(challenge), store.events()
+        submitted, events = entries(challenge), store.events()
         logged = {e.details["submission"]: e.details["sha256"] for e in events if e.event == "submitted"}
-        held = {entry.id: digest_of(file_of(challenge, entry.id)) for entry in sent}
-        problems = [
-            f"Submission {key} does not match the log."
-            for key in sorted(logged | held)
-            if logged.get(key) != held.get(key)
-        ]
+        stored = {entry.id: digest_of(file_of(challenge, entry.id)) for entry in submitted}
+        altered = [key for key in sorted(logged | stored) if logged.get(key) != stored.get(key)]
+        problems = [f"Submission {key} does not match the log." for key in altered]
         if broken := store.first_broken_event():
             problems.append(f"The log was changed at event {broken}.")
         return Audit(
             teams(challenge),
             [Acceptance(*row) for row in store.rows(f"SELECT name, version, at FROM {accepted} ORDER BY at")],
-            sent,
+            submitted,
             [entry.id for entry in final_entries(challenge)],
-            _identical(challenge, sent),
+            _identical(challenge, submitted),
             events,
             problems,
         )

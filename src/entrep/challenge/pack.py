@@ -35,10 +35,9 @@ A submission is one JSON object, alone in a zip, with a key for every query of o
 def _column(lines: Iterable[str]) -> bytes:
     text = io.StringIO()
     for line in lines:
-        odd = line.startswith(("#", "`", "sep=")) or line.endswith(";")
-        csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL if odd else csv.QUOTE_MINIMAL).writerow(
-            [line]
-        )
+        ambiguous = line.startswith(("#", "`", "sep=")) or line.endswith(";")
+        writer = csv.writer(text, csv.unix_dialect, quoting=csv.QUOTE_ALL if ambiguous else csv.QUOTE_MINIMAL)
+        writer.writerow([line])
     return text.getvalue().encode()
 
 
@@ -55,9 +54,8 @@ def write_pack(
     tables |= {f"train/{name}": content for name, content in dataset_files(train).items()}
     tables |= {f"test/{name}.csv": _column(lines) for name, lines in queries.items()}
     tables[f"test/{LABELS_FILE}"] = tables[LABELS_FILE]
-    frames = sorted(
-        [*(f"train/imgs/{r.name}" for r in train.records), *(f"test/imgs/{n}" for n in test_frames)]
-    )
+    frames = sorted(f"test/imgs/{name}" for name in test_frames)
+    frames += sorted(f"train/imgs/{record.name}" for record in train.records)
     pictures = map_in_order(lambda member: picture(member.rpartition("/")[2]), frames)
     with zipfile.ZipFile(path, "w") as archive:
 

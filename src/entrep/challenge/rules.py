@@ -30,9 +30,8 @@ def zone(name: object) -> ZoneInfo:
         return ZoneInfo(str(name))
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
         advice = suggest(str(name), sorted(available_timezones())) if "/" in str(name) else ""
-        raise EntrepError(
-            f'"{name}" is not a time zone, as "Asia/Ho_Chi_Minh" is. {advice}'.strip()
-        ) from error
+        message = f'"{name}" is not a time zone, as "Asia/Ho_Chi_Minh" is. {advice}'
+        raise EntrepError(message.strip()) from error
 
 
 class _RuleTable(StrictModel):
@@ -55,19 +54,19 @@ class Phase(_RuleTable):
 
     @model_validator(mode="before")
     @classmethod
-    def _in_its_zone(cls, given: Any) -> Any:
+    def _in_its_zone(cls, fields: Any) -> Any:
         """A time without an offset is in the phase's zone. A bare date counts its whole day."""
-        if not isinstance(given, dict) or "time_zone" not in given:
-            return given
-        own, given = zone(given["time_zone"]), dict(given)
+        if not isinstance(fields, dict) or "time_zone" not in fields:
+            return fields
+        time_zone, fields = zone(fields["time_zone"]), dict(fields)
         for name, days in (("opens", 0), ("closes", 1)):
-            if isinstance(moment := given.get(name), str):
+            if isinstance(moment := fields.get(name), str):
                 moment = (date if len(moment) <= len("2026-01-31") else datetime).fromisoformat(moment)
             if type(moment) is date:
                 moment = datetime.combine(moment + timedelta(days), time())
             if isinstance(moment, datetime):
-                given[name] = (moment if moment.tzinfo else moment.replace(tzinfo=own)).astimezone(UTC)
-        return given
+                fields[name] = moment.replace(tzinfo=moment.tzinfo or time_zone).astimezone(UTC)
+        return fields
 
     def local(self, moment: datetime) -> datetime:
         return moment.astimezone(zone(self.time_zone))
@@ -115,21 +114,17 @@ def read_rules(path: Path) -> Rules:
 
 def first_rules(name: str, tracks: list[str], time_zone: str, days: int) -> str:
     """Return a file to start from, with one phase that opens today."""
-    today = datetime.now(zone(time_zone)).date()
-    dates = {
-        "opens": datetime.combine(today, time()),
-        "closes": datetime.combine(today + timedelta(days), time()),
-    }
+    midnight = datetime.combine(datetime.now(zone(time_zone)).date(), time())
+    dates = {"opens": midnight, "closes": midnight + timedelta(days)}
     head = {"format": FORMAT, "name": name, "description": "", "registration": "open", "max_upload_mib": 16}
     phase = {"name": "Development", "time_zone": time_zone, **dates, "quota": 100, "daily_quota": 5}
-    return "\n".join(
-        [
-            "# The server follows changes to this file.",
-            tomli_w.dumps(head),
-            tomli_w.dumps({"tracks": {track: {"title": TITLES[track]} for track in tracks}}),
-            "# Add a [[phases]] table for each later phase. Quotas are for one team and one track.",
-            "[[phases]]\n" + tomli_w.dumps(phase),
-            "# This text is a starting point, not legal advice. Teams must accept every change to it.",
-            tomli_w.dumps({"agreement": {"version": "1", "text": _AGREEMENT}}, multiline_strings=True),
-        ]
-    )
+    sections = [
+        "# The server follows changes to this file.",
+        tomli_w.dumps(head),
+        tomli_w.dumps({"tracks": {track: {"title": TITLES[track]} for track in tracks}}),
+        "# Add a [[phases]] table for each later phase. Quotas are for one team and one track.",
+        "[[phases]]\n" + tomli_w.dumps(phase),
+        "# This text is a starting point, not legal advice. Teams must accept every change to it.",
+        tomli_w.dumps({"agreement": {"version": "1", "text": _AGREEMENT}}, multiline_strings=True),
+    ]
+    return "\n".join(sections)

@@ -1,4 +1,4 @@
-"""A challenge's database, with a log that can only grow."""
+"""A challenge's database, with an append-only log that is a hash chain."""
 
 import json
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ _MIGRATIONS: Migrations = {
 
 @dataclass(frozen=True)
 class Event:
-    """`hash` covers this event and the hash before it, so that a changed past shows."""
+    """`hash` covers this event and the hash before it, so that a change to an earlier event is detected."""
 
     id: int
     at: str
@@ -68,7 +68,7 @@ class Event:
     hash: str
 
 
-def _chained(previous: str | None, *fields: str) -> str:
+def _chain_hash(previous: str | None, *fields: str) -> str:
     return digest_of(json.dumps([previous, *fields]).encode())
 
 
@@ -83,19 +83,19 @@ class ChallengeStore(Database):
         self.run("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
 
     def log(self, actor: str, event: str, **details: object) -> None:
-        """Call it in the transaction that does the thing, so that neither happens without the other."""
+        """Call it in the transaction that makes the change, so that both are committed or neither is."""
         with self.writing():
             fields = now(), actor, event, json.dumps(details, ensure_ascii=False)
             previous = self.value("SELECT hash FROM log ORDER BY id DESC LIMIT 1")
-            self.run("INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?)", *fields, _chained(previous, *fields))
+            self.run("INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?)", *fields, _chain_hash(previous, *fields))
 
     def events(self) -> list[Event]:
         rows = self.rows("SELECT * FROM log ORDER BY id")
-        return [Event(key, at, who, what, json.loads(text), own) for key, at, who, what, text, own in rows]
+        return [Event(n, at, who, what, json.loads(text), digest) for n, at, who, what, text, digest in rows]
 
     def first_broken_event(self) -> int | None:
         previous = None
-        for key, *fields, own in self.rows("SELECT * FROM log ORDER BY id"):
-            if own != (previous := _chained(previous, *fields)):
+        for key, *fields, digest in self.rows("SELECT * FROM log ORDER BY id"):
+            if digest != (previous := _chain_hash(previous, *fields)):
                 return int(key)
         return None

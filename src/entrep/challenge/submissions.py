@@ -18,7 +18,7 @@ from entrep.scoring.checking import Answers, BadSubmission, figures, outcomes
 from entrep.scoring.submission import parse_submission
 
 MAX_DECLARATION = 2000
-_LONGEST_NAME = 100
+_MAX_NAME = 100
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def entries(challenge: Challenge, where: str = "1", *values: object) -> list[Sco
     return [ScoredSubmission(*row[:-1], json.loads(row[-1])) for row in rows]  # type: ignore[call-arg]
 
 
-def _stamp(moment: datetime) -> str:
+def _timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds")
 
 
@@ -74,9 +74,9 @@ def _quotas(challenge: Challenge, team: Team, track: str, phase: Phase, moment: 
         f"its {phase.daily_quota} submissions today ({phase.time_zone})": (phase.daily_quota, midnight),
     }
     return {
-        name: max(0, most - challenge.store.value(query, team.id, track, _stamp(since)))
-        for name, (most, since) in quotas.items()
-        if most is not None
+        name: max(0, quota - challenge.store.value(query, team.id, track, _timestamp(since)))
+        for name, (quota, since) in quotas.items()
+        if quota is not None
     }
 
 
@@ -95,43 +95,36 @@ def check_not_published(challenge: Challenge) -> None:
 
 def scored(track: str, truth: SplitTruth, answers: Answers) -> tuple[str, str]:
     """Return the figures and each query's outcome, as they are stored."""
-    found = outcomes(track, truth.answers[track], answers)
-    return json.dumps(figures(track, truth.answers[track], found)), json.dumps(found)
+    per_query = outcomes(track, truth.answers[track], answers)
+    return json.dumps(figures(track, truth.answers[track], per_query)), json.dumps(per_query)
 
 
 def _declared(text: str, what: str) -> str:
     if not 0 < len(text := normalize_text(text)) <= MAX_DECLARATION:
-        raise EntrepError(
-            f'Declare your {what}, or write "none". The limit is {MAX_DECLARATION:,} characters.'
-        )
+        limit = f"{MAX_DECLARATION:,} characters"
+        raise EntrepError(f'Declare your {what}, or write "none". The limit is {limit}.')
     return text
 
 
 def submit(
     challenge: Challenge, team: Team, upload: Upload, arrived: datetime | None = None
 ) -> ScoredSubmission:
-    """What is refused costs no quota. What is returned is safe on disk."""
-    store, rules, arrived = challenge.store, challenge.rules(), arrived or datetime.now(UTC)
+    """A refused submission costs no quota. An accepted one is committed to disk before this returns."""
+    store, rules, questions = challenge.store, challenge.rules(), challenge.questions
+    arrived = arrived or datetime.now(UTC)
     teams.check_admitted(challenge, team)
     check_not_published(challenge)
     if (phase := rules.phase_at(arrived)) is None:
         raise Refused("No phase is open for submissions now.")
-    declared = (
-        _declared(upload.pretrained, "pretrained weights"),
-        _declared(upload.outside_data, "outside data"),
-    )
-    name = PurePosixPath(normalize_text(upload.name).replace("\\", "/")).name[-_LONGEST_NAME:] or "submission"
-    submission = parse_submission(
-        upload.content, name, challenge.questions.limits(rules.max_upload_mib * 2**20)
-    )
-    if (track := upload.track or challenge.questions.track_of(submission)) not in rules.tracks:
-        raise BadSubmission(
-            name, [f'"{track[:20]}" is not a track here. Choose from: {", ".join(rules.tracks)}.']
-        )
-    answers, sha256 = challenge.questions.check(submission, track), digest_of(upload.content)
-    predictions = digest_of(
-        json.dumps([answers[query][0] for query in challenge.questions.queries[track]]).encode()
-    )
+    weights = _declared(upload.pretrained, "pretrained weights")
+    outside = _declared(upload.outside_data, "outside data")
+    name = PurePosixPath(normalize_text(upload.name).replace("\\", "/")).name[-_MAX_NAME:] or "submission"
+    submission = parse_submission(upload.content, name, questions.limits(rules.max_upload_mib * 2**20))
+    if (track := upload.track or questions.track_of(submission)) not in rules.tracks:
+        problem = f'"{track[:20]}" is not a track here. Choose from: {", ".join(rules.tracks)}.'
+        raise BadSubmission(name, [problem])
+    answers, sha256 = questions.check(submission, track), digest_of(upload.content)
+    predictions = digest_of(json.dumps([answers[query][0] for query in questions.queries[track]]).encode())
     digest, truth = challenge.truth(PUBLIC)
     scores = scored(track, truth, answers)
     with store.writing():
@@ -142,7 +135,7 @@ def submit(
         if challenge.truth_digest(PUBLIC) != digest:  # The ground truth was corrected meanwhile.
             scores = scored(track, challenge.truth(PUBLIC)[1], answers)
         store.run("INSERT OR IGNORE INTO files VALUES (?, ?)", sha256, upload.content)
-        row = team.id, track, phase.name, _stamp(arrived), name, sha256, predictions, *declared
+        row = team.id, track, phase.name, _timestamp(arrived), name, sha256, predictions, weights, outside
         key = store.run("INSERT INTO submissions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
         store.run("INSERT INTO scores VALUES (?, ?, ?, ?)", key, PUBLIC, *scores)
         store.log(team.name, "submitted", submission=key, track=track, sha256=sha256)
@@ -159,10 +152,9 @@ def file_of(challenge: Challenge, submission: int) -> bytes:
 def pick_final(challenge: Challenge, team: Team, submission: int) -> ScoredSubmission:
     with challenge.store.writing():
         check_not_published(challenge)
-        if not (own := entries(challenge, "submissions.id = ? AND team = ?", submission, team.id)):
+        if not (matches := entries(challenge, "submissions.id = ? AND team = ?", submission, team.id)):
             raise NotFound(f"This team has no submission {submission}.")
-        challenge.store.run(
-            "INSERT OR REPLACE INTO finals VALUES (?, ?, ?)", team.id, own[0].track, submission
-        )
-        challenge.store.log(team.name, "picked", submission=submission, track=own[0].track)
-    return own[0]
+        [entry] = matches
+        challenge.store.run("INSERT OR REPLACE INTO finals VALUES (?, ?, ?)", team.id, entry.track, entry.id)
+        challenge.store.log(team.name, "picked", submission=submission, track=entry.track)
+    return entry

@@ -67,12 +67,8 @@ def accept(challenge: Challenge, team: Team, version: str) -> None:
     if has_accepted(challenge, team):
         return
     with store.writing():
-        store.run(
-            "INSERT OR IGNORE INTO agreements VALUES (?, ?, ?)",
-            agreement.digest,
-            agreement.version,
-            agreement.text,
-        )
+        row = agreement.digest, agreement.version, agreement.text
+        store.run("INSERT OR IGNORE INTO agreements VALUES (?, ?, ?)", *row)
         store.run("INSERT OR IGNORE INTO acceptances VALUES (?, ?, ?)", team.id, agreement.digest, now())
         store.log(team.name, "accepted", version=agreement.version, digest=agreement.digest)
 
@@ -83,6 +79,5 @@ def disqualify(challenge: Challenge, team: Team, reason: str | None, organiser: 
         raise EntrepError(f"Give a reason, of at most {MAX_REASON:,} characters.")
     with challenge.store.writing():
         challenge.store.run("UPDATE teams SET disqualified = ? WHERE id = ?", reason, team.id)
-        challenge.store.log(
-            organiser, "disqualified" if reason else "reinstated", team=team.name, reason=reason
-        )
+        event = "disqualified" if reason else "reinstated"
+        challenge.store.log(organiser, event, team=team.name, reason=reason)

@@ -32,27 +32,25 @@ class SplitTruth:
 def read_truth(folder: Path, questions: Questions, labels: LabelSet) -> SplitTruth:
     """Answers may be changed and queries dropped. A query or a frame that teams never got is an error."""
     data = read_dataset(folder, labels=labels)
-    truth, group = truth_of(data), {record.name: record.group for record in data.records}
+    truth, group_of = truth_of(data), {record.name: record.group for record in data.records}
     frames = NameResolver(questions.frames, are_files=True)
 
-    def known(names: NameResolver, name: str, track: str) -> str:
-        if (found := names.find(name)) is None:
+    def resolve(names: NameResolver, name: str, track: str) -> str:
+        if (match := names.find(name)) is None:
             raise EntrepError(f'{folder / track}.json: "{name[:80]}" is not in the participants\' pack')
-        return found
+        return match
 
     answers, groups = {}, {}
     for track, queries in questions.queries.items():
-        given, asked = getattr(truth, track), NameResolver(queries, are_files=track != "t2i")
+        given, query_names = getattr(truth, track), NameResolver(queries, are_files=track != "t2i")
         if not given:
             raise EntrepError(f"{folder / track}.json: is missing, or holds no answers")
-        own = {
-            known(asked, query, track): [right]
-            if track == "cls"
-            else sorted(known(frames, f, track) for f in right)
-            for query, right in given.items()
-        }
-        answers[track] = dict(sorted(own.items()))
+        resolved = {}
+        for query, answer in given.items():
+            name = resolve(query_names, query, track)
+            resolved[name] = [answer] if track == "cls" else sorted(resolve(frames, f, track) for f in answer)
+        answers[track] = dict(sorted(resolved.items()))
         numbers: dict[str, int] = {}
-        keys = (query if track == "t2i" else group.get(query) or query for query in answers[track])
+        keys = (query if track == "t2i" else group_of.get(query) or query for query in answers[track])
         groups[track] = [numbers.setdefault(key, len(numbers)) for key in keys]
     return SplitTruth(answers, groups)

@@ -39,7 +39,7 @@ def _accounts(folder: Path) -> Iterator["Accounts"]:
 
 
 def ask_password(confirm: bool = True) -> str:
-    """It is never an argument, which other users of the machine could read."""
+    """A password is never an argument, since other users of the machine could read it."""
     if sys.stdin.isatty():
         return str(typer.prompt("Password", hide_input=True, confirmation_prompt=confirm, err=True))
     return sys.stdin.readline().rstrip("\r\n")

@@ -50,7 +50,7 @@ def create(
     json: options.Json = False,
 ) -> None:
     """Split a labelled dataset, and write the participants' pack and the rules."""
-    from entrep.challenge import create as creating
+    from entrep.challenge.create import create as create_challenge
     from entrep.challenge.rules import RULES
     from entrep.web.accounts import Accounts
     from entrep.web.challenge.context import ORGANISER, ROLES
@@ -62,11 +62,12 @@ def create(
             accounts.add(ORGANISER, ORGANISER, password)
 
     dataset, title = entrep.read_dataset(data, labels=labels), name or out.resolve().name
-    made = creating.create(dataset, out, title, time_zone, days, shares, seed, crop, add_organiser)
-    rows: list[dict[str, object]] = [{"split": "train", "frames": len(made.train)}]
-    for split, truth in made.truths.items():
+    division = create_challenge(dataset, out, title, time_zone, days, shares, seed, crop, add_organiser)
+    rows: list[dict[str, object]] = [{"split": "train", "frames": len(division.train)}]
+    for split, truth in division.truths.items():
         counts = {track: len(queries) for track, queries in truth.items()}
-        rows.append({"split": split, "frames": sum(record.split == split for record in made.test), **counts})
+        frames = sum(record.split == split for record in division.test)
+        rows.append({"split": split, "frames": frames, **counts})
     body = {"splits": rows, "organiser": ORGANISER, "password": password}
     Output(json).show(body, ("split", "frames", "cls", "i2i", "t2i"), rows)
     if not json:
@@ -86,13 +87,11 @@ def serve(
 ) -> None:
     """Serve a challenge's pages and API."""
     from entrep.web.challenge.app import challenge_app
-    from entrep.web.serving import Address, Server
+    from entrep.web.serving import Address, serve_app
 
     address = Address(host, port, allow_host or (), certificate, key)
     with _open(folder) as challenge:
-        server = Server(challenge_app(challenge, address.allowed_hosts), address)
-        print(f"Serving at {server.url}/ until Ctrl+C.", flush=True)
-        server.run()
+        serve_app(challenge_app(challenge, address.allowed_hosts), address)
 
 
 @app.command()
@@ -112,7 +111,7 @@ def submit(
     """Send submissions, and print their public scores."""
     from entrep.web.challenge.client import Client, submission_files
 
-    paths, taken, refused = submission_files(files), [], 0
+    paths, accepted, refused = submission_files(files), [], 0
     with closing(Client(url)) as client:
         if team:
             client.sign_in(team, ask_password(confirm=False))
@@ -122,17 +121,16 @@ def submit(
             raise EntrepError("Give --team, or put a token from your team's page in ENTREP_TOKEN.")
         for path in paths:
             try:
-                taken.append(client.submit(path, pretrained, outside_data, track))
+                accepted.append(client.submit(path, pretrained, outside_data, track))
             except EntrepError as error:
                 refused += 1
                 note(f"refused {path}: {str(error).removeprefix(f'{path.name}: ')}")
-    rows = [entry | {name: 100 * share for name, share in entry["scores"].items()} for entry in taken]
+    rows = [entry | {name: 100 * share for name, share in entry["scores"].items()} for entry in accepted]
     if json:
-        print_json({"submissions": taken})
+        print_json({"submissions": accepted})
     elif rows:
-        print_table(
-            ("id", "track", "accuracy", "precision", "recall", "f1", "recall_at_1", "mrr"), rows, digits=2
-        )
+        columns = "id", "track", "accuracy", "precision", "recall", "f1", "recall_at_1", "mrr"
+        print_table(columns, rows, digits=2)
     if refused:
         raise EntrepError(f"{refused} of {len(paths)} files were not taken.")
 
@@ -143,15 +141,14 @@ def audit(folder: Folder, json: options.Json = False) -> None:
     from entrep.challenge import organising
 
     with _open(folder) as challenge:
-        found = organising.audit(challenge)
+        report = organising.audit(challenge)
     columns = ("id", "team", "track", "at", "sha256", "pretrained", "outside_data")
-    Output(json).show(found, columns, [*map(vars, found.submissions)])
-    for twins in () if json else found.identical:
-        print(
-            printable(f"Identical {twins.track} predictions: {', '.join(twins.teams)} in {twins.submissions}")
-        )
-    if found.problems:
-        raise EntrepError(f"{folder}: {' '.join(found.problems)}")
+    Output(json).show(report, columns, [*map(vars, report.submissions)])
+    for twins in () if json else report.identical:
+        names = ", ".join(twins.teams)
+        print(printable(f"Identical {twins.track} predictions: {names} in {twins.submissions}"))
+    if report.problems:
+        raise EntrepError(f"{folder}: {' '.join(report.problems)}")
 
 
 @app.command()
@@ -175,10 +172,9 @@ def rescore(folder: Folder, json: options.Json = False) -> None:
     from entrep.challenge import organising
 
     with _open(folder) as challenge:
-        done = organising.rescore(challenge, getpass.getuser())
-    Output(json).show(
-        done, ("split", "submissions", "changed"), [{"split": s} | own for s, own in done.items()]
-    )
+        rescored = organising.rescore(challenge, getpass.getuser())
+    rows = [{"split": split} | counts for split, counts in rescored.items()]
+    Output(json).show(rescored, ("split", "submissions", "changed"), rows)
 
 
 @app.command()
@@ -205,15 +201,13 @@ def export(
     split: Annotated[str | None, Option("--split", help="public, or once it is published private.")] = None,
 ) -> None:
     """Write the results as CSV or LaTeX, or a bundle for Codabench."""
-    from entrep.challenge import ranking, results
+    from entrep.challenge import results
     from entrep.challenge.codabench import write_bundle
-    from entrep.challenge.store import PRIVATE, PUBLIC, SPLITS
+    from entrep.challenge.store import SPLITS
 
     out = out or Path("codabench.zip" if codabench else "results.csv")
-    if out.suffix.lower() not in ((".zip",) if codabench else (".csv", ".tex")) or split not in (
-        None,
-        *SPLITS,
-    ):
+    suffix = out.suffix.lower()
+    if suffix not in ((".zip",) if codabench else (".csv", ".tex")) or split not in (None, *SPLITS):
         raise EntrepError(
             "Results go to .csv or .tex, for the public or the private split. A bundle is a .zip."
         )
@@ -224,10 +218,6 @@ def export(
             write_bundle(challenge, out, track)
             note("The bundle holds the private ground truth. Give it to nobody but Codabench.")
         else:
-            split = split or (PRIVATE if challenge.published() else PUBLIC)
-            boards = (
-                [ranking.leaderboard(challenge, track, split)] if track else results.boards(challenge, split)
-            )
-            write = results.results_csv if out.suffix.lower() == ".csv" else results.results_latex
-            write_atomically(out, write(boards))
+            boards = results.boards(challenge, split or results.latest_split(challenge), track)
+            write_atomically(out, results.WRITERS[suffix[1:]](boards))
     print(f"Wrote {printable(out)}.")

@@ -2,7 +2,7 @@ from dataclasses import asdict
 
 import entrep
 from entrep.cli import options
-from entrep.cli.output import PREDICTION, Output
+from entrep.cli.output import PREDICTION_COLUMNS, Output
 
 
 def run(
@@ -15,15 +15,11 @@ def run(
     """Name each frame's region, and whether it is normal."""
     output = Output(json, csv, sheet)
     predictions = entrep.Model.load(model).classify(files)
-    output.show(
-        {"predictions": predictions, "skipped": predictions.skipped}, PREDICTION, [*map(asdict, predictions)]
-    )
-    captions = [
-        " ".join(
-            filter(None, (p.region, f"{p.probability:.0%}" if p.probability else None, p.flag or p.type))
-        )
-        for p in predictions
-    ]
-    output.draw(
-        "The model's answers", [(p.path, None, text) for p, text in zip(predictions, captions, strict=True)]
-    )
+    body = {"predictions": predictions, "skipped": predictions.skipped}
+    output.show(body, PREDICTION_COLUMNS, [*map(asdict, predictions)])
+    frames = []
+    for prediction in predictions:
+        percent = f"{prediction.probability:.0%}" if prediction.probability else None
+        caption = " ".join(filter(None, (prediction.region, percent, prediction.flag or prediction.type)))
+        frames.append((prediction.path, None, caption))
+    output.draw("The model's answers", frames)

@@ -28,17 +28,17 @@ def run(
     if more:
         raise EntrepError("Give one library or model, and one frame.")
     if model or (source / MANIFEST).is_file():
-        found = entrep.Model.load(source).describe(frame, k)
+        description = entrep.Model.load(source).describe(frame, k)
     else:
         with entrep.Library.open(source) as opened:
-            found = opened.describe(frame, k)
-    if found.flag:
-        note(f"{frame}: is flagged as {found.flag}, so it is not described.")
-    elif not found.descriptions and not found.findings:
+            description = opened.describe(frame, k)
+    if description.flag:
+        note(f"{frame}: is flagged as {description.flag}, so it is not described.")
+    elif not description.descriptions and not description.findings:
         note("The model has learnt no descriptions or findings.")
-    rows: list[dict[str, object]] = [
-        {"kind": "description", "text": " / ".join(own.wordings), "score": own.score}
-        for own in found.descriptions
-    ]
-    rows += [{"kind": "finding", "text": own.name, "probability": own.probability} for own in found.findings]
-    output.show(found, ("kind", "text", "score", "probability"), rows)
+    rows: list[dict[str, object]] = []
+    for phrase in description.descriptions:
+        rows.append({"kind": "description", "text": " / ".join(phrase.wordings), "score": phrase.score})
+    for finding in description.findings:
+        rows.append({"kind": "finding", "text": finding.name, "probability": finding.probability})
+    output.show(description, ("kind", "text", "score", "probability"), rows)

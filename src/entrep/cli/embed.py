@@ -25,8 +25,8 @@ def _on_ray(
     jobs.check_ray_is_there()
     engine = engine_of(model)
     vector_of = space_of(engine, space)
-    readings = jobs.read(engine, find_frames(files), address, shards, keep)
-    return Results((Embedding(path, vector_of(own.features)) for path, own in readings), readings.skipped)
+    encoded = jobs.read(engine, find_frames(files), address, shards, keep)
+    return Results((Embedding(path, vector_of(frame.features)) for path, frame in encoded), encoded.skipped)
 
 
 def run(
@@ -56,13 +56,10 @@ def run(
             np.savez(file, paths=[str(e.path) for e in embeddings], vectors=[e.vector for e in embeddings])
         note(f"Saved {len(embeddings)} vectors in {out}.")
     if json or csv or not out:
-        shown = None if json or csv else 6
-        rows = [
-            {"path": e.path} | {f"v{n}": v for n, v in enumerate(e.vector[:shown].tolist())}
-            for e in embeddings
-        ]
-        output.show(
-            {"embeddings": embeddings, "skipped": embeddings.skipped}, [*rows[0]] if rows else ["path"], rows
-        )
-        if shown and rows:
-            note(f"Showing {shown} of {len(embeddings[0].vector)} values; --out, --json or --csv give all.")
+        limit = None if json or csv else 6
+        vectors = [(embedding.path, embedding.vector[:limit].tolist()) for embedding in embeddings]
+        rows = [{"path": path} | {f"v{n}": v for n, v in enumerate(vector)} for path, vector in vectors]
+        body = {"embeddings": embeddings, "skipped": embeddings.skipped}
+        output.show(body, [*rows[0]] if rows else ["path"], rows)
+        if limit and rows:
+            note(f"Showing {limit} of {len(embeddings[0].vector)} values; --out, --json or --csv give all.")

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import entrep
 from entrep.cli import options
-from entrep.cli.output import PREDICTION, Output
+from entrep.cli.output import PREDICTION_COLUMNS, Output
 from entrep.core.progress import note
 
 
@@ -21,9 +21,8 @@ def run(
     from entrep.imaging.contact_sheet import check_drawing_path, save_drawing
 
     check_drawing_path(out)
-    found = entrep.Model.load(model).explain(file, head=head)
-    save_drawing(found.picture, out)
-    Output(json).show(
-        {"prediction": found.prediction, "evidence": found.evidence}, PREDICTION, [asdict(found.prediction)]
-    )
+    explanation = entrep.Model.load(model).explain(file, head=head)
+    save_drawing(explanation.picture, out)
+    body = {"prediction": explanation.prediction, "evidence": explanation.evidence}
+    Output(json).show(body, PREDICTION_COLUMNS, [asdict(explanation.prediction)])
     note(f"Drew {out}. Yellow marks the parts whose hiding most weakens the answer.")

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from entrep.cli import options
-from entrep.cli.output import print_json
+from entrep.cli.output import print_result
 from entrep.cli.train import show_model
 
 PORT = 8752
@@ -78,7 +78,5 @@ def join(
     site = Site(training_part(as_dataset(data, labels), split))
     with one_blas_thread():
         sent = take_part(site, name, link, wait)
-    if json:
-        print_json({"sent_bytes": sent})
-    else:
-        print(f"The coordinator has the model. This site sent {sum(sent.values()) / 2**20:,.0f} MiB of sums.")
+    message = f"The coordinator has the model. This site sent {sum(sent.values()) / 2**20:,.0f} MiB of sums."
+    print_result(json, {"sent_bytes": sent}, message)

@@ -3,18 +3,18 @@ from entrep.cli import options
 from entrep.cli.output import print_json, print_table
 from entrep.core.progress import note, printable
 
-_SHOWN = 5
+_MAX_LINES = 5
 
 
-def _list(heading: str, lines: list[str]) -> None:
+def _print_list(heading: str, lines: list[str]) -> None:
     print(f"{heading}: {len(lines)}")
-    for line in lines[:_SHOWN]:
+    for line in lines[:_MAX_LINES]:
         print(f"  {printable(line)}")
-    if len(lines) > _SHOWN:
+    if len(lines) > _MAX_LINES:
         print("  … --json lists them all")
 
 
-def _few(paths: list[str]) -> str:
+def _brief(paths: list[str]) -> str:
     return ", ".join(paths[:2]) + (f" and {len(paths) - 2} more" if len(paths) > 2 else "")
 
 
@@ -47,6 +47,8 @@ def run(
     print(f"Described frames: {summary.described}")
     print(f"Queries: {summary.image_queries} by image, {summary.text_queries} by text")
     print(f"Groups: {summary.groups} ({summary.frames_without_group} frames name none)")
-    _list("Sets of duplicates or near-duplicates", [_few(paths) for paths in summary.duplicates])
-    leaks = [f"{_few(leak.groups or leak.frames)}: in {' and '.join(leak.splits)}" for leak in summary.leaks]
-    _list("Groups that leak between splits", leaks)
+    _print_list("Sets of duplicates or near-duplicates", [_brief(paths) for paths in summary.duplicates])
+    leaks = [
+        f"{_brief(leak.groups or leak.frames)}: in {' and '.join(leak.splits)}" for leak in summary.leaks
+    ]
+    _print_list("Groups that leak between splits", leaks)

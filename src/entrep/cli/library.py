@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import entrep
 from entrep.cli import options
-from entrep.cli.output import SYNTHETIC, print_json, print_table
+from entrep.cli.output import SYNTHETIC, print_json, print_result, print_table
 from entrep.core.errors import EntrepError
 from entrep.core.progress import note, printable
 
@@ -52,13 +52,11 @@ def rebuild(
     """Encode every frame again. Every label stays."""
     with entrep.Library.open(library) as opened:
         rebuilt = opened.rebuild(model)
-    if rebuilt.from_thumbnails:
-        note(
-            f"Frames read from their thumbnails, since the originals are missing: {rebuilt.from_thumbnails}."
-        )
+    if count := rebuilt.from_thumbnails:
+        note(f"Frames read from their thumbnails, since the originals are missing: {count}.")
     if rebuilt.lesson_lost:
         note("The new model has not learnt from the library's labels yet. Run `entrep library learn`.")
-    print_json(rebuilt) if json else print(f"Frames rebuilt: {rebuilt.frames}")
+    print_result(json, rebuilt, f"Frames rebuilt: {rebuilt.frames}")
 
 
 @app.command()
@@ -72,10 +70,10 @@ def remove(
     if (patient is None) == (not frames):
         raise EntrepError("Give either --patient or --frame.")
     with entrep.Library.open(library) as opened:
-        if not (chosen := frames or opened.frames(patient=patient)):
+        if not (matching := frames or opened.frames(patient=patient)):
             raise EntrepError(f"{library}: has no frames of that patient")
-        count = opened.remove(chosen)
-    print_json({"removed": count}) if json else print(f"Frames removed: {count}")
+        count = opened.remove(matching)
+    print_result(json, {"removed": count}, f"Frames removed: {count}")
 
 
 @app.command()
@@ -100,32 +98,19 @@ def learn(
 
 
 @app.command()
+@options.with_filters
 def export(
     library: options.LibraryFolder,
     out: Annotated[Path, Option("--out", help="A .zip for an ENTRep dataset, or a .csv or .xlsx table.")],
     frames: Annotated[list[int] | None, Option("--frame", help="Only this frame, by its number.")] = None,
-    region: options.Region = None,
-    type: options.Type = None,
-    finding: options.Finding = None,
-    device: options.Device = None,
-    patient: options.Patient = None,
-    since: options.Since = None,
-    until: options.Until = None,
     json: options.Json = False,
+    **filters: str | None,
 ) -> None:
     """Export frames without what identifies their patients."""
     if out.exists():
         raise EntrepError(f"{out}: exists. Choose another name.")
     with entrep.Library.open(library) as opened:
-        chosen = opened.frames(
-            region=region,
-            type=type,
-            finding=finding,
-            device=device,
-            patient=patient,
-            since=since,
-            until=until,
-        )
-        exported = opened.export(set(frames or chosen) & set(chosen), out)
+        matching = opened.frames(**filters)
+        exported = opened.export(set(frames or matching) & set(matching), out)
     note(exported.notice)
-    print_json(exported) if json else print(f"Frames exported: {exported.frames}")
+    print_result(json, exported, f"Frames exported: {exported.frames}")

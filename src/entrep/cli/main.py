@@ -3,72 +3,33 @@
 import io
 import signal
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 import entrep
-from entrep.cli import (
-    account,
-    adapt,
-    challenge,
-    classify,
-    describe,
-    distill,
-    embed,
-    evaluate,
-    explain,
-    federate,
-    index,
-    inspect,
-    library,
-    phantoms,
-    score,
-    search,
-    serve,
-    similar,
-    split,
-    submit,
-    train,
-    zero_shot,
-)
 from entrep.core.errors import EntrepError, first_line
 from entrep.core.progress import collecting_skipped, note
 
 FAILED, SKIPPED_SOME = 1, 3
+# Each is a module of this package. `--help` lists them in this order.
+_MODEL_COMMANDS = "inspect", "split", "train", "adapt", "distill", "zero_shot", "classify", "explain"
+_LIBRARY_COMMANDS = "index", "similar", "search", "describe", "serve"
+_OTHER_COMMANDS = "embed", "submit", "score", "evaluate", "phantoms"
+_COMMAND_GROUPS = "library", "account", "federate", "challenge"
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for _module in (
-    inspect,
-    split,
-    train,
-    adapt,
-    distill,
-    zero_shot,
-    classify,
-    explain,
-    index,
-    similar,
-    search,
-    describe,
-    serve,
-    embed,
-    submit,
-    score,
-    evaluate,
-    phantoms,
-):
-    app.command(_module.__name__.rpartition(".")[2].replace("_", "-"))(_module.run)
-app.add_typer(library.app, name="library")
-app.add_typer(account.app, name="account")
-app.add_typer(federate.app, name="federate")
-app.add_typer(challenge.app, name="challenge")
+for _name in (*_MODEL_COMMANDS, *_LIBRARY_COMMANDS, *_OTHER_COMMANDS):
+    app.command(_name.replace("_", "-"))(import_module(f"entrep.cli.{_name}").run)
+for _name in _COMMAND_GROUPS:
+    app.add_typer(import_module(f"entrep.cli.{_name}").app, name=_name)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(requested: bool) -> None:
+    if requested:
         print(f"entrep {entrep.__version__}")
         raise typer.Exit
 

@@ -1,5 +1,7 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Callable
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated
 
@@ -31,14 +33,6 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
 Sheet = Annotated[Path | None, Option("--sheet", help="Also draw the frames into this PNG or JPEG file.")]
 
-Region = Annotated[str | None, Option("--region", help="Only frames of this class or organ.")]
-Type = Annotated[str | None, Option("--type", help="Only normal or only abnormal frames.")]
-Finding = Annotated[str | None, Option("--finding", help="Only frames that show this, in any wording.")]
-Device = Annotated[str | None, Option("--device", help="Only frames from this device.")]
-Patient = Annotated[str | None, Option("--patient", help="Only this patient's frames, by ID.")]
-Since = Annotated[str | None, Option("--since", help="Only frames from this day on, as 2024-01-31.")]
-Until = Annotated[str | None, Option("--until", help="Only frames up to and including this day.")]
-
 PatientFolders = Annotated[
     bool, Option("--patient-folders", help="Take the name of each folder inside as its patient's ID.")
 ]
@@ -57,3 +51,25 @@ Ray = Annotated[
 Shards = Annotated[
     Path | None, Option("--shards", help="With --ray, keep its Parquet shards in this folder.")
 ]
+
+
+_FILTER_HELP = {
+    "region": "Only frames of this class or organ.",
+    "type": "Only normal or only abnormal frames.",
+    "finding": "Only frames that show this, in any wording.",
+    "device": "Only frames from this device.",
+    "patient": "Only this patient's frames, by ID.",
+    "since": "Only frames from this day on, as 2024-01-31.",
+    "until": "Only frames up to and including this day.",
+}
+
+
+def with_filters(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer an option for each filter, ahead of --json, in place of the command's `**filters`."""
+    *parameters, _ = signature(command).parameters.values()
+    for name, text in _FILTER_HELP.items():
+        annotation = Annotated[str | None, Option(f"--{name}", help=text)]
+        option = Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=None, annotation=annotation)
+        parameters.insert([parameter.name for parameter in parameters].index("json"), option)
+    command.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+    return command

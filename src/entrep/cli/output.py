@@ -16,16 +16,10 @@ if TYPE_CHECKING:
     from entrep.library.service import Hits
     from entrep.scoring.judge import Scores
 
-PREDICTION = (
-    "path",
-    "region",
-    "probability",
-    "organ",
-    "organ_probability",
-    "type",
-    "type_probability",
-    "flag",
-)
+_ANSWER_COLUMNS = "region", "probability", "organ", "organ_probability", "type", "type_probability"
+PREDICTION_COLUMNS = "path", *_ANSWER_COLUMNS, "flag"
+_CLASSIFICATION_METRICS = "accuracy", "precision", "recall", "f1"
+_RETRIEVAL_METRICS = "recall_at_1", "mrr", "recall_at_5", "recall_at_10", "precision_at_10", "map", "ndcg"
 SYNTHETIC = "Synthetic frames: these figures say nothing about real ones."
 
 
@@ -33,8 +27,8 @@ def print_json(body: object) -> None:
     print(json.dumps(body, default=to_jsonable, ensure_ascii=False), flush=True)
 
 
-def print_csv(columns: Sequence[str], rows: Sequence[Row]) -> None:
-    sys.stdout.write(csv_text(columns, rows))
+def print_result(as_json: bool, body: object, text: str) -> None:
+    print_json(body) if as_json else print(text)
 
 
 def print_table(columns: Sequence[str], rows: Sequence[Row], digits: int = 3) -> None:
@@ -44,27 +38,24 @@ def print_table(columns: Sequence[str], rows: Sequence[Row], digits: int = 3) ->
     from rich.text import Text
 
     def cell(value: object) -> Text:
-        return Text(
-            "" if value is None else f"{value:.{digits}f}" if isinstance(value, float) else printable(value)
-        )
+        if isinstance(value, float):
+            return Text(f"{value:.{digits}f}")
+        return Text("" if value is None else printable(value))
 
-    shown = [column for column in columns if any(row.get(column) is not None for row in rows)]
+    filled = [column for column in columns if any(row.get(column) is not None for row in rows)]
     table = Table(box=None, pad_edge=False)
-    for column in shown:
+    for column in filled:
         numeric = any(isinstance(row.get(column), int | float) for row in rows)
-        table.add_column(
-            cell(column.replace("_at_", "@").replace("_", " ")),
-            justify="right" if numeric else "left",
-            overflow="fold",
-        )
+        heading = cell(column.replace("_at_", "@").replace("_", " "))
+        table.add_column(heading, justify="right" if numeric else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(cell(row.get(column)) for column in shown))
+        table.add_row(*(cell(row.get(column)) for column in filled))
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
 
 
 @dataclass(frozen=True)
 class Output:
-    """What the user asked for. Made before the work starts, so that a bad choice costs nothing."""
+    """The output format. It is checked before the work starts, so that a bad choice fails early."""
 
     json: bool = False
     csv: bool = False
@@ -82,7 +73,7 @@ class Output:
         if self.json:
             print_json(body)
         elif self.csv:
-            print_csv(columns, rows)
+            sys.stdout.write(csv_text(columns, rows))
         else:
             print_table(columns, rows)
 
@@ -94,55 +85,32 @@ class Output:
             note(f"Drew {self.sheet}.")
 
     def hits(self, title: str, hits: "Hits", query: Path | None = None) -> None:
-        """The reading and the warnings go first, on standard error, unless they are part of the JSON."""
+        """The parsed query and the warnings go first, on standard error, unless they are part of the JSON."""
         if not self.json:
-            if hits.reading:
-                read = (
-                    f'{term} (from "{term.words}")' if term.corrected else str(term) for term in hits.reading
-                )
-                note(f"Read as: {', '.join(read)}.")
+            if terms := [f'{t} (from "{t.words}")' if t.corrected else str(t) for t in hits.reading]:
+                note(f"Read as: {', '.join(terms)}.")
             for warning in hits.warnings:
                 note(warning)
-        words = {True: "yes", False: "no", None: None if query else "unsure"}
-        rows = [
-            asdict(hit)
-            | {"rank": rank, "fits": words[hit.fits], "why": "; ".join(hit.why)}
-            | {"missing": "yes" if hit.missing else None}
-            for rank, hit in enumerate(hits, 1)
-        ]
+        fit_words = {True: "yes", False: "no", None: None if query else "unsure"}
+        rows, frames = [], []
+        for rank, hit in enumerate(hits, 1):
+            row = {"rank": rank, "fits": fit_words[hit.fits], "why": "; ".join(hit.why)}
+            rows.append(asdict(hit) | row | {"missing": "yes" if hit.missing else None})
+            caption = f"{rank}. {hit.region or ''}{'  does not fit' * (hit.fits is False)}"
+            frames.append((hit.path, hit.time, caption))
         self.show(hits.body(), ("rank", "score", "fits", "region", "path", "time", "missing", "why"), rows)
         if not hits:
             note("No frames to show.")
-        frames = [
-            (hit.path, hit.time, f"{rank}. {hit.region or ''}{'  does not fit' * (hit.fits is False)}")
-            for rank, hit in enumerate(hits, 1)
-        ]
         self.draw(title, [(query, None, "query"), *frames] if query else frames)
 
     def scores(self, scores: "Scores") -> None:
         tasks = {name: value for name, value in asdict(scores).items() if isinstance(value, dict)}
+        accuracies = {name: getattr(scores, name) for name in ("similar_cases", "frame_to_description")}
+        tasks |= {name: {"accuracy": share} for name, share in accuracies.items() if share is not None}
         rows: list[dict[str, Any]] = [
             {"task": name} | figures | {"synthetic": scores.synthetic} for name, figures in tasks.items()
         ]
-        shares = {"similar_cases": scores.similar_cases, "frame_to_description": scores.frame_to_description}
-        rows += [
-            {"task": name, "accuracy": share, "synthetic": scores.synthetic}
-            for name, share in shares.items()
-            if share is not None
-        ]
-        metrics = (
-            "accuracy",
-            "precision",
-            "recall",
-            "f1",
-            "recall_at_1",
-            "mrr",
-            "recall_at_5",
-            "recall_at_10",
-            "precision_at_10",
-            "map",
-            "ndcg",
-        )
+        metrics = *_CLASSIFICATION_METRICS, *_RETRIEVAL_METRICS
         columns = ("task", *metrics, "queries", "unanswered")
         if self.json or self.csv:
             self.show(scores, (*columns, "synthetic"), rows)

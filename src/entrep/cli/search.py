@@ -7,35 +7,20 @@ from entrep.cli import options
 from entrep.cli.output import Output
 
 
+@options.with_filters
 def run(
     library: options.LibraryFolder,
     words: Annotated[
         list[str], Argument(metavar="WORDS", help="What to look for, in English or Vietnamese.")
     ],
     k: options.Count = 10,
-    region: options.Region = None,
-    type: options.Type = None,
-    finding: options.Finding = None,
-    device: options.Device = None,
-    patient: options.Patient = None,
-    since: options.Since = None,
-    until: options.Until = None,
     json: options.Json = False,
     csv: options.Csv = False,
     sheet: options.Sheet = None,
+    **filters: str | None,
 ) -> None:
     """Find frames from words, in English or Vietnamese."""
     output, query = Output(json, csv, sheet), " ".join(words)
     with entrep.Library.open(library) as opened:
-        hits = opened.search(
-            query,
-            k,
-            region=region,
-            type=type,
-            finding=finding,
-            device=device,
-            patient=patient,
-            since=since,
-            until=until,
-        )
+        hits = opened.search(query, k, **filters)
     output.hits(query, hits)

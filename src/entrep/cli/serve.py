@@ -25,18 +25,12 @@ def run(
     browser: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
 ) -> None:
     """Serve a library to a browser: search, review, import and export."""
-    import webbrowser
-
     from entrep.library.service import check_sources
     from entrep.web.clinic.app import clinic_app
-    from entrep.web.serving import Address, Server
+    from entrep.web.serving import Address, serve_app
 
     address = Address(host, port, allow_host or (), certificate, key)
     check_sources(watch or (), may_be_empty=True)
     with entrep.Library.open(library, model=model) as opened:
         app = clinic_app(opened, address.allowed_hosts, max_upload, watch or (), patient_folders)
-        server = Server(app, address)
-        print(f"Serving at {server.url}/ until Ctrl+C.", flush=True)
-        if browser:
-            webbrowser.open(server.url)
-        server.run()
+        serve_app(app, address, browser)

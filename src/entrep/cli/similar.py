@@ -8,6 +8,7 @@ from entrep.cli import options
 from entrep.cli.output import Output
 
 
+@options.with_filters
 def run(
     library: options.LibraryFolder,
     file: Annotated[Path, Argument(metavar="FILE", help="The frame to look for.")],
@@ -15,30 +16,13 @@ def run(
     other_patients: Annotated[
         bool, Option("--other-patients", help="Like cases, one a patient, instead of the same view.")
     ] = False,
-    region: options.Region = None,
-    type: options.Type = None,
-    finding: options.Finding = None,
-    device: options.Device = None,
-    patient: options.Patient = None,
-    since: options.Since = None,
-    until: options.Until = None,
     json: options.Json = False,
     csv: options.Csv = False,
     sheet: options.Sheet = None,
+    **filters: str | None,
 ) -> None:
     """Find the frames most like one frame."""
     output = Output(json, csv, sheet)
     with entrep.Library.open(library) as opened:
-        hits = opened.similar(
-            file,
-            k,
-            other_patients=other_patients,
-            region=region,
-            type=type,
-            finding=finding,
-            device=device,
-            patient=patient,
-            since=since,
-            until=until,
-        )
+        hits = opened.similar(file, k, other_patients=other_patients, **filters)
     output.hits(f"Frames like {file.name}", hits, file)

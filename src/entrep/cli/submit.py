@@ -5,7 +5,7 @@ from typer import Option
 
 import entrep
 from entrep.cli import options
-from entrep.cli.output import print_json
+from entrep.cli.output import print_result
 from entrep.core.progress import printable
 
 
@@ -21,7 +21,4 @@ def run(
 ) -> None:
     """Write the challenge's three submission files."""
     written = entrep.submit(model, data, out=out, top=top, trec=trec, split=split, labels=labels)
-    if json:
-        print_json({"files": written, "skipped": written.skipped})
-    else:
-        print("\n".join(map(printable, written)))
+    print_result(json, {"files": written, "skipped": written.skipped}, "\n".join(map(printable, written)))

@@ -41,8 +41,8 @@ def show_model(out: Path, json: bool) -> None:
 
     manifest = read_manifest(out)
     if json:
-        shown = manifest.model_dump(include={"frames", "synthetic", "validation"})
-        print_json({"model": out, "fingerprint": manifest.fingerprint} | shown)
+        summary = manifest.model_dump(include={"frames", "synthetic", "validation"})
+        print_json({"model": out, "fingerprint": manifest.fingerprint} | summary)
         return
     print(f"Trained {printable(out)} on {manifest.frames} frames.")
     for head, figures in manifest.validation.items():

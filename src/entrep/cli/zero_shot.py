@@ -1,16 +1,15 @@
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 import entrep
 from entrep.cli import options
-from entrep.cli.output import print_json
+from entrep.cli.output import print_result
 from entrep.core.progress import printable
 
 
 def run(
-    out: Annotated[Path, Option("--out", help="The model folder to write.")],
+    out: options.ModelOut,
     encoder: Annotated[
         str | None, Option("--encoder", help="SigLIP 2 weights: a hub name or a folder.")
     ] = None,
@@ -19,7 +18,4 @@ def run(
 ) -> None:
     """Build a model from SigLIP 2 and a label set's prompts, with no frames."""
     model = entrep.zero_shot(out, encoder=encoder, labels=labels)
-    if json:
-        print_json({"model": out, "fingerprint": model.fingerprint})
-    else:
-        print(f"Built {printable(out)}.")
+    print_result(json, {"model": out, "fingerprint": model.fingerprint}, f"Built {printable(out)}.")

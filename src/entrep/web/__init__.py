@@ -1,1 +1,1 @@
-"""The web apps, and the accounts, guards and page furniture that they share."""
+"""The web apps, and the accounts, guards and app factory that they share."""

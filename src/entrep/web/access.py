@@ -1,4 +1,4 @@
-"""Who is asking, and may they? Also the routes for signing in and for API tokens."""
+"""Authentication and role checks, and the routes for signing in and for API tokens."""
 
 import threading
 import time
@@ -16,30 +16,30 @@ from entrep.core.names import name_key
 from entrep.web.accounts import SESSION, Account, Accounts, Token
 from entrep.web.app_factory import Body, reply
 
-_WINDOW = 300
-_TRIES_A_NAME, _TRIES_AN_ADDRESS = 5, 30
+_WINDOW_SECONDS = 300
+_MAX_TRIES_PER_NAME, _MAX_TRIES_PER_ADDRESS = 5, 30
 _BEARER = HTTPBearer(auto_error=False, description="An API token")
 
 
 class Throttle:
-    """Allows so many tries for a key in five minutes."""
+    """A sliding-window rate limit: it counts each key's tries over the last five minutes."""
 
     def __init__(self) -> None:
         self._tries: deque[tuple[float, Hashable]] = deque()
         self._lock = threading.Lock()
 
-    def count(self, key: Hashable, most: int) -> None:
+    def count(self, key: Hashable, limit: int) -> None:
         with self._lock:
-            while self._tries and self._tries[0][0] < time.monotonic() - _WINDOW:
+            while self._tries and self._tries[0][0] < time.monotonic() - _WINDOW_SECONDS:
                 self._tries.popleft()
-            if sum(own == key for _, own in self._tries) >= most:
+            if sum(other == key for _, other in self._tries) >= limit:
                 raise HTTPException(429, "Too many tries. Wait five minutes.")
             self._tries.append((time.monotonic(), key))
 
     def forgive(self, key: Hashable) -> None:
         """Take back the key's last try."""
         with self._lock:
-            if last := next((own for own in reversed(self._tries) if own[1] == key), None):
+            if last := next((attempt for attempt in reversed(self._tries) if attempt[1] == key), None):
                 self._tries.remove(last)
 
 
@@ -72,12 +72,10 @@ class Access:
         return account
 
     def verify(self, request: Request, name: str, password: str) -> Account:
-        keys = {
-            (address_of(request), name_key(name)[:100]): _TRIES_A_NAME,
-            address_of(request): _TRIES_AN_ADDRESS,
-        }
-        for key, most in keys.items():
-            self.throttle.count(key, most)
+        address = address_of(request)
+        keys = {(address, name_key(name)[:100]): _MAX_TRIES_PER_NAME, address: _MAX_TRIES_PER_ADDRESS}
+        for key, limit in keys.items():
+            self.throttle.count(key, limit)
         if (account := self.accounts.verify(name, password)) is None:
             raise HTTPException(401, "The name or the password is wrong.")
         for key in keys:
@@ -108,14 +106,14 @@ def require_role(role: str | None) -> Callable[..., Account]:
     return check
 
 
-def _real(account: Annotated[Account, Depends(require_role(None))]) -> Account:
+def _stored_account(account: Annotated[Account, Depends(require_role(None))]) -> Account:
     if not account.id:
         raise HTTPException(400, "There are no accounts yet.")
     return account
 
 
 AccessDep = Annotated[Access, Depends(access_of)]
-AccountDep = Annotated[Account, Depends(_real)]
+AccountDep = Annotated[Account, Depends(_stored_account)]
 router = APIRouter(tags=["accounts"])
 
 

@@ -55,7 +55,7 @@ class Token:
     created: str
 
 
-def _typed(password: str) -> bytes:
+def _password_bytes(password: str) -> bytes:
     """Keyboards compose Vietnamese letters in different ways."""
     return unicodedata.normalize("NFC", password).encode(errors="replace")
 
@@ -64,11 +64,11 @@ def _hashed(password: str) -> str:
     if len(password) not in PASSWORD_LENGTHS:
         raise EntrepError(f"A password has {PASSWORD_LENGTHS[0]} to {PASSWORD_LENGTHS[-1]} characters.")
     with _HASHING:
-        return _HASHER.hash(_typed(password))
+        return _HASHER.hash(_password_bytes(password))
 
 
 @cache
-def _nobodys_hash() -> str:
+def _dummy_hash() -> str:
     return _hashed(secrets.token_urlsafe())
 
 
@@ -105,7 +105,7 @@ class Accounts(Database):
         if role not in self.roles:
             raise EntrepError(f'"{role[:40]}" is not a role. {suggest(role, self.roles)}')
 
-    def _check_in_charge(self) -> None:
+    def _check_top_role_remains(self) -> None:
         if not self.value("SELECT 1 FROM accounts WHERE role = ?", self.roles[-1]):
             raise EntrepError(f'At least one account must have the role "{self.roles[-1]}".')
 
@@ -120,14 +120,14 @@ class Accounts(Database):
                 raise EntrepError(f'The name "{name}" is taken.')
             values = name, name_key(name), role, hashed, now()
             key = self.run("INSERT INTO accounts VALUES (NULL, ?, ?, ?, ?, ?)", *values)
-            self._check_in_charge()
+            self._check_top_role_remains()
         return Account(key, name, role)
 
     def set_role(self, account: Account, role: str) -> None:
         self._check_role(role)
         with self.writing():
             self.run("UPDATE accounts SET role = ? WHERE id = ?", role, account.id)
-            self._check_in_charge()
+            self._check_top_role_remains()
 
     def set_password(self, account: Account, password: str) -> None:
         """It ends the account's sessions and tokens, since the old password may have made them."""
@@ -139,28 +139,27 @@ class Accounts(Database):
     def remove(self, account: Account) -> None:
         with self.writing():
             self.run("DELETE FROM accounts WHERE id = ?", account.id)
-            self._check_in_charge()
+            self._check_top_role_remains()
 
     def verify(self, name: str, password: str) -> Account | None:
         """An unknown name takes as long as a wrong password."""
         stored = self.value("SELECT password FROM accounts WHERE key = ?", name_key(name))
-        hashed = stored or _nobodys_hash()
+        hashed = stored or _dummy_hash()
         with _HASHING, suppress(VerificationError):
-            _HASHER.verify(hashed, _typed(password))
+            _HASHER.verify(hashed, _password_bytes(password))
             return self.named(name)
         return None
 
-    def issue(self, account: Account, lasts: timedelta | None = None) -> str:
-        """Return a new session, or without `lasts` an API token. It cannot be shown again."""
+    def issue(self, account: Account, lifetime: timedelta | None = None) -> str:
+        """Return a new session, or without `lifetime` an API token. It cannot be shown again."""
         token = f"entrep_{secrets.token_urlsafe(32)}"
-        expires = lasts and (datetime.now(UTC) + lasts).isoformat(timespec="milliseconds")
+        expires = lifetime and (datetime.now(UTC) + lifetime).isoformat(timespec="milliseconds")
         with self.writing():
-            if not lasts and len(self.tokens(account)) >= MAX_TOKENS:
+            if not lifetime and len(self.tokens(account)) >= MAX_TOKENS:
                 raise EntrepError(f"An account has at most {MAX_TOKENS} tokens. Revoke one first.")
             self.run("DELETE FROM tokens WHERE expires < ?", now())
-            self.run(
-                "INSERT INTO tokens VALUES (NULL, ?, ?, ?, ?)", _digest(token), account.id, now(), expires
-            )
+            row = _digest(token), account.id, now(), expires
+            self.run("INSERT INTO tokens VALUES (NULL, ?, ?, ?, ?)", *row)
         return token
 
     def holder(self, token: str) -> Account | None:

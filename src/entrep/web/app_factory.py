@@ -21,13 +21,9 @@ from entrep.web.guards import AllowedHosts, Guards
 
 API = "/api/v1"
 # Generated clients name their classes after the OpenAPI schemas, so those keep their released names.
-_RELEASED_NAMES = {
-    "TextSearch": "Words",
-    "FrameChoice": "Shown",
-    "ImageSearch": "Like",
-    "PageRequest": "Window",
-}
-_RELEASED_NAMES |= {"SearchReply": "Found", "FilterFields": "Filtered", "ScoredSubmission": "Entry"}
+_RELEASED_NAMES = {"TextSearch": "Words", "ImageSearch": "Like", "FrameChoice": "Shown"}
+_RELEASED_NAMES |= {"SearchReply": "Found", "PageRequest": "Window", "FilterFields": "Filtered"}
+_RELEASED_NAMES |= {"ScoredSubmission": "Entry"}
 ErrorPage = Callable[[Request, int, str], Response]
 
 # Windows takes these from its registry, where other programs often set them wrong.
@@ -54,9 +50,8 @@ def reply(body: object, status: int = 200) -> Response:
 
 def download(content: bytes, name: str, kind: str) -> Response:
     """`name` is entrep's own, never a user's."""
-    return Response(
-        content, media_type=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'}
-    )
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(content, media_type=kind, headers=headers)
 
 
 def templates(package: str) -> Environment:
@@ -73,7 +68,7 @@ def refusal_of(error: Exception) -> tuple[int, str]:
     if isinstance(error, StorageError | OSError):
         return 507, f"The server could not use its disk: {first_line(error).rpartition(': ')[2]}"
     statuses = {NotFound: 404, OverQuota: 429, Refused: 403}
-    return next((own for kind, own in statuses.items() if isinstance(error, kind)), 400), str(error)
+    return next((status for kind, status in statuses.items() if isinstance(error, kind)), 400), str(error)
 
 
 def new_app(
@@ -110,10 +105,8 @@ def new_app(
         status, message = refusal_of(error)
         if error_page and not request.url.path.startswith(API):
             return error_page(request, status, message)
-        return reply(
-            {"error": message} | ({"problems": error.problems} if isinstance(error, BadSubmission) else {}),
-            status,
-        )
+        problems = {"problems": error.problems} if isinstance(error, BadSubmission) else {}
+        return reply({"error": message, **problems}, status)
 
     for kind in (EntrepError, HTTPException, RequestValidationError, OSError, ClientDisconnect):
         app.add_exception_handler(kind, refuse)

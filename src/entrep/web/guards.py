@@ -33,7 +33,7 @@ class AllowedHosts:
     names: Collection[str] = ()
 
     def allows(self, header: str) -> bool:
-        """A stranger's page can point its own name at this server, but it cannot pose as an address."""
+        """Stop DNS rebinding: a site can point its name at this server, but cannot pose as an IP address."""
         try:
             host = (urlsplit(f"//{header}").hostname or "").rstrip(".")
         except ValueError:
@@ -58,21 +58,20 @@ def _too_large(limit: int) -> HTTPException:
 
 def _report(error: Exception) -> None:
     """The message is left out, since it may quote a file's name or a query."""
-    places = (
-        f"{Path(frame.filename).name}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)
-    )
-    note(f"error: {type(error).__name__} at {' > '.join([*places][-6:])}")
+    frames = traceback.extract_tb(error.__traceback__)[-6:]
+    places = (f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+    note(f"error: {type(error).__name__} at {' > '.join(places)}")
 
 
 class Guards:
     """`limit_of` gives the most bytes that a request to a path may carry."""
 
     def __init__(self, app: ASGIApp, allowed_hosts: AllowedHosts, limit_of: Callable[[str], int]) -> None:
-        self._app, self._reach, self._limit_of = app, allowed_hosts, limit_of
+        self._app, self._allowed_hosts, self._limit_of = app, allowed_hosts, limit_of
 
     def _check(self, scope: Scope, limit: int) -> None:
         headers = Headers(scope=scope)
-        if not self._reach.allows(headers.get("host", "")):
+        if not self._allowed_hosts.allows(headers.get("host", "")):
             raise HTTPException(400, "This server does not answer to that host name. See --allow-host.")
         if _is_cross_site(scope["method"], scope["path"], headers):
             raise HTTPException(403, "Requests from other sites are refused.")
@@ -104,10 +103,10 @@ class Guards:
             with silently():
                 await self._app(scope, counted, guarded)
         except Exception as error:
-            if not isinstance(error, HTTPException):
+            if isinstance(error, HTTPException):
+                status, message = error.status_code, error.detail
+            else:
                 _report(error)
-            refusal = (
-                error if isinstance(error, HTTPException) else HTTPException(500, "Something went wrong.")
-            )
+                status, message = 500, "Something went wrong."
             if not started:
-                await JSONResponse({"error": refusal.detail}, refusal.status_code)(scope, receive, guarded)
+                await JSONResponse({"error": message}, status)(scope, receive, guarded)

@@ -2,6 +2,7 @@
 
 import socket
 import ssl
+import webbrowser
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,8 +31,8 @@ class Address:
     def allowed_hosts(self) -> AllowedHosts:
         if is_loopback(self.host):
             return AllowedHosts(bool(self.names), self.names)
-        own = socket.gethostname()
-        return AllowedHosts(True, [*self.names, self.host, own, f"{own}.local"])
+        hostname = socket.gethostname()
+        return AllowedHosts(True, [*self.names, self.host, hostname, f"{hostname}.local"])
 
 
 class Server:
@@ -41,7 +42,7 @@ class Server:
         host, certificate, key = address.host, address.certificate, address.key
         if key and not certificate:
             raise EntrepError("--key needs --certificate.")
-        # Requests are not logged: who looked at what is nobody's business but the clinic's.
+        # Requests are not logged: who looked at which frames is confidential.
         config = uvicorn.Config(
             app,
             log_level="error",
@@ -55,16 +56,13 @@ class Server:
         try:
             config.load()
         except (OSError, ssl.SSLError) as error:
-            raise EntrepError(
-                f"{certificate}: not a PEM certificate with its key ({first_line(error)})"
-            ) from error
+            cause = first_line(error)
+            raise EntrepError(f"{certificate}: not a PEM certificate with its key ({cause})") from error
         self._socket = listen(host, address.port)
         # Accepted connections inherit this. Without it, each small reply waits 40 ms for an acknowledgement.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        shown = (
-            socket.gethostname() if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
-        )
-        self.url = f"{'https' if certificate else 'http'}://{shown}:{self._socket.getsockname()[1]}"
+        name = socket.gethostname() if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
+        self.url = f"{'https' if certificate else 'http'}://{name}:{self._socket.getsockname()[1]}"
         self._server = uvicorn.Server(config)
         if not is_loopback(host) and not certificate:
             note("Without --certificate, passwords and frames cross the network unencrypted.")
@@ -75,3 +73,11 @@ class Server:
 
     def stop(self) -> None:
         self._server.should_exit = True
+
+
+def serve_app(app: FastAPI, address: Address, browser: bool = False) -> None:
+    server = Server(app, address)
+    print(f"Serving at {server.url}/ until Ctrl+C.", flush=True)
+    if browser:
+        webbrowser.open(server.url)
+    server.run()

@@ -20,16 +20,15 @@ def challenge_app(challenge: Challenge, allowed_hosts: AllowedHosts) -> FastAPI:
     accounts = Accounts(challenge.folder, ROLES)
 
     @asynccontextmanager
-    async def running(_: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
         accounts.close()
 
     def limit_of(path: str) -> int:
         return challenge.last_rules.max_upload_mib * 2**20 if path.endswith("/submissions") else _FORM_BYTES
 
-    app = new_app(
-        "entrep challenge", __package__, allowed_hosts, limit_of, pages.error_page, lifespan=running
-    )
+    title = "entrep challenge"
+    app = new_app(title, __package__, allowed_hosts, limit_of, pages.error_page, lifespan=lifespan)
     app.state.challenge, app.state.access = challenge, access.Access(accounts)
     for router in (api.router, access.router):
         app.include_router(router, prefix=API)

@@ -16,12 +16,11 @@ def submission_files(paths: Sequence[Path]) -> list[Path]:
     """A folder stands for the zips that `entrep submit` wrote into it."""
     files = []
     for path in paths:
-        own = [path / f"{track}.zip" for track in TRACKS] if path.is_dir() else [path]
-        if not (found := [file for file in own if file.is_file()]):
-            raise EntrepError(
-                f"{path}: {'holds no cls.zip, i2i.zip or t2i.zip' if path.is_dir() else 'no such file'}"
-            )
-        files += found
+        candidates = [path / f"{track}.zip" for track in TRACKS] if path.is_dir() else [path]
+        if not (existing := [file for file in candidates if file.is_file()]):
+            cause = "holds no cls.zip, i2i.zip or t2i.zip" if path.is_dir() else "no such file"
+            raise EntrepError(f"{path}: {cause}")
+        files += existing
     return files
 
 
@@ -45,9 +44,8 @@ class Client:
             if response.is_success:
                 return body if body["id"] else None
             raise EntrepError(str(body["error"]))
-        raise EntrepError(
-            f"{self._url}: answered {response.status_code}, and not as an entrep challenge does"
-        )
+        status = response.status_code
+        raise EntrepError(f"{self._url}: answered {status}, and not as an entrep challenge does")
 
     def use_token(self, token: str) -> None:
         if not (token.isascii() and token.strip().isprintable()):

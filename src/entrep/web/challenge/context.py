@@ -17,7 +17,7 @@ from entrep.web.access import access_of, address_of, require_role
 from entrep.web.accounts import Account
 
 ROLES = TEAM, ORGANISER = "team", "organiser"
-_REGISTRATIONS_AN_ADDRESS = 60
+_MAX_REGISTRATIONS_PER_ADDRESS = 60
 # Uploads wait on disk, and only this many are in memory at once.
 _SCORING = threading.Semaphore(2)
 
@@ -66,15 +66,15 @@ def register(request: Request, challenge: Challenge, name: str, password: str) -
     if challenge.rules().registration != "open" or challenge.published():
         raise Refused("Registration is closed.")
     access = access_of(request)
-    access.throttle.count(("register", address_of(request)), _REGISTRATIONS_AN_ADDRESS)
+    access.throttle.count(("register", address_of(request)), _MAX_REGISTRATIONS_PER_ADDRESS)
     account = access.accounts.add(name, TEAM, password)
     teams.enrol(challenge, account.id, account.name)
     return account
 
 
 @dataclass
-class Sent:
-    """A submission's form. It counts as sent when it has arrived whole, however long it then waits."""
+class SubmissionForm:
+    """A submission's form. It counts as sent once it is fully uploaded, however long it then waits."""
 
     file: Annotated[UploadFile, File(description="A zip with one JSON file, or bare JSON")]
     pretrained: Annotated[str, Form(description='The pretrained weights that were used, or "none"')] = ""
@@ -91,4 +91,4 @@ class Sent:
             return submissions.submit(challenge, team, upload, self._arrived)
 
 
-SentForm = Annotated[Sent, Depends()]
+SubmissionDep = Annotated[SubmissionForm, Depends()]

@@ -21,7 +21,7 @@ from entrep.web.clinic.routes import admin, imports, review, search
 from entrep.web.guards import AllowedHosts
 
 MAX_UPLOAD_MIB = 4096
-_PICTURE_BYTES, _OTHER_BYTES = 64 * 2**20, 8 * 2**20
+_MAX_PICTURE_BYTES, _MAX_BODY_BYTES = 64 * 2**20, 8 * 2**20
 _PAGES = ("", "frames/{a}", "videos/{a}", "compare/{a}/{b}", "review", "history", "import", "settings")
 
 
@@ -48,7 +48,7 @@ def clinic_app(
     library.trained_model()  # A damaged model stops the start.
 
     @asynccontextmanager
-    async def running(_: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         shutil.rmtree(library.folder / OUTGOING, ignore_errors=True)
         warming = threading.Thread(target=library.warm_up)
         warming.start()
@@ -63,9 +63,9 @@ def clinic_app(
     def limit_of(path: str) -> int:
         if path.startswith(f"{API}/imports/") and path.endswith("/files"):
             return max_upload_mib * 2**20
-        return _PICTURE_BYTES if path in (f"{API}/similar", f"{API}/describe") else _OTHER_BYTES
+        return _MAX_PICTURE_BYTES if path in (f"{API}/similar", f"{API}/describe") else _MAX_BODY_BYTES
 
-    app = new_app("entrep library", __package__, allowed_hosts, limit_of, lifespan=running)
+    app = new_app("entrep library", __package__, allowed_hosts, limit_of, lifespan=lifespan)
     app.state.library, app.state.jobs = library, jobs
     app.state.access = access.Access(accounts, None if allowed_hosts.public else _guest)
     for module in (search, review, imports, admin, access):

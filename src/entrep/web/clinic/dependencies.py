@@ -18,8 +18,6 @@ def _library(request: Request, _: Annotated[Account, Depends(require_role(VIEWER
 
 
 LibraryDep = Annotated[LibraryService, Depends(_library)]
-
-
 EditorDep = Annotated[Account, Depends(require_role(EDITOR))]
 AdminDep = Annotated[Account, Depends(require_role(ADMIN))]
 

@@ -12,7 +12,7 @@ from entrep.web.access import AccessDep, Credentials
 from entrep.web.accounts import Account
 from entrep.web.app_factory import Body, download, reply
 from entrep.web.challenge import context
-from entrep.web.challenge.context import ChallengeDep, OrganiserDep, SentForm, Split, TeamDep, TeamStatus
+from entrep.web.challenge.context import ChallengeDep, OrganiserDep, Split, SubmissionDep, TeamDep, TeamStatus
 
 router = APIRouter()
 
@@ -48,9 +48,8 @@ def leaderboard(track: str, challenge: ChallengeDep, split: Split = "public") ->
 @router.get("/results.{kind}", response_class=Response, tags=["everyone"])
 def all_results(kind: Literal["csv", "tex"], challenge: ChallengeDep, split: Split = "public") -> Response:
     """Every track's leaderboard, as CSV or as LaTeX."""
-    write = results.results_csv if kind == "csv" else results.results_latex
     media = "text/csv" if kind == "csv" else "application/x-tex"
-    return download(write(results.boards(challenge, split)), f"{split}-results.{kind}", media)
+    return download(results.WRITERS[kind](results.boards(challenge, split)), f"{split}-results.{kind}", media)
 
 
 @router.post("/teams", response_model=Account, status_code=201, tags=["teams"])
@@ -78,7 +77,7 @@ def pack(challenge: ChallengeDep, team: TeamDep) -> Response:
 
 
 @router.post("/submissions", response_model=ScoredSubmission, status_code=201, tags=["teams"])
-def submit(challenge: ChallengeDep, team: TeamDep, sent: SentForm) -> Response:
+def submit(challenge: ChallengeDep, team: TeamDep, sent: SubmissionDep) -> Response:
     """A refusal lists its `problems`, and costs no quota."""
     return reply(sent.submit(challenge, team), 201)
 

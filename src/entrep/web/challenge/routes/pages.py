@@ -9,50 +9,40 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from entrep.challenge import organising, results, submissions, teams
 from entrep.challenge.challenge import Challenge
-from entrep.challenge.store import PRIVATE, PUBLIC
 from entrep.challenge.teams import Team
 from entrep.core.errors import EntrepError
 from entrep.scoring.checking import COLUMNS
 from entrep.web.access import AccessDep, AccountDep, access_of
 from entrep.web.app_factory import refusal_of, templates
 from entrep.web.challenge import context
-from entrep.web.challenge.context import ORGANISER, ChallengeDep, OrganiserDep, SentForm, Split, TeamDep
+from entrep.web.challenge.context import ORGANISER, ChallengeDep, OrganiserDep, Split, SubmissionDep, TeamDep
 
 router = APIRouter(include_in_schema=False)
 Text = Annotated[str, Form(max_length=2000)]
 _TEMPLATES = templates("entrep.web.challenge")
-
-
-def _percent(share: float, digits: int = 2) -> str:
-    return f"{100 * share:.{digits}f}"
-
-
-_TEMPLATES.filters |= {"percent": _percent, "utc": lambda stamp: f"{stamp[:10]} {stamp[11:16]} UTC"}
+_TEMPLATES.filters["percent"] = lambda share, digits=2: f"{100 * share:.{digits}f}"
+_TEMPLATES.filters["utc"] = lambda stamp: f"{stamp[:10]} {stamp[11:16]} UTC"
+# A page overrides these defaults.
+_TEMPLATES.globals |= {"columns": COLUMNS, "problems": (), "token": None, "sent": None, "rescored": None}
 
 
 def _page(request: Request, template: str, status: int = 200, **values: object) -> Response:
     challenge: Challenge = request.app.state.challenge
     shared = {"challenge": challenge, "rules": challenge.rules(), "published": challenge.published()}
-    shared |= {
-        "me": access_of(request).who(request),
-        "path": request.url.path,
-        "problems": (),
-        "columns": COLUMNS,
-    }
-    return HTMLResponse(
-        _TEMPLATES.get_template(template).render(shared | values).encode(errors="replace"), status
-    )
+    shared |= {"me": access_of(request).who(request), "path": request.url.path, "now": datetime.now(UTC)}
+    html = _TEMPLATES.get_template(template).render(shared | values)
+    return HTMLResponse(html.encode(errors="replace"), status)
 
 
-def _to(path: str) -> Response:
+def _redirect(path: str) -> Response:
     return RedirectResponse(path, 303)
 
 
 def error_page(request: Request, status: int, message: str) -> Response:
-    return _to("/sign-in") if status == 401 else _page(request, "page.html", status, problems=[message])
+    return _redirect("/sign-in") if status == 401 else _page(request, "page.html", status, problems=[message])
 
 
-def _or_again(step: Callable[[], Response], page: Callable[..., Response]) -> Response:
+def _submit_form(step: Callable[[], Response], page: Callable[..., Response]) -> Response:
     """Show a form again with what was wrong."""
     try:
         return step()
@@ -63,10 +53,8 @@ def _or_again(step: Callable[[], Response], page: Callable[..., Response]) -> Re
 
 @router.get("/")
 def leaderboards(request: Request, challenge: ChallengeDep, split: Split | None = None) -> Response:
-    shown = split or (PRIVATE if challenge.published() else PUBLIC)
-    return _page(
-        request, "home.html", boards=results.boards(challenge, shown), split=shown, now=datetime.now(UTC)
-    )
+    name = split or results.latest_split(challenge)
+    return _page(request, "home.html", boards=results.boards(challenge, name), split=name)
 
 
 @router.get("/register")
@@ -85,16 +73,15 @@ def enter(
             account = context.register(request, challenge, name, password)
         else:
             account = access.verify(request, name, password)
-        return access.start_session(
-            request, _to("/organiser" if account.role == ORGANISER else "/team"), account
-        )
+        home = "/organiser" if account.role == ORGANISER else "/team"
+        return access.start_session(request, _redirect(home), account)
 
-    return _or_again(step, lambda **values: _page(request, "door.html", name=name, **values))
+    return _submit_form(step, lambda **values: _page(request, "door.html", name=name, **values))
 
 
 @router.post("/sign-out")
 def sign_out(request: Request, access: AccessDep) -> Response:
-    return access.end_session(request, _to("/"))
+    return access.end_session(request, _redirect("/"))
 
 
 @router.post("/password")
@@ -103,21 +90,17 @@ def change_password(
 ) -> Response:
     def step() -> Response:
         access.accounts.set_password(access.verify(request, account.name, old), new)
-        return access.start_session(request, _to("/"), account)
+        return access.start_session(request, _redirect("/"), account)
 
-    return _or_again(step, lambda **values: _page(request, "page.html", **values))
+    return _submit_form(step, lambda **values: _page(request, "page.html", **values))
 
 
-def _team_page(
-    request: Request, challenge: Challenge, team: Team, status: int = 200, **values: object
-) -> Response:
-    own = context.status_of(challenge, team)
-    last = own.submissions[-1] if own.submissions else None
-    declared = {
-        "pretrained": last.pretrained if last else "",
-        "outside_data": last.outside_data if last else "",
-    }
-    return _page(request, "team.html", status, own=own, **{"token": None, "sent": None, **declared, **values})
+def _team_page(request: Request, challenge: Challenge, team: Team, **values: Any) -> Response:
+    """The form starts with the declarations of the team's last submission."""
+    team_status = context.status_of(challenge, team)
+    last = vars(team_status.submissions[-1]) if team_status.submissions else {}
+    declared = {name: last.get(name, "") for name in ("pretrained", "outside_data")}
+    return _page(request, "team.html", team_status=team_status, **(declared | values))
 
 
 @router.get("/team")
@@ -128,14 +111,14 @@ def team_page(request: Request, challenge: ChallengeDep, team: TeamDep, sent: in
 @router.post("/team/agreement")
 def accept(challenge: ChallengeDep, team: TeamDep, version: Text) -> Response:
     teams.accept(challenge, team, version)
-    return _to("/team")
+    return _redirect("/team")
 
 
 @router.post("/team/submissions")
-def submit(request: Request, challenge: ChallengeDep, team: TeamDep, sent: SentForm) -> Response:
-    declared: dict[str, Any] = {"pretrained": sent.pretrained, "outside_data": sent.outside_data}
-    return _or_again(
-        lambda: _to(f"/team?sent={sent.submit(challenge, team).id}"),
+def submit(request: Request, challenge: ChallengeDep, team: TeamDep, sent: SubmissionDep) -> Response:
+    declared = {"pretrained": sent.pretrained, "outside_data": sent.outside_data}
+    return _submit_form(
+        lambda: _redirect(f"/team?sent={sent.submit(challenge, team).id}"),
         lambda **values: _team_page(request, challenge, team, **declared, **values),
     )
 
@@ -143,7 +126,7 @@ def submit(request: Request, challenge: ChallengeDep, team: TeamDep, sent: SentF
 @router.post("/team/final")
 def pick_final(challenge: ChallengeDep, team: TeamDep, submission: Annotated[int, Form()]) -> Response:
     submissions.pick_final(challenge, team, submission)
-    return _to("/team#submissions")
+    return _redirect("/team#submissions")
 
 
 @router.post("/team/token")
@@ -155,17 +138,13 @@ def new_token(
 
 @router.get("/organiser")
 def organiser_page(request: Request, challenge: ChallengeDep, _: OrganiserDep) -> Response:
-    return _page(
-        request, "organiser.html", audit=organising.audit(challenge), rescored=None, now=datetime.now(UTC)
-    )
+    return _page(request, "organiser.html", audit=organising.audit(challenge))
 
 
 @router.post("/organiser/rescore")
 def rescore(request: Request, challenge: ChallengeDep, who: OrganiserDep) -> Response:
-    done = organising.rescore(challenge, who.name)
-    return _page(
-        request, "organiser.html", audit=organising.audit(challenge), rescored=done, now=datetime.now(UTC)
-    )
+    rescored = organising.rescore(challenge, who.name)
+    return _page(request, "organiser.html", audit=organising.audit(challenge), rescored=rescored)
 
 
 @router.post("/organiser/teams/{team}")
@@ -173,10 +152,10 @@ def disqualify(
     team: int, challenge: ChallengeDep, who: OrganiserDep, reason: Text = "", reinstate: Text = ""
 ) -> Response:
     teams.disqualify(challenge, teams.numbered(challenge, team), None if reinstate else reason, who.name)
-    return _to("/organiser#teams")
+    return _redirect("/organiser#teams")
 
 
 @router.post("/organiser/publish")
 def publish(challenge: ChallengeDep, who: OrganiserDep, early: Text = "") -> Response:
     organising.publish(challenge, who.name, bool(early))
-    return _to("/")
+    return _redirect("/")

@@ -1,4 +1,4 @@
-"""Routes for an admin: accounts, upkeep and removal."""
+"""Routes for an admin: accounts, maintenance and removal."""
 
 from pathlib import Path
 

@@ -21,7 +21,7 @@ from entrep.web.clinic.dependencies import ADMIN, EditorDep, LibraryDep
 
 # An upload is held twice for a moment, and the database needs room too.
 _SPARE_BYTES = 256 * 2**20
-_KINDS = {
+_MEDIA_TYPES = {
     "zip": "application/zip",
     "csv": "text/csv; charset=utf-8",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
@@ -70,22 +70,20 @@ async def put_file(
 ) -> Response:
     """The body is the file itself."""
     # Headers arrive as Latin-1, so this also reads a name that was sent as bare UTF-8.
-    place = jobs.place_for(job, unquote(x_file_name.encode("latin-1").decode(errors="replace")))
-    if place.exists() or any(parent.is_file() for parent in place.parents):
+    target = jobs.place_for(job, unquote(x_file_name.encode("latin-1").decode(errors="replace")))
+    if target.exists() or any(parent.is_file() for parent in target.parents):
         raise EntrepError("The import already holds a file of that name.")
-    place.parent.mkdir(parents=True, exist_ok=True)
-    if (
-        shutil.disk_usage(place.parent).free
-        < 2 * int(request.headers.get("content-length", 0)) + _SPARE_BYTES
-    ):
+    target.parent.mkdir(parents=True, exist_ok=True)
+    needed = 2 * int(request.headers.get("content-length", 0)) + _SPARE_BYTES
+    if shutil.disk_usage(target.parent).free < needed:
         raise HTTPException(507, "The server's disk is nearly full.")
-    partial = place.with_name(f".{secrets.token_hex(4)}")
+    partial = target.with_name(f".{secrets.token_hex(4)}")
     try:
         with partial.open("wb") as file:
             async for part in request.stream():
                 await run_in_threadpool(file.write, part)
-        jobs.place_for(job, place.name)  # It may have been started meanwhile.
-        partial.replace(place)
+        jobs.place_for(job, target.name)  # It may have been started meanwhile.
+        partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
     return reply({}, 201)
@@ -120,7 +118,7 @@ def export_frames(body: Selection, library: LibraryDep, _: EditorDep) -> Respons
         raise
     return FileResponse(
         exported.path,
-        media_type=_KINDS[body.format],
+        media_type=_MEDIA_TYPES[body.format],
         filename=f"entrep-export.{body.format}",
         headers={"X-Left-Out": str(len(exported.skipped))},
         background=BackgroundTask(shutil.rmtree, scratch, ignore_errors=True),

@@ -4,7 +4,7 @@ import { flagName } from "./grid.js";
 import { capital, conceptName, day, percent, regionName, t, wording } from "./words.js";
 
 // A figure is shown only where it is calibrated.
-const chance = (name, share) => h("div.chance", {}, h("span", {}, name),
+const probabilityBar = (name, share) => h("div.chance", {}, h("span", {}, name),
   share != null && [h("span.track", {}, h("i", { style: { width: `${100 * share}%` } })), h("span.number", {}, percent(share))]);
 
 const phrases = ({ descriptions }) => descriptions.length > 0 && [
@@ -15,13 +15,13 @@ const phrases = ({ descriptions }) => descriptions.length > 0 && [
 function model(details) {
   const { region, probability, organ, organ_probability, type, type_probability, flag } = details.prediction;
   if (flag) return h("p.quiet", {}, t("The model gives no answer, since the frame is {0}.", flagName(flag)));
-  const findings = details.findings.filter((own) => own.concept !== "normal" && (own.probability ?? 1) >= 0.05);
+  const findings = details.findings.filter((finding) => finding.concept !== "normal" && (finding.probability ?? 1) >= 0.05);
   if (!region && !findings.length) return h("p.quiet", {}, t("The model has not learnt regions yet. Teach it under Review."));
   return [
-    region && chance(regionName(region), probability),
-    organ && organ !== region && chance(regionName(organ), organ_probability),
-    type && chance(capital(conceptName(type)), type_probability),
-    findings.length > 0 && [h("h3", {}, t("Findings")), findings.map((own) => chance(capital(conceptName(own.concept)), own.probability))],
+    region && probabilityBar(regionName(region), probability),
+    organ && organ !== region && probabilityBar(regionName(organ), organ_probability),
+    type && probabilityBar(capital(conceptName(type)), type_probability),
+    findings.length > 0 && [h("h3", {}, t("Findings")), findings.map((finding) => probabilityBar(capital(conceptName(finding.concept)), finding.probability))],
     phrases(details),
   ];
 }

@@ -40,14 +40,14 @@ function drawNav() {
 }
 
 async function draw() {
-  const [own, state, pageKeys] = [++drawings, history.state ?? {}, {}];
+  const [drawing, state, pageKeys] = [++drawings, history.state ?? {}, {}];
   const [name, ...ids] = location.pathname.slice(1).split("/");
   const typing = document.activeElement === words;
   keys = {};
   if (!typing || name === "") words.value = state.words ?? "";
   main.setAttribute("aria-busy", true);
   const content = await PAGES[name](state, pageKeys, ...ids).catch((error) => h("p.error", { role: "alert" }, say(error.message)));
-  if (own !== drawings) return;
+  if (drawing !== drawings) return;
   keys = pageKeys;
   fill(main, content).setAttribute("aria-busy", false);
   drawNav();

@@ -10,13 +10,13 @@ const ask = (method) => new Promise((resolve, reject) => method(resolve, reject)
 async function filesIn(entry) {
   if (entry.name.startsWith(".")) return [];
   if (entry.isFile) return [[entry.fullPath, await ask(entry.file.bind(entry))]];
-  const [reader, found] = [entry.createReader(), []];
+  const [reader, nested] = [entry.createReader(), []];
   // A folder gives its entries a hundred at a time.
   const readPart = () => ask(reader.readEntries.bind(reader));
   for (let part = await readPart(); part.length; part = await readPart()) {
-    for (const child of part) found.push(await filesIn(child));
+    for (const child of part) nested.push(await filesIn(child));
   }
-  return found.flat();
+  return nested.flat();
 }
 
 async function dropped(transfer) {

@@ -17,19 +17,19 @@ function explainer(frame, image, prediction) {
   const maps = {};
   const heads = { region: t("Where the model looked"), type: t("…and for the type") };
   const buttons = Object.entries(heads).filter(([head]) => prediction[head]).map(([head, label]) => {
-    const own = button(label, async () => {
-      const on = own.getAttribute("aria-pressed") !== "true";
+    const control = button(label, async () => {
+      const on = control.getAttribute("aria-pressed") !== "true";
       fill(caption, t("Working it out. This takes a few seconds.")).hidden = !on;
       try {
         if (on) maps[head] ??= URL.createObjectURL(await (await send("GET", `/frames/${frame}/explanation?head=${head}`)).blob());
       } finally {
         caption.hidden = !on || !maps[head];
       }
-      for (const other of buttons) other.setAttribute("aria-pressed", on && other === own);
+      for (const other of buttons) other.setAttribute("aria-pressed", on && other === control);
       image.src = on ? maps[head] : pictureOf(frame, "picture");
       fill(caption, t("Yellow marks the parts that the answer rests on. The map is coarse, and outlines no lesion."));
     }, "", { "aria-pressed": false });
-    return own;
+    return control;
   });
   return { buttons, caption };
 }
@@ -65,7 +65,7 @@ function cases(frame) {
 
 function overTime({ entry, over_time, patient_key }) {
   const tiles = over_time.map((other) => tile(other, { dated: true, extra: beside(entry.frame, other) }));
-  tiles.find((own) => +own.dataset.frame === entry.frame)?.classList.add("current");
+  tiles.find((node) => +node.dataset.frame === entry.frame)?.classList.add("current");
   return h("section", { id: "over-time" }, h("h2", {}, t("This patient over time")),
     tiles.length ? strip(tiles) : h("p.quiet", {}, t("This frame names no patient.")),
     entry.patient && h("div.row", {},

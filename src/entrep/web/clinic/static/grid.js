@@ -19,7 +19,7 @@ function badges(entry) {
 
 function marks(hit, subject, node) {
   const show = () => {
-    for (const [n, own] of buttons.entries()) own.setAttribute("aria-pressed", hit.relevant === !n);
+    for (const [n, mark] of buttons.entries()) mark.setAttribute("aria-pressed", hit.relevant === !n);
     node.classList.toggle("dim", hit.relevant === false);
   };
   const buttons = [[true, "check", t("Relevant")], [false, "cross", t("Not relevant")]].map(([value, shape, label]) => {
@@ -59,16 +59,16 @@ export const strip = (tiles) => h("div.strip", {}, tiles);
 
 // Arrows move, and Space selects.
 export function tileKeys(event) {
-  const own = event.target.closest(".tile");
-  if (!own || event.target.tagName !== "A") return false;
-  const tiles = [...own.parentElement.querySelectorAll(".tile")];
-  const at = tiles.indexOf(own);
-  const column = (other) => other.offsetLeft === own.offsetLeft;
+  const focused = event.target.closest(".tile");
+  if (!focused || event.target.tagName !== "A") return false;
+  const tiles = [...focused.parentElement.querySelectorAll(".tile")];
+  const at = tiles.indexOf(focused);
+  const column = (other) => other.offsetLeft === focused.offsetLeft;
   const next = {
     ArrowLeft: tiles[at - 1], ArrowRight: tiles[at + 1],
     ArrowUp: tiles.slice(0, at).findLast(column), ArrowDown: tiles.slice(at + 1).find(column),
   };
-  if (event.key === " ") toggle(own, event.shiftKey);
+  if (event.key === " ") toggle(focused, event.shiftKey);
   next[event.key]?.querySelector("a").focus();
   return event.key === " " || event.key in next;
 }

@@ -4,13 +4,13 @@ import { button, field, fill, form, h, icon, tick } from "./dom.js";
 import { go } from "./navigation.js";
 import { frames, say, t } from "./words.js";
 
-const MOST_BYTES = +document.querySelector("meta[name=max-upload]").content;
+const MAX_BYTES = +document.querySelector("meta[name=max-upload]").content;
 const order = { patient: "", patient_folders: false };
 // What this browser knows and the server does not: how far each upload is, and what could not be sent.
 const uploads = new Map();
 let update = () => {};
 
-addEventListener("beforeunload", (event) => [...uploads.values()].some((own) => own.sending) && event.preventDefault());
+addEventListener("beforeunload", (event) => [...uploads.values()].some((progress) => progress.sending) && event.preventDefault());
 
 function distinct(files) {
   const taken = new Map();
@@ -27,32 +27,32 @@ export async function upload(files) {
   const job = await post("/imports", order);
   order.patient = ""; // The next files are another patient's, unless someone says otherwise.
   document.getElementById("import-patient")?.form.reset();
-  const own = { sending: true, done: 0, total: files.length, skipped: [] };
-  uploads.set(job.id, own);
+  const progress = { sending: true, done: 0, total: files.length, skipped: [] };
+  uploads.set(job.id, progress);
   const waiting = distinct(files);
   const sender = async () => {
     while (waiting.length) {
       const [path, file] = waiting.shift();
       try {
-        if (file.size > MOST_BYTES) throw new Error(`The upload is larger than ${MOST_BYTES / 2 ** 20} MiB, the limit.`);
+        if (file.size > MAX_BYTES) throw new Error(`The upload is larger than ${MAX_BYTES / 2 ** 20} MiB, the limit.`);
         await send("PUT", `/imports/${job.id}/files`, file, { "X-File-Name": encodeURIComponent(path.toWellFormed()) });
       } catch (error) {
-        own.skipped.push({ path, cause: error.message });
+        progress.skipped.push({ path, cause: error.message });
       }
-      own.done += 1;
+      progress.done += 1;
     }
   };
   update();
   await Promise.all([sender(), sender(), sender()]);
-  own.sending = false;
+  progress.sending = false;
   await call("POST", `/imports/${job.id}/start`);
   update();
 }
 
 function jobCard(job) {
-  const own = uploads.get(job.id);
-  const { done, total } = job.state === "receiving" && own ? own : job;
-  const skipped = [...(own?.skipped ?? []), ...(job.result?.skipped ?? [])];
+  const progress = uploads.get(job.id);
+  const { done, total } = job.state === "receiving" && progress ? progress : job;
+  const skipped = [...(progress?.skipped ?? []), ...(job.result?.skipped ?? [])];
   const { added = 0, known = 0, removed = 0, described = 0 } = job.result ?? {};
   const headings = {
     receiving: t("Sending: {0} of {1}", done, total), waiting: t("Waiting for an earlier import…"),

@@ -16,7 +16,7 @@ export async function undo(change) {
 // guesses may rest on the one that was just corrected.
 export function labelling(details, saved, quick) {
   const { entry, facts, prediction } = details;
-  const shown = { region: entry.settled, type: entry.type ?? prediction.type };
+  const current = { region: entry.settled, type: entry.type ?? prediction.type };
   const chosen = {};
   const keys = {};
   const text = (name) => h("input", { name, value: facts[name]?.value ?? "", maxLength: 2000, autocomplete: "off" });
@@ -38,18 +38,18 @@ export function labelling(details, saved, quick) {
     }
   }
 
-  const saveChosen = () => quick && shown.region && save({ region: shown.region, ...chosen });
+  const saveChosen = () => quick && current.region && save({ region: current.region, ...chosen });
   const choice = (label, shortcut, work, props) => {
     if (quick && shortcut) keys[shortcut] = work;
     return button([quick && shortcut && key(shortcut.toUpperCase()), label], work, "", props);
   };
   function group(name, label, values, nameOf, shortcuts) {
     const pick = (value) => () => {
-      shown[name] = chosen[name] = value;
-      for (const [n, own] of buttons.entries()) own.setAttribute("aria-pressed", values[n] === value);
+      current[name] = chosen[name] = value;
+      for (const [n, option] of buttons.entries()) option.setAttribute("aria-pressed", values[n] === value);
       return saveChosen();
     };
-    const buttons = values.map((value, n) => choice(nameOf(value), shortcuts[n], pick(value), { "aria-pressed": value === shown[name] }));
+    const buttons = values.map((value, n) => choice(nameOf(value), shortcuts[n], pick(value), { "aria-pressed": value === current[name] }));
     return [h("h3", {}, label), h("div.choices", { role: "group", "aria-label": label }, buttons)];
   }
   // Where the record and the model disagree, the model's descriptions would name the wrong side or organ.
@@ -61,7 +61,7 @@ export function labelling(details, saved, quick) {
       return saveChosen();
     }));
 
-  const confirm = () => save({ ...shown });
+  const confirm = () => save({ ...current });
   keys.enter = confirm;
   if (quick) keys.x = () => save({ region: "" });
   keys.d = () => texts[0].focus();

@@ -8,7 +8,7 @@ import { redraw } from "./navigation.js";
 import { frames, percent, regionName, t } from "./words.js";
 
 const BATCH = 20;
-const MOST_PROMPTS = 200;
+const MAX_PROMPTS = 200;
 
 function reasonOf({ reason, region }, { probability }) {
   const guess = regionName(region) + (probability == null ? "" : ` (${percent(probability)})`);
@@ -56,7 +56,7 @@ export async function reviewPage(_state, keys) {
   async function next() {
     for (const name of Object.keys(keys)) delete keys[name];
     if (!queue.length) {
-      const prompts = await get(`/review?count=${Math.min(BATCH + skipped.size, MOST_PROMPTS)}`);
+      const prompts = await get(`/review?count=${Math.min(BATCH + skipped.size, MAX_PROMPTS)}`);
       queue = prompts.filter((prompt) => !skipped.has(prompt.frame));
     }
     const prompt = queue.shift();

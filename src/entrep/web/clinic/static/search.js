@@ -8,15 +8,15 @@ import { select } from "./selection.js";
 import { capital, conceptName, day, frames, regionName, say, t } from "./words.js";
 
 const STEP = 60;
-const MOST_HITS = 960;
-const MOST_PICTURE_BYTES = 45 * 2 ** 20;
+const MAX_HITS = 960;
+const MAX_PICTURE_BYTES = 45 * 2 ** 20;
 const pictures = new Map();
 
 const currentFilters = () => (location.pathname === "/" && history.state?.filters) || {};
 export const searchWords = (words) => go("/", { words: words.trim(), filters: currentFilters() });
 
 export async function searchPicture(file) {
-  if (file.size > MOST_PICTURE_BYTES) throw new Error(t("That file is too large to search with."));
+  if (file.size > MAX_PICTURE_BYTES) throw new Error(t("That file is too large to search with."));
   const data = await new Promise((resolve, reject) => {
     const reader = Object.assign(new FileReader(), { onload: () => resolve(reader.result), onerror: () => reject(reader.error) });
     reader.readAsDataURL(file);
@@ -83,7 +83,7 @@ async function everything(state) {
     if (grid.isConnected) remember({ shown: entries.length });
     return page.total;
   };
-  const total = await load(Math.min(state.shown || STEP, MOST_HITS));
+  const total = await load(Math.min(state.shown || STEP, MAX_HITS));
   if (!total) return h("p.empty", {}, t("No frames match these filters."));
   const all = async () => select(await post("/select", state.filters ?? {}));
   return [
@@ -95,43 +95,43 @@ async function everything(state) {
 
 async function hits(state, path, query) {
   let k = state.shown || STEP;
-  let found = await post(path, { ...state.filters, ...query, k });
+  let reply = await post(path, { ...state.filters, ...query, k });
   const grid = h("div.grid");
   const show = () => {
     const old = new Map([...grid.children].map((node) => [+node.dataset.frame, node]));
-    grid.append(...found.hits.filter((hit) => !old.has(hit.frame)).map((hit) => tile(hit, { subject: found.subject })));
+    grid.append(...reply.hits.filter((hit) => !old.has(hit.frame)).map((hit) => tile(hit, { subject: reply.subject })));
     lastList.frames = [...grid.children].map((node) => +node.dataset.frame);
-    return found.hits.length === k && k < MOST_HITS;
+    return reply.hits.length === k && k < MAX_HITS;
   };
   const more = async () => {
     k += STEP;
-    found = await post(path, { ...state.filters, ...query, k });
+    reply = await post(path, { ...state.filters, ...query, k });
     if (grid.isConnected) remember({ shown: k });
     return show();
   };
-  const fitting = found.hits.filter((hit) => hit.fits).map((hit) => hit.frame);
+  const fitting = reply.hits.filter((hit) => hit.fits).map((hit) => hit.frame);
   const hasMore = show();
   return [
-    h("div.row.summary", {}, chips(found.reading), h("span.spacer"),
+    h("div.row.summary", {}, chips(reply.reading), h("span.spacer"),
       fitting.length > 0 && button(t("Select the {0} that fit", fitting.length), () => select(fitting), ".plain"),
-      found.hits.length > 0 && button(t("Select all"), () => select(lastList.frames), ".plain")),
-    found.warnings.map((warning) => h("p.notice", {}, say(warning))),
-    found.hits.length ? grid : h("p.empty", {}, t("Nothing was found.")),
+      reply.hits.length > 0 && button(t("Select all"), () => select(lastList.frames), ".plain")),
+    reply.warnings.map((warning) => h("p.notice", {}, say(warning))),
+    reply.hits.length ? grid : h("p.empty", {}, t("Nothing was found.")),
     hasMore && moreButton(more),
   ];
 }
 
 async function byFrame(state) {
-  const probe = state.frame ? { frame: state.frame } : { picture: pictures.get(state.picture) };
+  const query = state.frame ? { frame: state.frame } : { picture: pictures.get(state.picture) };
   const cases = Boolean(state.cases);
-  const [described, found] = await Promise.all([
-    post("/describe", { ...probe, k: 3 }), hits(state, "/similar", { ...probe, other_patients: cases }),
+  const [described, results] = await Promise.all([
+    post("/describe", { ...query, k: 3 }), hits(state, "/similar", { ...query, other_patients: cases }),
   ]);
   const mode = (label, value) => button(label, () => go("/", { ...state, cases: value, shown: 0 }), "", { "aria-pressed": cases === value });
   const image = h("img", { src: state.picture ?? pictureOf(state.frame, "thumbnail"), alt: "", onerror: () => image.remove() });
   const about = h("div", {}, h("h1", {}, t("Frames like this one")),
     h("div.row", {}, mode(t("The same view"), false), mode(t("Cases from other patients"), true)), answers.phrases(described));
-  return [h("div.panel.probe", {}, image, about), found];
+  return [h("div.panel.probe", {}, image, about), results];
 }
 
 export async function searchPage(state) {
@@ -141,8 +141,8 @@ export async function searchPage(state) {
       may("editor") && h("a.button.primary", { href: "/import" }, t("Add frames and videos")));
   }
   const results = h("div", { id: "results" });
-  const shown = state.frame || pictures.has(state.picture) ? byFrame(state)
+  const content = state.frame || pictures.has(state.picture) ? byFrame(state)
     : state.words ? hits(state, "/search", { words: state.words }) : everything(state);
-  fill(results, await shown.catch((error) => h("p.error", { role: "alert" }, say(error.message))));
+  fill(results, await content.catch((error) => h("p.error", { role: "alert" }, say(error.message))));
   return [filterBar(state), results];
 }

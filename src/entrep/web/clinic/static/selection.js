@@ -18,7 +18,7 @@ export function toggle(node, range) {
   const tiles = [...node.parentElement.querySelectorAll(".tile")];
   const ends = [tiles.indexOf(node), range && tiles.includes(anchor) ? tiles.indexOf(anchor) : tiles.indexOf(node)];
   const adding = !selection.has(+node.dataset.frame);
-  for (const own of tiles.slice(Math.min(...ends), Math.max(...ends) + 1)) selection[adding ? "add" : "delete"](+own.dataset.frame);
+  for (const tile of tiles.slice(Math.min(...ends), Math.max(...ends) + 1)) selection[adding ? "add" : "delete"](+tile.dataset.frame);
   anchor = node;
   show();
 }

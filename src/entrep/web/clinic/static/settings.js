@@ -1,4 +1,4 @@
-// One's own account, everyone's accounts, and the library's upkeep.
+// One's own account, everyone's accounts, and the library's maintenance.
 import { call, get, known, may, post } from "./api.js";
 import { button, dialog, field, fill, form, h, options, table, toast } from "./dom.js";
 import { redraw } from "./navigation.js";
@@ -48,7 +48,7 @@ async function everyAccount() {
     h("p", {}, button(t("Add an account"), add))];
 }
 
-function upkeep() {
+function maintenance() {
   const outcome = h("div", { role: "status" });
   const check = async () => {
     const { problems, missing } = await post("/library/check");
@@ -64,7 +64,7 @@ function upkeep() {
 
 export async function settingsPage() {
   const shortcuts = [["/", t("Search")], ["← ↑ → ↓", t("Move between frames")], [t("Space"), t("Select")], ["Esc", t("Clear the selection, or go back")], ["Ctrl+V", t("Search with a copied picture")]];
-  return h("div.prose", {}, h("h1", {}, t("Settings")), known.me.id > 0 && await ownAccount(), may("admin") && [await everyAccount(), upkeep()],
+  return h("div.prose", {}, h("h1", {}, t("Settings")), known.me.id > 0 && await ownAccount(), may("admin") && [await everyAccount(), maintenance()],
     h("h2", {}, t("Keys")), h("dl", {}, shortcuts.map(([name, meaning]) => [h("dt", {}, name), h("dd", {}, meaning)])),
     h("p.quiet", {}, t("Under a thumbnail, a region in italics is the model's guess.")),
     h("p", {}, h("a", { href: "/api/v1/openapi.json" }, "OpenAPI")));

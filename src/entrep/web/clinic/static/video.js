@@ -7,7 +7,7 @@ import { clock, day, regionName, t } from "./words.js";
 const COLOURS = ["#4477aa", "#66ccee", "#ee7733", "#ccbb44", "#228833", "#99cc88", "#aa3377", "#332288", "#cc3311", "#009988"];
 
 function colourOf(region) {
-  const at = known.library.regions.findIndex((own) => own.id === region);
+  const at = known.library.regions.findIndex((candidate) => candidate.id === region);
   return at < 0 ? "#999" : COLOURS[at % COLOURS.length];
 }
 
