@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from entrep.training.train import train as train
     from entrep.training.zero_shot import zero_shot as zero_shot
 
-_HOMES = {
+_MODULES = {
     "Dataset": "data.dataset",
     "EntrepError": "core.errors",
     "LabelSet": "core.labels",
@@ -36,15 +36,15 @@ _HOMES = {
     "train": "training.train",
     "zero_shot": "training.zero_shot",
 }
-__all__ = [*_HOMES]
+__all__ = [*_MODULES]
 
 
 def __getattr__(name: str) -> object:
     if name == "__version__":
         return import_module("importlib.metadata").version("entrep")
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'entrep' has no attribute {name!r}")
-    return getattr(import_module(f"entrep.{_HOMES[name]}"), name)
+    return getattr(import_module(f"entrep.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

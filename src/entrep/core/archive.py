@@ -1,4 +1,4 @@
-"""Read zip files in place, within stated limits. Nothing is ever unpacked to disk."""
+"""Read zip files in place, within size limits. Nothing is ever unpacked to disk."""
 
 import io
 import lzma
@@ -15,7 +15,15 @@ from entrep.core.errors import UnreadableFile, first_line
 MAX_UNPACKED_BYTES = 20 * 2**30
 MAX_MEMBERS = 500_000
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, NotImplementedError, ValueError)
+_ZIP_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    OSError,
+    NotImplementedError,
+    ValueError,
+)
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 
 
@@ -37,19 +45,18 @@ class Archive:
     def __init__(
         self, path: Path, max_unpacked: int = MAX_UNPACKED_BYTES, content: bytes | None = None
     ) -> None:
-        """With `content`, `path` is only what errors call it."""
+        """With `content`, the zip is read from memory and `path` only names it in errors."""
         self.path = path
         try:
             self._zip = zipfile.ZipFile(path if content is None else io.BytesIO(content))
-        except _DAMAGE as error:
+        except _ZIP_ERRORS as error:
             raise UnreadableFile(path, f"not a readable zip file ({first_line(error)})") from error
         infos = self._zip.infolist()
         if len(infos) > MAX_MEMBERS:
             raise UnreadableFile(path, f"holds {len(infos):,} files; the limit is {MAX_MEMBERS:,}")
         if (size := sum(info.file_size for info in infos)) > max_unpacked:
-            raise UnreadableFile(
-                path, f"would unpack to {size // 2**20:,} MiB; the limit is {max_unpacked // 2**20:,} MiB"
-            )
+            cause = f"would unpack to {size // 2**20:,} MiB; the limit is {max_unpacked // 2**20:,} MiB"
+            raise UnreadableFile(path, cause)
         self.comment = self._zip.comment
         self.members: dict[str, zipfile.ZipInfo] = {}
         for info in infos:
@@ -62,19 +69,17 @@ class Archive:
 
     @contextmanager
     def open(self, member: str) -> Iterator[IO[bytes]]:
-        info = self.members[member]
+        info, path = self.members[member], self.path / member
         if info.flag_bits & _ENCRYPTED:
-            raise UnreadableFile(self.path / member, "protected by a password. Unpack the zip file first.")
+            raise UnreadableFile(path, "protected by a password. Unpack the zip file first.")
         if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             # zipfile cannot bound the memory that the other methods take.
-            raise UnreadableFile(
-                self.path / member, "not compressed with Deflate. Unpack the zip file first."
-            )
+            raise UnreadableFile(path, "not compressed with Deflate. Unpack the zip file first.")
         try:
             with self._zip.open(info) as file:
                 yield file
-        except _DAMAGE as error:
-            raise UnreadableFile(self.path / member, f"damaged in the zip ({first_line(error)})") from error
+        except _ZIP_ERRORS as error:
+            raise UnreadableFile(path, f"damaged in the zip ({first_line(error)})") from error
 
     def read(self, member: str) -> bytes:
         with self.open(member) as file:

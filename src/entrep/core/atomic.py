@@ -10,11 +10,11 @@ from pathlib import Path
 from entrep.core.errors import EntrepError, first_line
 
 
-def _beside(path: Path, kind: str) -> Path:
+def _temporary_sibling(path: Path, kind: str) -> Path:
     return path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.{kind}")
 
 
-def _flush(path: Path) -> None:
+def _fsync(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())
 
@@ -29,12 +29,12 @@ def atomic_file(path: Path) -> Iterator[Path]:
     target = path.resolve()
     if target.is_dir():
         raise EntrepError(f"{path}: is a folder. Give a file name.")
-    partial = _beside(target, "partial")
+    partial = _temporary_sibling(target, "partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
-            _flush(partial)
+            _fsync(partial)
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
@@ -63,13 +63,13 @@ def atomic_folder(path: Path, replaceable: Callable[[Path], bool] | None = None)
     """Yield a temporary folder, which becomes `path` if the block ends without an error."""
     check_replaceable(path, replaceable)
     target = path.resolve()
-    partial, old = _beside(target, "partial"), _beside(target, "old")
+    partial, old = _temporary_sibling(target, "partial"), _temporary_sibling(target, "old")
     try:
         partial.mkdir(parents=True)
         yield partial
         for file in partial.rglob("*"):
             if file.is_file():
-                _flush(file)
+                _fsync(file)
         check_replaceable(path, replaceable)
         if target.exists():
             target.rename(old)

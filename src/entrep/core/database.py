@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from entrep.core.errors import StorageError, first_line
 # Applied in order, each once. Add to the end; never change one that has been released.
 Migrations = Mapping[str, Sequence[str]]
 
-_SECONDS_TO_WAIT = 120
+_BUSY_TIMEOUT = 120
 
 
 def now() -> str:
@@ -22,7 +22,7 @@ def now() -> str:
 
 
 def copy_database(source: Path, target: Path) -> None:
-    """Copy one moment of a database, also while it is being written."""
+    """Copy a consistent snapshot of a database, also while it is being written."""
     try:
         with closing(sqlite3.connect(source)) as db, closing(sqlite3.connect(target)) as copy:
             db.backup(copy)
@@ -49,7 +49,7 @@ class Database:
             self._idle.pop().close()
 
     def _connect(self) -> sqlite3.Connection:
-        db = sqlite3.connect(self.path, _SECONDS_TO_WAIT, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(self.path, _BUSY_TIMEOUT, isolation_level=None, check_same_thread=False)
         # What was committed survives a power cut, and what was deleted does not linger in the file.
         for pragma in ("foreign_keys = ON", "synchronous = FULL", "secure_delete = ON"):
             db.execute(f"PRAGMA {pragma}")
@@ -82,23 +82,21 @@ class Database:
                 db.execute(begin)
                 yield db
 
-    @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
-        """Every query in the block sees the same moment."""
-        with self._transaction("BEGIN") as db:
-            yield db
+    def reading(self) -> AbstractContextManager[sqlite3.Connection]:
+        """Every query in the block sees the same snapshot."""
+        return self._transaction("BEGIN")
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """The block is stored whole or not at all. Inside another one, it is part of that."""
+        """Run the block as one transaction. A nested block joins the outer transaction."""
         with self._writer, self._transaction("BEGIN IMMEDIATE") as db:
             yield db
 
     def rows(self, query: str, *values: object) -> list[Any]:
         # No row has a number past 64 bits, which SQLite would refuse to compare.
-        fitting = [None if isinstance(v, int) and abs(v) >= 2**63 else v for v in values]
+        parameters = [None if isinstance(v, int) and abs(v) >= 2**63 else v for v in values]
         with self._connection() as db:
-            return db.execute(query, fitting).fetchall()
+            return db.execute(query, parameters).fetchall()
 
     def value(self, query: str, *values: object) -> Any:
         """Return the first row's first column, or None."""
@@ -110,15 +108,15 @@ class Database:
             return db.execute(statement, values).lastrowid or 0
 
     def truncate_log(self) -> None:
-        """The write-ahead log still holds deleted pages as they were."""
+        """Empty the write-ahead log, which still holds the old content of deleted pages."""
         self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _pending(self) -> list[str]:
-        started = self.value("SELECT 1 FROM sqlite_master WHERE name = 'migrations'")
-        done = {name for (name,) in self.rows("SELECT name FROM migrations")} if started else set()
-        if done - self._migrations.keys():
+        has_table = self.value("SELECT 1 FROM sqlite_master WHERE name = 'migrations'")
+        applied = {name for (name,) in self.rows("SELECT name FROM migrations")} if has_table else set()
+        if applied - self._migrations.keys():
             raise StorageError(f"{self.path}: is newer than this entrep. Upgrade entrep.")
-        return [name for name in self._migrations if name not in done]
+        return [name for name in self._migrations if name not in applied]
 
     def _migrate(self) -> None:
         if not self._pending():

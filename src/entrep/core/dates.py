@@ -42,7 +42,7 @@ def date_in(text: str, month_first: bool = False) -> str | None:
 
 
 def date_in_cell(text: str, month_first: bool = False) -> str | None:
-    """A cell that lost its format holds the spreadsheet's count of days."""
+    """Like `date_in`, but also read a spreadsheet's serial date, as in a cell that lost its format."""
     if serial := re.fullmatch(r"([2-6]\d{4})(?:[.,]\d+)?", text):
         return (_SPREADSHEET_EPOCH + timedelta(int(serial[1]))).isoformat()
     return date_in(text, month_first)

@@ -9,7 +9,7 @@ class EntrepError(Exception):
 
 
 class NotFound(EntrepError):
-    """What was asked for by its number is not there."""
+    """Nothing has the requested id."""
 
 
 class Refused(EntrepError):
@@ -17,7 +17,7 @@ class Refused(EntrepError):
 
 
 class OverQuota(Refused):
-    """They would, if it had not been done so often."""
+    """A quota or a rate limit is used up."""
 
 
 class StorageError(EntrepError):
@@ -29,8 +29,7 @@ class UnreadableFile(EntrepError):
 
     def __init__(self, path: object, cause: str) -> None:
         super().__init__(path, cause)
-        self.path = path
-        self.cause = cause
+        self.path, self.cause = path, cause
 
     def __str__(self) -> str:
         return f"{self.path}: {self.cause}"
@@ -51,15 +50,11 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def first_line(error: BaseException) -> str:
     """Return a dependency's error as one line."""
-    if (
-        type(error).__name__ == "ValidationError"
-    ):  # Pydantic's. Importing it would slow every command's start.
+    # Matched by name, since importing pydantic would slow every command's start.
+    if type(error).__name__ == "ValidationError":
         detail = error.errors()[0]  # type: ignore[attr-defined]
-        cause = (
-            "unknown setting"
-            if detail["type"] == "extra_forbidden"
-            else detail["msg"].removeprefix("Value error, ")
-        )
+        message = detail["msg"].removeprefix("Value error, ")
+        cause = "unknown setting" if detail["type"] == "extra_forbidden" else message
         place = ".".join(map(str, detail["loc"]))
         return f"{place}: {cause}" if place else cause
     if reason := getattr(error, "strerror", None):

@@ -66,7 +66,7 @@ def read_parts(path: Path, limit: int) -> Iterator[bytes]:
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     with _opened(path, limit) as (file, size):
-        # Asking for the stated size keeps a zip's member that lies about it from filling memory.
+        # Asking for the declared size keeps a zip's member that lies about it from filling memory.
         return file.read(size + 1)
 
 
@@ -86,11 +86,11 @@ def version_of(path: Path) -> str:
 
 def versions_in(folder: Path, names: Iterable[str]) -> Iterator[str | None]:
     """Like `version_of`, with None for a fault. Making a path object for each file would cost more."""
-    start = prefix_of(folder)
-    zipped = ".zip" in start.lower() and not folder.is_dir()
+    prefix = prefix_of(folder)
+    zipped = ".zip" in prefix.lower() and not folder.is_dir()
     for name in names:
         try:
-            yield version_of(folder / name) if zipped else _version(start + name)
+            yield version_of(folder / name) if zipped else _version(prefix + name)
         except (OSError, UnreadableFile):
             yield None
 
@@ -167,8 +167,8 @@ def find_frames(sources: PathLike | Iterable[PathLike]) -> list[Path]:
     frames: list[Path] = []
     for path in as_paths(sources):
         files = list_files(path)
-        found = [path] if files is None else [file for file in files if is_frame(file)]
-        if not found:
+        source_frames = [path] if files is None else [file for file in files if is_frame(file)]
+        if not source_frames:
             raise EntrepError(f"{path}: holds no PNG, JPEG, BMP, TIFF or WebP frames")
-        frames += found
+        frames += source_frames
     return frames

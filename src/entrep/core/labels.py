@@ -57,9 +57,7 @@ class LabelSet(StrictModel):
 
     @cached_property
     def _by_key(self) -> dict[str, str]:
-        return {
-            label_key(text): label.name for label in self.classes for text in (label.name, *label.aliases)
-        }
+        return {label_key(text): c.name for c in self.classes for text in (c.name, *c.aliases)}
 
     @classmethod
     def load(cls, source: "PathLike | LabelSet") -> "LabelSet":
@@ -90,16 +88,17 @@ class LabelSet(StrictModel):
         for spelling, _ in sorted(Counter(spellings).items(), key=lambda item: (-item[1], item[0])):
             name = preset.find(spelling) or organs.get(label_key(spelling), normalize_text(spelling))
             names.setdefault(label_key(name), name)
-        own = {key: name for key, name in names.items() if not preset.find(name)}
-        if len(own) < len(names):
-            own = {k: n for k, n in own.items() if not get_close_matches(k, preset._by_key, n=1, cutoff=0.82)}
-        if not own:
+        custom = {key: name for key, name in names.items() if not preset.find(name)}
+        if len(custom) < len(names):
+            typos = {key for key in custom if get_close_matches(key, preset._by_key, n=1, cutoff=0.82)}
+            custom = {key: name for key, name in custom.items() if key not in typos}
+        if not custom:
             return preset
         known = [label for label in preset.classes if label.name in names.values()]
         present = {label.name for label in known}
         # A sided class brings its partner along, so that a mirrored frame always has a class.
         classes = known + [c for c in preset.classes if c.mirror in present and c.name not in present]
-        classes += [Label(name=name) for name in own.values()]
+        classes += [Label(name=name) for name in custom.values()]
         return cls(name="this dataset", classes=tuple(sorted(classes, key=lambda c: label_key(c.name))))
 
     @property

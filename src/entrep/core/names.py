@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 _INVISIBLE = re.compile("[\x00\u200b\u200e\u200f\u2060\ufeff\u00ad\ud800-\udfff]")
+_SEPARATORS = re.compile(r"[\s_\-\u2010-\u2015\u2212]+")
 
 
 def normalize_text(text: str) -> str:
@@ -18,6 +19,4 @@ def name_key(text: str) -> str:
 
 def label_key(text: str) -> str:
     """Key for classes and column headings: "Nose Right", "nose_right" and "nose-right" are equal."""
-    return re.sub(r"[\s_\-\u2010-\u2015\u2212]+", "", name_key(unicodedata.normalize("NFKC", text))).rstrip(
-        "."
-    )
+    return _SEPARATORS.sub("", name_key(unicodedata.normalize("NFKC", text))).rstrip(".")

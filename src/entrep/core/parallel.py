@@ -16,30 +16,28 @@ from entrep.core.records import Skipped
 
 T = TypeVar("T")
 R = TypeVar("R")
-# Items a core: enough to keep it busy while the caller stores a batch.
-_AHEAD = 32
+# Enough to keep a core busy while the caller stores a batch.
+_PREFETCH_PER_CORE = 32
 
 
 def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def map_in_order(
     work: Callable[[T], R], items: Iterable[T], stop: threading.Event | None = None
 ) -> Generator[R, None, None]:
-    """Like `map`, on a thread a core. Only so many items run ahead, so memory stays flat.
+    """Like `map`, with one thread per core. Prefetching is bounded, so memory stays flat.
 
     `stop` is set when no more results are wanted, so that long work can give up.
     """
     pool = ThreadPoolExecutor(cores())
-    ahead = _AHEAD * cores()
+    prefetch = _PREFETCH_PER_CORE * cores()
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > ahead:
+            if len(pending) > prefetch:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -76,8 +76,7 @@ def track(items: Iterable[T], total: int, label: str) -> Iterator[T]:
     start = last = time.monotonic()
     for done, item in enumerate(items, 1):
         yield item
-        now = time.monotonic()
-        if now - last >= _SECONDS_BETWEEN_LINES:
+        if (now := time.monotonic()) - last >= _SECONDS_BETWEEN_LINES:
             last = now
             left = timedelta(seconds=round((now - start) / done * (total - done)))
             note(f"{label}: {done} of {total}, {left} left")

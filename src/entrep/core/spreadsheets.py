@@ -8,7 +8,7 @@ from pathlib import Path
 Row = Mapping[str, object]
 
 
-def _inert(value: object) -> object:
+def _escape_formula(value: object) -> object:
     """Keep a spreadsheet from running a name or a label as a formula."""
     if isinstance(value, str | Path) and str(value).lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
         return f"'{value}"
@@ -18,8 +18,8 @@ def _inert(value: object) -> object:
 def csv_text(columns: Sequence[str], rows: Iterable[Row]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_inert, columns))
-    writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+    writer.writerow(map(_escape_formula, columns))
+    writer.writerows([_escape_formula(row.get(column)) for column in columns] for row in rows)
     return text.getvalue()
 
 

@@ -1,8 +1,8 @@
 """Read text, JSON and TOML files as editors and spreadsheets save them."""
 
-import codecs
 import json
 import tomllib
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_BE, BOM_UTF32_LE
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,8 @@ from typing import Any
 from entrep.core.errors import EntrepError
 from entrep.core.files import read_bytes
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_RESAVE = "Save it as UTF-8."
+# UTF-32 is tried first, since its little-endian mark begins with UTF-16's.
+_BOMS = {"utf-32": (BOM_UTF32_LE, BOM_UTF32_BE), "utf-16": (BOM_UTF16_LE, BOM_UTF16_BE)}
 
 
 class JsonMembers(list[tuple[str, Any]]):
@@ -24,8 +19,8 @@ class JsonMembers(list[tuple[str, Any]]):
 
 
 def _encoding_of(content: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
+    for encoding, boms in _BOMS.items():
+        if content.startswith(boms):
             return encoding
     head = content[:400]
     if head.count(0) > len(head) / 4:
@@ -41,7 +36,7 @@ def decode_text(content: bytes, source: object) -> str:
         # Windows' Vietnamese and Western code pages give the same bytes to different letters, and
         # saving in either has already lost others, so a guess would silently change descriptions.
         line = content.count(b"\n", 0, error.start) + 1
-        raise EntrepError(f"{source}, line {line}: not {encoding.upper()} text. {_RESAVE}") from error
+        raise EntrepError(f"{source}, line {line}: not {encoding.upper()} text. Save it as UTF-8.") from error
     return text.lstrip("\ufeff").rstrip("\x1a\x00").replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -1,4 +1,4 @@
-"""Recognise a file that says something about frames, and read what it says."""
+"""Recognise annotation files, and read their labels and relevance pairs."""
 
 import re
 from dataclasses import dataclass, field
@@ -10,6 +10,7 @@ from entrep.core.files import FRAME_SUFFIXES, is_frame, read_bytes
 from entrep.core.names import normalize_text
 from entrep.core.textfiles import JsonMembers, decode_text, parse_json
 from entrep.data.tables import Row, cell_text, csv_rows, json_rows, one_column, xlsx_rows
+from entrep.scoring.submission import TRACKS
 
 TABLE_SUFFIXES = frozenset({".json", ".jsonl", ".csv", ".tsv", ".txt", ".xlsx", ".xlsm"})
 _FRAME_NAME = re.compile("|".join(map(re.escape, sorted(FRAME_SUFFIXES))).encode(), re.IGNORECASE)
@@ -18,7 +19,7 @@ _LIST_HEADINGS = {"path", "file", "filename", "image", "query", "text", "descrip
 
 @dataclass
 class Annotations:
-    """Frames are still the names that the file gives them."""
+    """Frames are given by name, as the file spells it, and not yet matched to paths."""
 
     path: Path
     rows: list[Row] = field(default_factory=list)
@@ -36,7 +37,7 @@ def _names(value: Any, where: str) -> list[str]:
 
 def _track_of(pairs: JsonMembers, path: Path) -> str | None:
     """Tell the challenge's three mappings apart, by the file's name or else by its content."""
-    if path.stem.lower() in ("cls", "i2i", "t2i"):
+    if path.stem.lower() in TRACKS:
         return path.stem.lower()
 
     def names_frames(value: Any) -> bool:
@@ -52,7 +53,7 @@ def _from_json(document: Any, path: Path) -> Annotations | None:
     if track is None:
         rows = json_rows(document, path)
         return None if rows is None else Annotations(path, rows)
-    found = Annotations(path)
+    annotations = Annotations(path)
     with_suffixes = any(is_frame(Path(key)) for key, _ in document)
     for key, value in document:
         where = f'{path}, "{key}"'
@@ -62,24 +63,22 @@ def _from_json(document: Any, path: Path) -> Annotations | None:
             raise EntrepError(f"{where}: not a frame's file name")
         if track == "cls":
             region = cell_text(value, where)
-            found.rows.append(
-                Row(where, {"name": normalize_text(key)} | ({"region": region} if region else {}))
-            )
+            values = {"name": normalize_text(key)} | ({"region": region} if region else {})
+            annotations.rows.append(Row(where, values))
         else:
-            (found.image_pairs if track == "i2i" else found.text_pairs).append((key, _names(value, where)))
-    return found
+            pairs = annotations.image_pairs if track == "i2i" else annotations.text_pairs
+            pairs.append((key, _names(value, where)))
+    return annotations
 
 
 def _from_list(text: str, path: Path) -> Annotations:
     lines = one_column(text)
     if lines and lines[0].casefold() in _LIST_HEADINGS:
         del lines[0]
-    if path.stem.lower() == "cls":
+    if (track := path.stem.lower()) == "cls":
         return Annotations(path, to_classify=lines)
     queries: list[tuple[str, list[str]]] = [(line, []) for line in lines]
-    if path.stem.lower() == "i2i":
-        return Annotations(path, image_pairs=queries)
-    return Annotations(path, text_pairs=queries)
+    return Annotations(path, image_pairs=queries) if track == "i2i" else Annotations(path, text_pairs=queries)
 
 
 def _from_text(text: str, path: Path) -> Annotations | None:
@@ -105,17 +104,17 @@ def read_annotations(path: Path, required: bool) -> Annotations | None:
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
         rows = xlsx_rows(path)
-        found = None if rows is None else Annotations(path, rows)
+        annotations = None if rows is None else Annotations(path, rows)
     else:
         content = read_bytes(path)
-        required = required or path.stem.lower() in ("cls", "i2i", "t2i") or path.name.lower() == "data.json"
+        required = required or path.stem.lower() in TRACKS or path.name.lower() == "data.json"
         required = required or (suffix in (".csv", ".tsv") and bool(_FRAME_NAME.search(content)))
         try:
-            found = _from_text(decode_text(content, path), path)
+            annotations = _from_text(decode_text(content, path), path)
         except EntrepError:
             if required or _FRAME_NAME.search(content.replace(b"\0", b"")):
                 raise
             return None
-    if found is None and required:
+    if annotations is None and required:
         raise EntrepError(f'{path}: found no records. A table needs a heading "Path" over its file names.')
-    return found
+    return annotations

@@ -59,21 +59,11 @@ def subset(data: Dataset, paths: set[Path]) -> Dataset:
     def among(frames: tuple[Path, ...]) -> tuple[Path, ...]:
         return tuple(frame for frame in frames if frame in paths)
 
-    return replace(
-        data,
-        records=records,
-        image_pairs={
-            query: among(partners)
-            for query, partners in data.image_pairs.items()
-            if query in paths and (among(partners) or not partners)
-        },
-        text_pairs={
-            text: among(frames)
-            for text, frames in data.text_pairs.items()
-            if among(frames) or splits & data._text_splits.get(text, frozenset())
-        },
-        _to_classify=data._to_classify & paths,
-    )
+    i2i = {q: among(p) for q, p in data.image_pairs.items() if q in paths and (among(p) or not p)}
+    listed = {text for text, text_splits in data._text_splits.items() if splits & text_splits}
+    t2i = {text: among(frames) for text, frames in data.text_pairs.items() if among(frames) or text in listed}
+    to_classify = data._to_classify & paths
+    return replace(data, records=records, image_pairs=i2i, text_pairs=t2i, _to_classify=to_classify)
 
 
 def frames_to_classify(data: Dataset) -> list[Record]:

@@ -14,8 +14,7 @@ _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
-    "public": "public",
-    "private": "private",
+    **{name: name for name in ("public", "private")},
 }
 _CONTAINERS = frozenset({"imgs", "img", "images", "frames"})
 _PATIENT_NAME = re.compile(r"([^_]+)_(\d{6,})_\d+_image\d+", re.IGNORECASE)
@@ -26,14 +25,13 @@ def split_name(text: str) -> str:
 
 
 def split_of(path: Path, root: Path) -> str | None:
-    folders = map(name_key, path.relative_to(root).parts[:-1])
-    return next((_SPLITS[folder] for folder in reversed(list(folders)) if folder in _SPLITS), None)
+    folders = map(name_key, reversed(path.relative_to(root).parts[:-1]))
+    return next((_SPLITS[folder] for folder in folders if folder in _SPLITS), None)
 
 
 def group_in_name(path: Path) -> str | None:
     """Return the patient of `<patient>_<timestamp>_<n>_image<nn>`."""
-    match = _PATIENT_NAME.fullmatch(path.stem)
-    return match[1] if match else None
+    return match[1] if (match := _PATIENT_NAME.fullmatch(path.stem)) else None
 
 
 def date_in_name(path: Path) -> str | None:
@@ -51,16 +49,14 @@ def is_plain_folder(name: str) -> bool:
 
 def rows_from_folders(frames: Sequence[Path], root: Path, labels: LabelSet | None) -> dict[Path, Row]:
     """Read a folder for each class. Another level of folders gives the type or the group."""
-    known = labels or LabelSet.load(DEFAULT_PRESET)
-    folders = {
-        frame: [p for p in frame.relative_to(root).parts[:-1] if not is_plain_folder(p)] for frame in frames
-    }
+    label_set = labels or LabelSet.load(DEFAULT_PRESET)
+    folders = {f: [p for p in f.relative_to(root).parts[:-1] if not is_plain_folder(p)] for f in frames}
     # A folder that holds everything, as zips have, is only a wrapper.
     while len(tops := {tuple(parts[:1]) for parts in folders.values()}) == 1 and (top := tops.pop()):
-        if known.find(top[0]):
+        if label_set.find(top[0]):
             break
         folders = {frame: parts[1:] for frame, parts in folders.items()}
-    levels = [level for parts in folders.values() for level, part in enumerate(parts) if known.find(part)]
+    levels = [level for parts in folders.values() for level, part in enumerate(parts) if label_set.find(part)]
     class_level = min(levels, default=0)
 
     rows = {}

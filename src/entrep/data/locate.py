@@ -12,7 +12,7 @@ from entrep.core.names import name_key, normalize_text
 class FrameIndex:
     """Finds frames whatever the case, Unicode form, slashes or leading folders of their names.
 
-    It looks only among the dataset's own files, so a table cannot point at anything outside.
+    It looks only among the dataset's files, so a table cannot point at anything outside.
     """
 
     def __init__(self, frames: Iterable[Path]) -> None:
@@ -25,17 +25,15 @@ class FrameIndex:
     def find(self, name: str, table: Path, split: str | None = None) -> Path:
         """Return the frame, or for a missing one the place where it would be."""
         parts = [part for part in PurePosixPath(name_key(name)).parts if part != "/"] or [""]
-        candidates = self._by_name.get(parts[-1]) or (
-            [] if is_frame(Path(parts[-1])) else self._by_stem.get(parts[-1], [])
-        )
+        same_stem = [] if is_frame(Path(parts[-1])) else self._by_stem.get(parts[-1], [])
+        candidates = self._by_name.get(parts[-1]) or same_stem
         if not candidates:
-            return table.parent / (
-                PurePosixPath(normalize_text(name).replace("\\", "/")).name.strip(".") or "?"
-            )
+            file_name = PurePosixPath(normalize_text(name).replace("\\", "/")).name
+            return table.parent / (file_name.strip(".") or "?")
         if len(candidates) == 1:
             return candidates[0]
 
-        def fit(frame: Path) -> tuple[object, ...]:
+        def match_score(frame: Path) -> tuple[object, ...]:
             folders = [name_key(part) for part in reversed(frame.parent.parts)]
             same = [a == b for a, b in zip(folders, reversed(parts[:-1]), strict=False)]
             return (
@@ -46,7 +44,7 @@ class FrameIndex:
                 frame.parent == table.parent,
             )
 
-        best, second = sorted(candidates, key=fit, reverse=True)[:2]
-        if fit(best) == fit(second):
+        best, second = sorted(candidates, key=match_score, reverse=True)[:2]
+        if match_score(best) == match_score(second):
             raise EntrepError(f'{table}: "{name}" could be {best} or {second}. Write its folder as well.')
         return best

@@ -13,13 +13,9 @@ def mirrored_class(name: str, labels: LabelSet) -> str | None:
 
 
 def mirror(record: Record, labels: LabelSet) -> Record | None:
-    """Return the record as it would read for the patient's other side, if it has such a reading."""
+    """Return the record as it would read for the patient's other side, or None if that has no class."""
     region = record.region and mirrored_class(record.region, labels)
     if record.region and not region:
         return None
-    return replace(
-        record,
-        region=region,
-        description=record.description and swap_sides(record.description),
-        description_en=record.description_en and swap_sides(record.description_en),
-    )
+    description, english = (text and swap_sides(text) for text in (record.description, record.description_en))
+    return replace(record, region=region, description=description, description_en=english)

@@ -15,12 +15,11 @@ from entrep.data.dataset import Dataset
 from entrep.data.layout import group_in_name, rows_from_folders, split_name, split_of
 from entrep.data.locate import FrameIndex
 from entrep.data.tables import ARCHIVE_FIELDS, Row
+from entrep.scoring.submission import TRACKS
 
 LABELS_FILE = "labels.toml"
-TYPE_WORDS = {label_key(word): word for word in TYPES} | {
-    label_key("bình thường"): "normal",
-    label_key("bất thường"): "abnormal",
-}
+TYPE_WORDS = {label_key(word): word for word in TYPES}
+TYPE_WORDS |= {label_key("bình thường"): "normal", label_key("bất thường"): "abnormal"}
 
 
 def read_dataset(path: PathLike, *, labels: PathLike | LabelSet | None = None) -> Dataset:
@@ -41,33 +40,31 @@ def read_dataset(path: PathLike, *, labels: PathLike | LabelSet | None = None) -
         root, tables = source, [file for file in files if file.suffix.lower() in TABLE_SUFFIXES]
     frames = [file for file in files if is_frame(file)]
     if labels is None:
-        labels = next(
-            (f for f in files if f.name == LABELS_FILE and (not one_table or f.parent == root)), None
-        )
-    fixed = None if labels is None else LabelSet.load(labels)
+        nearby = (file for file in files if not one_table or file.parent == root)
+        labels = next((file for file in nearby if file.name == LABELS_FILE), None)
+    label_set = None if labels is None else LabelSet.load(labels)
 
-    read = {table: read_annotations(table, required=one_table) for table in tables}
-    facts = _Facts(root, frames, [found for found in read.values() if found])
+    annotations = {table: read_annotations(table, required=one_table) for table in tables}
+    builder = _DatasetBuilder(root, frames, [*filter(None, annotations.values())])
     if not one_table:
-        facts.add_unlisted(frames, fixed)
-    if not facts.rows and not facts.text_pairs:
-        raise EntrepError(
-            f"{source}: holds no {'records' if one_table else 'PNG, JPEG, BMP, TIFF or WebP frames'}"
-        )
-    if not facts.regions():
+        builder.add_unlisted(frames, label_set)
+    if not builder.rows and not builder.text_pairs:
+        expected = "records" if one_table else "PNG, JPEG, BMP, TIFF or WebP frames"
+        raise EntrepError(f"{source}: holds no {expected}")
+    if not builder.regions():
         for file in files:
             if file.suffix.lower() in (".xls", ".ods", ".numbers"):
                 note(f"{file}: was not read. Save it as XLSX or CSV.")
-            elif read.get(file, True) is None:
+            elif annotations.get(file, True) is None:
                 note(f'{file}: was not read, since it has no heading "Path".')
-    return facts.dataset(source, fixed or LabelSet.infer(facts.regions()))
+    return builder.dataset(source, label_set or LabelSet.infer(builder.regions()))
 
 
 def as_dataset(data: Dataset | PathLike, labels: PathLike | LabelSet | None = None) -> Dataset:
     return data if isinstance(data, Dataset) else read_dataset(data, labels=labels)
 
 
-class _Facts:
+class _DatasetBuilder:
     """Everything that a dataset's files say, gathered by frame."""
 
     def __init__(self, root: Path, frames: Sequence[Path], files: Sequence[Annotations]) -> None:
@@ -85,7 +82,7 @@ class _Facts:
 
     def _frame(self, name: str, table: Path, split: str | None = None) -> Path:
         frame = self._index.find(name, table, split)
-        if table.stem.lower() in ("cls", "i2i", "t2i"):  # Submissions must spell names as these files do.
+        if table.stem.lower() in TRACKS:  # Submissions must spell names as these files do.
             self.names.setdefault(frame, normalize_text(name))
         self.rows.setdefault(frame, [])
         return frame
@@ -110,14 +107,13 @@ class _Facts:
 
     def add_unlisted(self, frames: Sequence[Path], labels: LabelSet | None) -> None:
         """Add the frames that no table names, and take classes from folders if no table gives any."""
-        from_folders = (
-            {} if self.regions() or self.to_classify else rows_from_folders(frames, self.root, labels)
-        )
+        has_classes = self.regions() or self.to_classify
+        from_folders = {} if has_classes else rows_from_folders(frames, self.root, labels)
         for frame in frames:
             rows = self.rows.setdefault(frame, [])
             if folder := from_folders.get(frame):
-                stated = {key for row in rows for key in row.values}
-                rows.append(Row(folder.where, {k: v for k, v in folder.values.items() if k not in stated}))
+                filled = {key for row in rows for key in row.values}
+                rows.append(Row(folder.where, {k: v for k, v in folder.values.items() if k not in filled}))
 
     def _record(self, frame: Path, labels: LabelSet) -> Record:
         values: dict[str, str] = {}

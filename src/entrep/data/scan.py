@@ -1,4 +1,4 @@
-"""Work out which frames must stay on one side of every split."""
+"""Group the frames that must share a split: connected components of groups, near-duplicates and pairs."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -16,7 +16,7 @@ from entrep.core.parallel import map_files
 from entrep.core.records import Skipped
 from entrep.data.dataset import Dataset, subset
 from entrep.imaging.decode import decode
-from entrep.imaging.near_duplicates import like_pairs, signature
+from entrep.imaging.near_duplicates import near_duplicate_pairs, signature
 
 Link = tuple[int, int]
 
@@ -25,7 +25,7 @@ Link = tuple[int, int]
 class ScannedDataset:
     """A dataset's readable frames. The lists and arrays follow `data.records`.
 
-    Frames share a number in `copies` if they look the same, and in `groups` if a stated group, a
+    Frames share a number in `copies` if they look the same, and in `groups` if a record's group, a
     copy or an image pair links them.
     """
 
@@ -62,14 +62,12 @@ def scan_dataset(data: Dataset) -> ScannedDataset:
         return digest_of(content), signature(decode(content, path))
 
     skipped: list[Skipped] = []
-    seen = dict(map_files(scan_frame, [record.path for record in data.records], "Reading frames", skipped))
-    data = subset(data, set(seen))
-    digests = [digest for digest, _ in seen.values()]
-    copies = _links(digests) + list(like_pairs(np.array([vector for _, vector in seen.values()])))
-    position = {path: index for index, path in enumerate(seen)}
+    scans = dict(map_files(scan_frame, [record.path for record in data.records], "Reading frames", skipped))
+    data = subset(data, set(scans))
+    digests = [digest for digest, _ in scans.values()]
+    copies = _links(digests) + list(near_duplicate_pairs(np.array([vector for _, vector in scans.values()])))
+    position = {path: index for index, path in enumerate(scans)}
     pairs = [(position[a], position[b]) for a, partners in data.image_pairs.items() for b in partners]
-    stated = _links(record.group and name_key(record.group) for record in data.records)
-    count = len(data)
-    return ScannedDataset(
-        data, digests, _components(count, copies), _components(count, copies + pairs + stated), skipped
-    )
+    same_group = _links(record.group and name_key(record.group) for record in data.records)
+    groups = _components(len(data), copies + pairs + same_group)
+    return ScannedDataset(data, digests, _components(len(data), copies), groups, skipped)

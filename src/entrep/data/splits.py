@@ -1,4 +1,4 @@
-"""Divide whole groups among parts, so that each part has its share of every class."""
+"""Stratified group splits, as in StratifiedGroupKFold, but with unequal shares and a chi-square cost."""
 
 from collections.abc import Hashable, Sequence
 
@@ -21,21 +21,21 @@ def assign(strata: Sequence[Hashable], groups: np.ndarray, shares: Sequence[floa
     _, group_of = np.unique(groups, return_inverse=True)
     counts = np.zeros((group_of.max() + 1, len(numbers)))
     np.add.at(counts, (group_of, np.array([numbers[key] for key in strata])), 1)
-    wanted = np.outer(np.divide(shares, sum(shares)), counts.sum(axis=0))
+    targets = np.outer(np.divide(shares, sum(shares)), counts.sum(axis=0))
 
     rng = np.random.default_rng(seed)
     # The jitter lets a seed change the split even where no two groups have the same size.
     order = np.argsort(-counts.sum(axis=1) * rng.uniform(0.7, 1.3, len(counts)))
-    held = np.zeros_like(wanted)
+    assigned = np.zeros_like(targets)
     part_of = np.zeros(len(counts), int)
     for placed, group in enumerate(order):
-        growth = ((counts[group] * (2 * held + counts[group])) / wanted).sum(axis=1)
-        empty = held.sum(axis=1) == 0
+        cost = ((counts[group] * (2 * assigned + counts[group])) / targets).sum(axis=1)
+        empty = assigned.sum(axis=1) == 0
         if empty.sum() >= len(order) - placed:
-            growth[~empty] = np.inf
-        best = np.flatnonzero(np.isclose(growth, growth.min()))
-        part_of[group] = best[np.argmin(held[best].sum(axis=1) / wanted[best].sum(axis=1))]
-        held[part_of[group]] += counts[group]
+            cost[~empty] = np.inf
+        best = np.flatnonzero(np.isclose(cost, cost.min()))
+        part_of[group] = best[np.argmin(assigned[best].sum(axis=1) / targets[best].sum(axis=1))]
+        assigned[part_of[group]] += counts[group]
     return part_of[group_of]
 
 

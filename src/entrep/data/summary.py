@@ -39,19 +39,20 @@ class Summary:
 
 def summarise(data: Dataset) -> Summary:
     """Count each class by split, and find copies and leaks. Every frame is read."""
-    found = scan_dataset(data)
-    records = found.data.records
+    scanned = scan_dataset(data)
+    records = scanned.data.records
     counts = Counter((record.region or UNLABELLED, record.split or ALL) for record in records)
     splits = sorted({split for _, split in counts}, key=lambda split: (split != "train", split))
     names = [*(data.labels.names if any(r.region for r in records) else ())]
     names += [UNLABELLED] if not all(record.region for record in records) else []
 
     leaks = []
-    for members in members_by_key(found.groups).values():
+    for members in members_by_key(scanned.groups).values():
         linked = [records[index] for index in members]
         if len(spanned := {record.split for record in linked if record.split}) > 1:
-            stated = sorted({record.group for record in linked if record.group})
-            leaks.append(Leak(stated, sorted(spanned), [str(record.path) for record in linked]))
+            groups = sorted({record.group for record in linked if record.group})
+            leaks.append(Leak(groups, sorted(spanned), [str(record.path) for record in linked]))
+    copies = [members for members in members_by_key(scanned.copies).values() if len(members) > 1]
     return Summary(
         frames=len(records),
         synthetic=data.synthetic,
@@ -59,15 +60,11 @@ def summarise(data: Dataset) -> Summary:
         classes={name: {split: counts[name, split] for split in splits} for name in names},
         types=dict(Counter(record.type for record in records if record.type)),
         described=sum(bool(record.descriptions) for record in records),
-        groups=len(set(found.groups)),
+        groups=len(set(scanned.groups)),
         frames_without_group=sum(record.group is None for record in records),
-        image_queries=len(found.data.image_pairs),
-        text_queries=len(found.data.text_pairs),
-        duplicates=[
-            [str(records[index].path) for index in members]
-            for members in members_by_key(found.copies).values()
-            if len(members) > 1
-        ],
+        image_queries=len(scanned.data.image_pairs),
+        text_queries=len(scanned.data.text_pairs),
+        duplicates=[[str(records[index].path) for index in members] for members in copies],
         leaks=leaks,
-        skipped=found.skipped,
+        skipped=scanned.skipped,
     )

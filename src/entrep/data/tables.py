@@ -37,7 +37,7 @@ _FIELDS = {
     for rank, heading in enumerate(headings.split(","))
 }
 _BLANKS = frozenset({"", "-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none", "\\n"})
-_ROWS_ABOVE_HEADINGS = 30
+_MAX_HEADING_ROW = 30
 _MAX_COLUMNS = 256
 
 
@@ -62,15 +62,12 @@ def cell_text(value: object, where: str) -> str:
 
 def _columns(headings: Sequence[object], where: str) -> dict[str, int]:
     """Map each field to its column, or return nothing if no heading is a file name's."""
-    found = [
-        (*_FIELDS[key], column)
-        for column, heading in enumerate(headings)
-        if (key := label_key(str(heading)).strip("#*:\"'")) in _FIELDS
-    ]
-    if all(field != "name" for field, _, _ in found):
+    keys = [label_key(str(heading)).strip("#*:\"'") for heading in headings]
+    matches = [(*_FIELDS[key], column) for column, key in enumerate(keys) if key in _FIELDS]
+    if all(field != "name" for field, _, _ in matches):
         return {}
     best: dict[str, tuple[int, int]] = {}
-    for field, rank, column in sorted(found):
+    for field, rank, column in sorted(matches):
         if field in best and best[field][0] == rank:
             raise EntrepError(f'{where}: "{headings[column]}" appears twice. Remove one.')
         best.setdefault(field, (rank, column))
@@ -86,22 +83,20 @@ def _row(cells: Sequence[object], columns: dict[str, int], where: str) -> Row:
 def _rows_below_headings(lines: Iterable[tuple[int, Sequence[object]]], place: str) -> list[Row] | None:
     """Return the rows under the line of headings, which a title may precede; None without one."""
     lines = iter(lines)
-    top = list(islice(lines, _ROWS_ABOVE_HEADINGS))
-    found = [_columns(cells, f"{place} {number}") for number, cells in top]
-    if not any(found):
+    top = list(islice(lines, _MAX_HEADING_ROW))
+    candidates = [_columns(cells, f"{place} {number}") for number, cells in top]
+    if not any(candidates):
         return None
-    at = max(range(len(top)), key=lambda index: len(found[index]))
-    columns, headings = found[at], top[at][1]
+    at = max(range(len(top)), key=lambda index: len(candidates[index]))
+    columns, headings = candidates[at], top[at][1]
     rows = []
     for number, cells in (*top[at + 1 :], *lines):
-        where = f"{place} {number}"
-        if any(str(cell or "").strip() for cell in cells[len(headings) :]):
+        where, filled = f"{place} {number}", [str(cell or "").strip() for cell in cells]
+        if any(filled[len(headings) :]):
             raise EntrepError(f"{where}: has more cells than headings. Put quotes around text with commas.")
         row = _row(cells, columns, where)
         # A total or a footnote fills only the first column, and not with a file name.
-        alone = len(columns) > 1 and not any(
-            str(cell or "").strip() for cell in cells[min(columns.values()) + 1 :]
-        )
+        alone = len(columns) > 1 and not any(filled[min(columns.values()) + 1 :])
         remark = alone and not is_frame(Path(row.values.get("name", "")))
         if row.values and not remark and list(cells) != list(headings):
             rows.append(row)
@@ -110,9 +105,8 @@ def _rows_below_headings(lines: Iterable[tuple[int, Sequence[object]]], place: s
 
 def _csv_lines(text: str, delimiter: str, path: Path, strict: bool) -> Iterator[tuple[int, list[str]]]:
     # Strict reading catches a quote that is never closed, but would also refuse `"a" ,b`.
-    text = re.sub(
-        rf'(?<=[^"]") +(?={re.escape(delimiter)}|$)(?=(?:[^"\n]*"[^"\n]*")*[^"\n]*$)', "", text, flags=re.M
-    )
+    space_after_quote = rf'(?<=[^"]") +(?={re.escape(delimiter)}|$)(?=(?:[^"\n]*"[^"\n]*")*[^"\n]*$)'
+    text = re.sub(space_after_quote, "", text, flags=re.M)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
     start = 1
     try:
@@ -125,7 +119,7 @@ def _csv_lines(text: str, delimiter: str, path: Path, strict: bool) -> Iterator[
 
 
 def csv_rows(text: str, path: Path) -> list[Row] | None:
-    head = "\n".join(text.split("\n", _ROWS_ABOVE_HEADINGS)[:_ROWS_ABOVE_HEADINGS])
+    head = "\n".join(text.split("\n", _MAX_HEADING_ROW)[:_MAX_HEADING_ROW])
 
     def known_headings(delimiter: str) -> int:
         lines = _csv_lines(head, delimiter, path, strict=False)
@@ -156,16 +150,14 @@ def json_rows(document: Any, path: Path) -> list[Row] | None:
         return next(filter(None, inner), None) or json_rows([document], path)
     if not isinstance(document, list):
         return None
-    if not any(
-        isinstance(item, JsonMembers) and _columns([k for k, _ in item], str(path)) for item in document
-    ):
+    objects = (item for item in document if isinstance(item, JsonMembers))
+    if not any(_columns([key for key, _ in item], str(path)) for item in objects):
         return None
     rows = []
     for number, item in enumerate(document, 1):
         where = f"{path}, record {number}"
-        if not isinstance(item, JsonMembers) or (
-            item and not (columns := _columns([k for k, _ in item], where))
-        ):
+        is_object = isinstance(item, JsonMembers)
+        if not is_object or (item and not (columns := _columns([key for key, _ in item], where))):
             raise EntrepError(f'{where}: expected an object with a "Path"')
         if item and (row := _row([value for _, value in item], columns, where)).values:
             rows.append(row)
@@ -201,9 +193,6 @@ def xlsx_rows(path: Path) -> list[Row] | None:
         raise
     except Exception as error:  # openpyxl lets its parsers' errors through.
         raise EntrepError(f"{path}: not a readable XLSX file ({first_line(error)})") from error
-    tables = [
-        _rows_below_headings(_sheet_lines(sheet), f'{path}, sheet "{sheet.title}", row')
-        for sheet in book.worksheets
-        if sheet.sheet_state == "visible"
-    ]
+    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    tables = [_rows_below_headings(_sheet_lines(s), f'{path}, sheet "{s.title}", row') for s in visible]
     return None if all(table is None for table in tables) else [row for t in tables for row in t or ()]

@@ -18,18 +18,8 @@ def frame_names(data: Dataset) -> dict[Path, str]:
 
 def truth_of(data: Dataset) -> Truth:
     names = frame_names(data)
-    return Truth(
-        str(data.source),
-        data.labels,
-        set(names.values()),
-        cls={record.name: record.region for record in data.records if record.region},
-        i2i={
-            names[query]: {names[p] for p in partners}
-            for query, partners in data.image_pairs.items()
-            if partners
-        },
-        t2i={
-            text: {names[frame] for frame in frames} for text, frames in text_queries(data).items() if frames
-        },
-        image_gallery=[record.name for record in image_gallery(data)],
-    )
+    cls = {record.name: record.region for record in data.records if record.region}
+    i2i = {names[query]: {names[p] for p in paths} for query, paths in data.image_pairs.items() if paths}
+    t2i = {text: {names[p] for p in paths} for text, paths in text_queries(data).items() if paths}
+    gallery = [record.name for record in image_gallery(data)]
+    return Truth(str(data.source), data.labels, set(names.values()), cls, i2i, t2i, gallery)

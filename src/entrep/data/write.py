@@ -37,9 +37,8 @@ def _file_names(records: Sequence[Record]) -> dict[Path, str]:
 
 
 def labels_bytes(labels: LabelSet) -> bytes:
-    return tomli_w.dumps(
-        {"format": labels.format} | labels.model_dump(mode="json", exclude_defaults=True)
-    ).encode()
+    table = {"format": labels.format} | labels.model_dump(mode="json", exclude_defaults=True)
+    return tomli_w.dumps(table).encode()
 
 
 def dataset_files(data: Dataset) -> dict[str, bytes]:
@@ -85,18 +84,17 @@ def write_splits(data: Dataset, out: Path, shares: Sequence[float], seed: int) -
     if not all(math.isfinite(share) and share >= 0 for share in shares) or not sum(shares):
         raise EntrepError("The shares must be numbers of 0 or more, and not all 0.")
     check_replaceable(out)
-    found = scan_dataset(data)
-    wanted = {name: share for name, share in zip(PARTS, shares, strict=True) if share}
-    if (count := len(set(found.groups))) < len(wanted):
-        raise EntrepError(f"{data.source}: has {count} groups of frames, too few for {len(wanted)} splits")
-    records = found.data.records
-    part_of = assign([stratum(record) for record in records], found.groups, list(wanted.values()), seed)
+    scanned = scan_dataset(data)
+    share_of = {name: share for name, share in zip(PARTS, shares, strict=True) if share}
+    if (count := len(set(scanned.groups))) < len(share_of):
+        raise EntrepError(f"{data.source}: has {count} groups of frames, too few for {len(share_of)} splits")
+    records = scanned.data.records
+    part_of = assign([stratum(record) for record in records], scanned.groups, list(share_of.values()), seed)
     parts = {}
     with atomic_folder(out) as partial:
-        for number, name in enumerate(wanted):
-            part = subset(
-                found.data, {r.path for r, at in zip(records, part_of, strict=True) if at == number}
-            )
+        for number, name in enumerate(share_of):
+            paths = {record.path for record, index in zip(records, part_of, strict=True) if index == number}
+            part = subset(scanned.data, paths)
             parts[name] = replace(part, records=tuple(replace(record, split=name) for record in part.records))
             write_dataset(parts[name], partial / name)
             if lacking := {r.region for r in records if r.region} - {r.region for r in part.records}:

@@ -31,24 +31,19 @@ class Answers:
             raise EntrepError(f"{data.source}: none of its frames can be read")
 
     def _gallery(self, paths: Iterable[Path]) -> tuple[list[Path], Gallery]:
-        """It holds no records and no groups."""
+        """Return the paths in row order, and a gallery without records or groups."""
         rows = sorted(paths, key=lambda path: self._encodings[path].digest)
         encodings = [self._encodings[path] for path in rows]
-        return rows, Gallery(
-            self._engine.vectors(np.array([encoding.features for encoding in encodings])),
-            np.array([bool(encoding.flag) for encoding in encodings]),
-            lambda row: np.asarray(encodings[row].patches),
-        )
+        vectors = self._engine.vectors(np.array([encoding.features for encoding in encodings]))
+        flagged = np.array([bool(encoding.flag) for encoding in encodings])
+        return rows, Gallery(vectors, flagged, lambda row: np.asarray(encodings[row].patches))
 
     def features(self) -> dict[str, np.ndarray]:
         return {self._names[path]: encoding.features for path, encoding in self._encodings.items()}
 
     def predictions(self) -> dict[str, Prediction]:
-        return {
-            record.name: self._engine.predict_unchecked(record.path, self._encodings[record.path])
-            for record in frames_to_classify(self._data)
-            if record.path in self._encodings
-        }
+        readable = (record for record in frames_to_classify(self._data) if record.path in self._encodings)
+        return {r.name: self._engine.predict_unchecked(r.path, self._encodings[r.path]) for r in readable}
 
     def similar(self, k: int | None) -> dict[str, list[str]]:
         readable = [record.path for record in image_gallery(self._data) if record.path in self._encodings]
@@ -58,11 +53,9 @@ class Answers:
         rankings = {}
         for row, path in enumerate(paths):
             if path in (self._data.image_pairs or self._encodings):
-                query, others = (
-                    (gallery.vectors.row(row), self._encodings[path].patches),
-                    np.arange(len(paths)) != row,
-                )
-                hits = same_view(self._engine.heads, gallery, *query, k, others)
+                query, patches = gallery.vectors.row(row), self._encodings[path].patches
+                others = np.arange(len(paths)) != row
+                hits = same_view(self._engine.heads, gallery, query, patches, k, others)
                 rankings[path] = [self._names[paths[hit.row]] for hit in hits]
         return {name: rankings[path] for path, name in self._names.items() if path in rankings}
 
@@ -92,4 +85,4 @@ class Answers:
         """Choose each frame's description from one list that serves them all."""
         paths, gallery = self._gallery(self._encodings)
         ranked = self._text_pipeline.rank(candidates, gallery.vectors, 1)
-        return {self._names[path]: candidates[own[0][0]] for path, own in zip(paths, ranked, strict=True)}
+        return {self._names[path]: candidates[top[0][0]] for path, top in zip(paths, ranked, strict=True)}

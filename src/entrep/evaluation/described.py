@@ -11,23 +11,24 @@ def _descriptions(data: Dataset) -> dict[str, str]:
 
 def similar_cases(data: Dataset, answers: Answers) -> float | None:
     """The share of frames whose first case of another group has their description."""
-    said = _descriptions(data)
+    text_of = _descriptions(data)
     group = {record.name: name_key(record.group) for record in data.records if record.group}
-    queries = said.keys() & group.keys()
+    queries = text_of.keys() & group.keys()
     if len({group[name] for name in queries}) < 2:
         return None
-    right = 0
+    correct = 0
     for name, hits in answers.cases():
         if name in queries:
-            right += said.get(next((hit for hit in hits if group.get(hit) != group[name]), "")) == said[name]
-    return right / len(queries)
+            first = next((hit for hit in hits if group.get(hit) != group[name]), "")
+            correct += text_of.get(first) == text_of[name]
+    return correct / len(queries)
 
 
 def frame_to_description(data: Dataset, answers: Answers) -> float | None:
     """The share of frames for which their own description ranks first among the dataset's."""
-    said = _descriptions(data)
+    text_of = _descriptions(data)
     spellings = {name_key(r.descriptions[0]): r.descriptions[0] for r in data.records if r.descriptions}
     if len(spellings) < 2:
         return None
     chosen = answers.describe([spellings[key] for key in sorted(spellings)])
-    return sum(name_key(chosen.get(name, "")) == text for name, text in said.items()) / len(said)
+    return sum(name_key(chosen.get(name, "")) == text for name, text in text_of.items()) / len(text_of)

@@ -1,7 +1,6 @@
 """Write a self-contained HTML page: no script, and nothing fetched from elsewhere."""
 
 import base64
-import io
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -9,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from entrep.core.atomic import check_replaceable, write_atomically
 from entrep.core.errors import EntrepError
 from entrep.imaging.decode import read_frame
+from entrep.imaging.encode import jpeg_bytes
 from entrep.imaging.field_of_view import field_of_view
 
 
@@ -22,9 +22,7 @@ def _thumbnail(path: Path) -> str:
     image = read_frame(path)
     view = image.crop(field_of_view(image))
     view.thumbnail((240, 240))
-    buffer = io.BytesIO()
-    view.save(buffer, "JPEG", quality=85, comment=b"")
-    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg_bytes(view, 85)).decode()
 
 
 def write_page(path: Path, template: str, **values: object) -> None:

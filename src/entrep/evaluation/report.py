@@ -24,12 +24,9 @@ Track = tuple[Relevant, Rankings, Gains]
 
 _MISTAKES = 24
 _TIMED_FRAMES = 10
-_WORST_QUERIES, _HITS_SHOWN = 5, 4
-_RANK_FIGURES = {f"recall_at_{k}": f"Recall@{k}" for k in (1, 5, 10)} | {
-    "mrr": "MRR",
-    "map": "mAP",
-    "ndcg": "nDCG@10",
-}
+_WORST_QUERIES, _MAX_HITS = 5, 4
+_RANK_FIGURES = {f"recall_at_{k}": f"Recall@{k}" for k in (1, 5, 10)}
+_RANK_FIGURES |= {"mrr": "MRR", "map": "mAP", "ndcg": "nDCG@10"}
 IMAGE_TRACK, TEXT_TRACK = "Image to image", "Text to image"
 
 
@@ -37,9 +34,7 @@ def _with_intervals(names: Sequence[str], values: Sequence[float], intervals: np
     return [(n, v, low, high) for n, v, (low, high) in zip(names, values, intervals.tolist(), strict=True)]
 
 
-def _class_figures(
-    truth: Sequence[str], answers: Sequence[str | None], groups: Sequence[Hashable]
-) -> list[Figure]:
+def _class_figures(truth: list[str], answers: list[str | None], groups: list[Hashable]) -> list[Figure]:
     def figures(draw: np.ndarray) -> Sequence[float]:
         drawn = {str(number): index for number, index in enumerate(draw)}
         given = {key: answer for key, index in drawn.items() if (answer := answers[index])}
@@ -49,40 +44,35 @@ def _class_figures(
     return _with_intervals(names, figures(np.arange(len(truth))), bootstrap(figures, groups))
 
 
-def _track(
-    track: Track, search_by_image: bool, group_of: Mapping[str, Hashable], paths: Mapping[str, Path]
-) -> object:
+def _track(track: Track, by_image: bool, group_of: dict[str, Hashable], paths: dict[str, Path]) -> object:
     """Return a retrieval track's figures, and its worst queries with the frames to show."""
     truth, rankings, _ = track
-    each = np.array([[own[name] for name in _RANK_FIGURES] for own in query_scores(*track)])
-    groups = [group_of[query] if search_by_image else query for query in truth]
-    intervals = bootstrap(lambda draw: each[draw].mean(axis=0), groups)
-    order = sorted(zip(each[:, [*_RANK_FIGURES].index("map")].tolist(), truth, strict=True))
+    per_query = np.array([[row[name] for name in _RANK_FIGURES] for row in query_scores(*track)])
+    groups = [group_of[query] if by_image else query for query in truth]
+    intervals = bootstrap(lambda draw: per_query[draw].mean(axis=0), groups)
+    order = sorted(zip(per_query[:, [*_RANK_FIGURES].index("map")].tolist(), truth, strict=True))
     worst = [
         {
             "query": query,
-            "frame": paths.get(query) if search_by_image else None,
+            "frame": paths.get(query) if by_image else None,
             "rank": first_relevant(truth[query], rankings.get(query, ())),
             "precision": precision,
-            "hits": [(paths[name], name in truth[query]) for name in rankings.get(query, ())[:_HITS_SHOWN]],
+            "hits": [(paths[name], name in truth[query]) for name in rankings.get(query, ())[:_MAX_HITS]],
             "wanted": next((paths[name] for name in sorted(truth[query]) if name in paths), None),
         }
         for precision, query in order[:_WORST_QUERIES]
         if precision < 1
     ]
-    return len(truth), _with_intervals([*_RANK_FIGURES.values()], each.mean(axis=0), intervals), worst
+    return len(truth), _with_intervals([*_RANK_FIGURES.values()], per_query.mean(axis=0), intervals), worst
 
 
 def _per_class(classes: Sequence[str], counts: Counter[tuple[str, str | None]]) -> list[tuple[object, ...]]:
     rows: list[tuple[object, ...]] = []
     for name in classes:
-        right = counts[name, name]
-        support = sum(count for (truth, _), count in counts.items() if truth == name)
-        answered = sum(count for (_, answer), count in counts.items() if answer == name)
-        if support:
-            rows.append(
-                (name, support, right / max(answered, 1), right / support, 2 * right / (support + answered))
-            )
+        correct, predicted = counts[name, name], sum(n for (_, answer), n in counts.items() if answer == name)
+        if support := sum(n for (truth, _), n in counts.items() if truth == name):
+            f1 = 2 * correct / (support + predicted)
+            rows.append((name, support, correct / max(predicted, 1), correct / support, f1))
     return rows
 
 
@@ -105,26 +95,19 @@ def write_report(
     retrieval: Mapping[str, Track],
 ) -> None:
     """`labels` holds the true "region" and "type" by frame name, for those of the two that were scored."""
-    found = scan_dataset(data)
+    scanned = scan_dataset(data)
     group_of: dict[str, Hashable] = {record.name: record.group or record.name for record in data.records}
-    group_of |= {
-        record.name: int(group) for record, group in zip(found.data.records, found.groups, strict=True)
-    }
+    group_of |= {r.name: int(group) for r, group in zip(scanned.data.records, scanned.groups, strict=True)}
 
     def answers(head: str) -> list[str | None]:
-        return [
-            getattr(predictions[name], head) if name in predictions else None for name in labels.get(head, {})
-        ]
+        return [getattr(predictions[n], head) if n in predictions else None for n in labels.get(head, {})]
 
-    tasks = {
-        head.capitalize(): (
-            len(truth),
-            _class_figures([*truth.values()], answers(head), [group_of[n] for n in truth]),
-        )
-        for head, truth in labels.items()
-    }
-    paths = {record.name: record.path for record in found.data.records}
-    tracks = {name: _track(own, name == IMAGE_TRACK, group_of, paths) for name, own in retrieval.items()}
+    tasks = {}
+    for head, truth in labels.items():
+        figures = _class_figures([*truth.values()], answers(head), [group_of[name] for name in truth])
+        tasks[head.capitalize()] = len(truth), figures
+    paths = {record.name: record.path for record in scanned.data.records}
+    tracks = {name: _track(track, name == IMAGE_TRACK, group_of, paths) for name, track in retrieval.items()}
 
     regions = labels.get("region", {})
     pairs = list(zip(regions.values(), answers("region"), strict=True))
@@ -136,9 +119,9 @@ def write_report(
         (device, len(members), np.mean([pairs[index][0] == pairs[index][1] for index in members]))
         for device, members in members_by_key(device_of[name] for name in regions).items()
     ]
-    judged = [(name, truth, predictions[name]) for name, truth in regions.items() if name in predictions]
-    sure = [(p.probability, p.region == truth) for _, truth, p in judged if p.probability is not None]
-    mistakes = sorted((m for m in judged if m[2].region != m[1]), key=lambda m: -(m[2].probability or 0))
+    labelled = [(name, truth, predictions[name]) for name, truth in regions.items() if name in predictions]
+    outcomes = [(p.probability, p.region == truth) for _, truth, p in labelled if p.probability is not None]
+    mistakes = sorted((m for m in labelled if m[2].region != m[1]), key=lambda m: -(m[2].probability or 0))
     write_page(
         path,
         "evaluation.html",
@@ -154,9 +137,9 @@ def write_report(
         counts=counts,
         per_class=_per_class(classes, counts),
         devices=sorted(devices, key=lambda row: -row[1]),
-        bins=reliability([confidence for confidence, _ in sure], [right for _, right in sure]),
+        bins=reliability([p for p, _ in outcomes], [correct for _, correct in outcomes]),
         mistakes=mistakes[:_MISTAKES],
         mistake_count=len(mistakes),
-        milliseconds=round(1000 * _latency(engine, found.data.records)),
+        milliseconds=round(1000 * _latency(engine, scanned.data.records)),
         cores=cores(),
     )

@@ -55,7 +55,7 @@ def submit(
         files["cls"] = submission_bytes("cls", ids, classes.names)
     depth = max(top, _TREC_DEPTH) if trec else top
     ranked = {"i2i": answers.similar(depth), "t2i": answers.search(depth) if engine.heads.text else {}}
-    files |= {track: submission_bytes(track, cut(own)) for track, own in ranked.items() if own}
+    files |= {track: submission_bytes(track, cut(rankings)) for track, rankings in ranked.items() if rankings}
 
     written: Results[Path] = Results(skipped=answers.skipped)
     for track in TRACKS:
@@ -92,14 +92,13 @@ def evaluate(
     truth, heads = truth_of(data), engine.heads
     types = {record.name: record.type for record in data.records if record.type}
     if not (truth.cls or truth.i2i or truth.t2i or types):
-        raise EntrepError(
-            f"{data.source}: has no labels or pairs to score against. `entrep submit` needs none."
-        )
-    for name, wanted in (("region", truth.cls), ("type", types), ("text", truth.t2i)):
-        if wanted and not getattr(heads, name):
+        advice = "`entrep submit` needs none."
+        raise EntrepError(f"{data.source}: has no labels or pairs to score against. {advice}")
+    for name, targets in (("region", truth.cls), ("type", types), ("text", truth.t2i)):
+        if targets and not getattr(heads, name):
             note(f"The model has no {name} head, so that task is not scored.")
-    known = engine.manifest.labels
-    regions = {frame: known.find(name) or name for frame, name in truth.cls.items()}
+    model_labels = engine.manifest.labels
+    regions = {frame: model_labels.find(name) or name for frame, name in truth.cls.items()}
     if heads.region and (unknown := set(regions.values()) - set(heads.region.classes)):
         note(f"The model was not trained on {', '.join(sorted(unknown))}. Those frames count as wrong.")
 
@@ -107,32 +106,27 @@ def evaluate(
     predictions = answers.predictions()
     answered_regions = {frame: p.region for frame, p in predictions.items() if p.region}
     answered_types = {frame: p.type for frame, p in predictions.items() if p.type}
-    sure = [
-        (p.probability, p.region == regions[n])
-        for n, p in predictions.items()
-        if n in regions and p.probability
-    ]
+    labelled = [(p, regions[name]) for name, p in predictions.items() if name in regions]
+    outcomes = [(p.probability, p.region == region) for p, region in labelled if p.probability]
     similar = (truth.i2i, answers.similar(None), truth.gains("i2i")) if truth.i2i else None
     searched = (truth.t2i, answers.search(None), truth.gains("t2i")) if truth.t2i and heads.text else None
+    describes = heads.text and heads.can.describe
     scores = Scores(
         classification=class_scores(regions, answered_regions) if regions and heads.region else None,
         type=class_scores(types, answered_types) if types and heads.type else None,
         image_to_image=rank_scores(*similar) if similar else None,
         text_to_image=rank_scores(*searched) if searched else None,
-        calibration_error=calibration_error(*zip(*sure, strict=True)) if sure else None,
+        calibration_error=calibration_error(*zip(*outcomes, strict=True)) if outcomes else None,
         flagged=sum(bool(prediction.flag) for prediction in predictions.values()),
         synthetic=data.synthetic or engine.manifest.synthetic,
         skipped=tuple(answers.skipped),
         similar_cases=similar_cases(data, answers),
-        frame_to_description=frame_to_description(data, answers)
-        if heads.text and heads.can.describe
-        else None,
+        frame_to_description=frame_to_description(data, answers) if describes else None,
     )
     if report:
-        scored = {
-            head: own for head, own in (("region", regions), ("type", types)) if own and getattr(heads, head)
-        }
-        tracks = {task: own for task, own in ((IMAGE_TRACK, similar), (TEXT_TRACK, searched)) if own}
+        by_head = {"region": regions, "type": types}
+        scored = {head: classes for head, classes in by_head.items() if classes and getattr(heads, head)}
+        tracks = {task: track for task, track in ((IMAGE_TRACK, similar), (TEXT_TRACK, searched)) if track}
         write_report(Path(report), engine, data, scores, scored, predictions, tracks)
         note(f"Wrote {report}.")
     return scores

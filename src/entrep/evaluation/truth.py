@@ -1,12 +1,11 @@
 """Score submissions against a dataset. No model is loaded."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from entrep.core.errors import EntrepError
-from entrep.core.files import PathLike
+from entrep.core.files import PathLike, as_paths
 from entrep.core.labels import LabelSet
 from entrep.core.progress import note
 from entrep.data.dataset import Dataset
@@ -27,25 +26,22 @@ def held_out_part(
     if split is None and len(data.splits) > 1:
         split = next((name for name in _TEST_SPLITS if name in data.splits), None)
         if split is None:
-            raise EntrepError(
-                f"{data.source}: has the splits {', '.join(data.splits)}. Choose one with --split."
-            )
+            names = ", ".join(data.splits)
+            raise EntrepError(f"{data.source}: has the splits {names}. Choose one with --split.")
         note(f'Using the "{split}" split of {data.source}.')
     return data if split is None else data.split(split)
 
 
-def _submissions(given: Iterable[PathLike]) -> Iterator[Submission]:
-    for path in map(Path, given):
+def _submissions(paths: Iterable[Path]) -> Iterator[Submission]:
+    for path in paths:
         if not path.is_dir():
             yield read_submission(path)
             continue
         # `submit --trec` writes a run beside each zip, and the run is the longer list.
-        runs = {f.stem: f for f in path.iterdir() if f.stem in TRACKS and f.suffix in trec.SUFFIXES}
-        files = [
-            f for f in path.iterdir() if f.stem in set(TRACKS) - set(runs) and f.suffix in (".zip", ".json")
-        ]
-        files = sorted([*files, *runs.values()])
-        if not files:
+        files = [file for file in path.iterdir() if file.stem in TRACKS]
+        runs = {file.stem: file for file in files if file.suffix in trec.SUFFIXES}
+        others = [file for file in files if file.stem not in runs and file.suffix in (".zip", ".json")]
+        if not (files := sorted([*others, *runs.values()])):
             raise EntrepError(f"{path}: holds no cls.zip, i2i.zip or t2i.zip")
         yield from map(read_submission, files)
 
@@ -63,7 +59,5 @@ def score(
     if isinstance(submission, Mapping):
         submissions = [Submission("the submission", [(str(key), value) for key, value in submission.items()])]
     else:
-        submissions = list(
-            _submissions([submission] if isinstance(submission, str | os.PathLike) else submission)
-        )
+        submissions = list(_submissions(as_paths(submission)))
     return replace(judge(submissions, truth_of(data), track), synthetic=data.synthetic)

@@ -17,7 +17,7 @@ from entrep.imaging.media import read_picture
 MAX_FRAMES = 200
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 _MARK = "drawn by entrep"
-_CELL, _GAP, _LINE, _COLUMNS = 220, 10, 18, 5
+_TILE, _GAP, _LINE, _COLUMNS = 220, 10, 18, 5
 
 
 def check_drawing_path(path: Path) -> None:
@@ -30,7 +30,7 @@ def check_drawing_path(path: Path) -> None:
                 raise EntrepError(f"{path}: exists and was not drawn by entrep. Choose another name.")
 
 
-def _write(draw: ImageDraw.ImageDraw, at: tuple[int, int], text: str, width: int) -> None:
+def _draw_text(draw: ImageDraw.ImageDraw, at: tuple[int, int], text: str, width: int) -> None:
     text = printable(unicodedata.normalize("NFC", text))[:300]
     font: ImageFont.FreeTypeFont | ImageFont.ImageFont
     for name in ("DejaVuSans.ttf", "Arial.ttf", "arial.ttf"):
@@ -39,8 +39,8 @@ def _write(draw: ImageDraw.ImageDraw, at: tuple[int, int], text: str, width: int
             break
     else:  # Pillow's own font has no Vietnamese letters.
         font = ImageFont.load_default(13)
-        plain = unicodedata.normalize("NFD", text.replace("đ", "d").replace("Đ", "D"))
-        text = "".join(c for c in plain if not unicodedata.combining(c))
+        decomposed = unicodedata.normalize("NFD", text.replace("đ", "d").replace("Đ", "D"))
+        text = "".join(c for c in decomposed if not unicodedata.combining(c))
     while draw.textlength(text, font) > width:
         text = text.removesuffix("...")[:-1] + "..."
     draw.text(at, text, fill="#e8e8e8", font=font)
@@ -51,19 +51,19 @@ def write_sheet(path: Path, title: str, frames: Sequence[tuple[Path, float | Non
     if len(frames) > MAX_FRAMES:
         note(f"The sheet shows the first {MAX_FRAMES} of {len(frames)} frames.")
         frames = frames[:MAX_FRAMES]
-    across, down, top = _CELL + _GAP, _CELL + 2 * _LINE + _GAP, _LINE + 2 * _GAP
+    cell_width, cell_height, top = _TILE + _GAP, _TILE + 2 * _LINE + _GAP, _LINE + 2 * _GAP
     columns, rows = min(max(len(frames), 2), _COLUMNS), -(-len(frames) // _COLUMNS)
-    sheet = Image.new("RGB", (_GAP + columns * across, top + rows * down), "#202124")
+    sheet = Image.new("RGB", (_GAP + columns * cell_width, top + rows * cell_height), "#202124")
     draw = ImageDraw.Draw(sheet)
-    _write(draw, (_GAP, _GAP), title, sheet.width - 2 * _GAP)
+    _draw_text(draw, (_GAP, _GAP), title, sheet.width - 2 * _GAP)
     for index, (file, time, caption) in enumerate(frames):
-        x, y = _GAP + index % _COLUMNS * across, top + index // _COLUMNS * down
+        x, y = _GAP + index % _COLUMNS * cell_width, top + index // _COLUMNS * cell_height
         try:
-            sheet.paste(ImageOps.pad(read_picture(file, time), (_CELL, _CELL)), (x, y))
+            sheet.paste(ImageOps.pad(read_picture(file, time), (_TILE, _TILE)), (x, y))
         except UnreadableFile as error:
-            _write(draw, (x, y + _CELL // 2), error.cause, _CELL)
-        _write(draw, (x, y + _CELL + 2), caption, _CELL)
-        _write(draw, (x, y + _CELL + 2 + _LINE), file.name, _CELL)
+            _draw_text(draw, (x, y + _TILE // 2), error.cause, _TILE)
+        _draw_text(draw, (x, y + _TILE + 2), caption, _TILE)
+        _draw_text(draw, (x, y + _TILE + 2 + _LINE), file.name, _TILE)
     save_drawing(sheet, path)
 
 

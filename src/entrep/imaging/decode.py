@@ -45,7 +45,7 @@ def decode(content: bytes, source: object) -> Image.Image:
         ImageOps.exif_transpose(image, in_place=True)
         if deep_colour:
             return _deep_colour(image, content)
-        return _unpaletted(_to_rgb(image)) if image.mode == "P" else _to_rgb(image)
+        return _smooth_palette(_to_rgb(image)) if image.mode == "P" else _to_rgb(image)
     except UnreadableFile:
         raise
     except Image.DecompressionBombError as error:
@@ -74,14 +74,12 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
         from PIL import ImageCms
 
-        transform = ImageCms.buildTransform(
-            io.BytesIO(profile), ImageCms.createProfile("sRGB"), "CMYK", "RGB"
-        )
-        return transform.apply(image)
+        srgb = ImageCms.createProfile("sRGB")
+        return ImageCms.buildTransform(io.BytesIO(profile), srgb, "CMYK", "RGB").apply(image)
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _unpaletted(image: Image.Image) -> Image.Image:
+def _smooth_palette(image: Image.Image) -> Image.Image:
     """Smooth a colour palette's dither or bands, which look like texture to a model. A grey one is exact."""
     pixels = np.asarray(image, np.int16)
     rows = pixels[:: max(1, image.height // 64)].astype(np.float32)

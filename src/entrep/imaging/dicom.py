@@ -29,7 +29,7 @@ from entrep.imaging.video import FrameSequence, Video, VideoFrame
 MAX_DICOM_BYTES = 2 * 2**30
 MAX_FRAMES = 500_000
 # Secondary Capture with its multi-frame kinds; endoscopic, microscopic and photographic stills and videos.
-_KINDS = re.compile(r"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(7(\.\d)?|77\.1\.[124](\.1)?)")
+_SOP_CLASSES = re.compile(r"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(7(\.\d)?|77\.1\.[124](\.1)?)")
 # pydicom's own decoder for these is under the GPL.
 _BY_FFMPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1)
 _PIXEL_GROUPS = (0x0028, 0x7FE0)
@@ -40,7 +40,7 @@ warnings.filterwarnings("ignore", module=r"pydicom\.")
 
 
 @contextmanager
-def _reading(source: object) -> Iterator[None]:
+def _as_unreadable(source: object) -> Iterator[None]:
     try:
         yield
     except UnreadableFile:
@@ -56,10 +56,9 @@ class Dicom:
     def __init__(self, file: IO[bytes], source: object) -> None:
         self._source = source
         if file.seek(0, io.SEEK_END) > MAX_DICOM_BYTES:
-            raise UnreadableFile(
-                source, f"is larger than {MAX_DICOM_BYTES // 2**30} GiB, the limit for DICOM"
-            )
-        with _reading(source):
+            cause = f"is larger than {MAX_DICOM_BYTES // 2**30} GiB, the limit for DICOM"
+            raise UnreadableFile(source, cause)
+        with _as_unreadable(source):
             file.seek(0)
             read_preamble(file, False)  # type: ignore[arg-type]
             self._syntax = _read_file_meta_info(file).TransferSyntaxUID  # type: ignore[arg-type]
@@ -70,7 +69,7 @@ class Dicom:
             kind = data.get("SOPClassUID") or data.file_meta.MediaStorageSOPClassUID
             if not kind.is_valid:
                 raise ValueError
-            if not _KINDS.fullmatch(kind):
+            if not _SOP_CLASSES.fullmatch(kind):
                 raise UnreadableFile(source, f"DICOM of another kind than endoscopy ({kind.name})")
             if "PixelData" not in data:
                 raise UnreadableFile(source, "truncated DICOM: it holds no picture")
@@ -105,18 +104,18 @@ class Dicom:
     def tags(self) -> dict[str, str]:
         study = self._text("StudyInstanceUID")
         dates = (date_in(self._text(name)) for name in ("AcquisitionDate", "ContentDate", "StudyDate"))
-        found = {
+        tags = {
             "group": self._text("PatientID") or (study and f"study-{digest_of(study.encode())[:12]}"),
             "side": {"L": "left", "R": "right"}.get(self._text("ImageLaterality", "Laterality").upper()),
             "date": next(filter(None, dates), None),
             "device": self._text("ManufacturerModelName", "Manufacturer"),
         }
-        return {name: value for name, value in found.items() if value}
+        return {name: value for name, value in tags.items() if value}
 
     def sequence(self) -> FrameSequence | None:
         """Return None for a single picture."""
         if self._syntax in uid.MPEGTransferSyntaxes:
-            with _reading(self._source):
+            with _as_unreadable(self._source):
                 _offsets, *fragments = generate_fragments(self._data.PixelData)
             return Video(io.BytesIO(b"".join(fragments)), self._source)
         return self if len(self._times) > 2 else None
@@ -139,23 +138,22 @@ class Dicom:
         return frame.to_ndarray(format="rgb24" if data.SamplesPerPixel == 3 else "gray")
 
     def picture(self, number: int = 0) -> Image.Image:
-        with _reading(self._source):
+        with _as_unreadable(self._source):
             pixels, colours = self._pixels(number), self._data.PhotometricInterpretation
             if colours == "PALETTE COLOR":
                 pixels = apply_color_lut(pixels, self._data)
-            image = (
-                Image.fromarray(pixels).convert("RGB") if pixels.dtype == np.uint8 else to_eight_bits(pixels)
-            )
+            is_8_bit = pixels.dtype == np.uint8
+            image = Image.fromarray(pixels).convert("RGB") if is_8_bit else to_eight_bits(pixels)
             return ImageOps.invert(image) if colours == "MONOCHROME1" else image
 
     def write_pictures_only(self, file: IO[bytes]) -> None:
         """Write a copy that holds the pixels and how to play them, and no other tag."""
-        bare = pydicom.Dataset()
-        with _reading(self._source):
+        stripped = pydicom.Dataset()
+        with _as_unreadable(self._source):
             for tag in [*self._data.keys()]:
                 if tag.group in _PIXEL_GROUPS or pydicom.datadict.keyword_for_tag(tag) in _PLAYBACK:
-                    bare[tag] = self._data[tag]
-        bare.SOPClassUID = bare.get("SOPClassUID") or self._data.file_meta.MediaStorageSOPClassUID
-        bare.SOPInstanceUID, bare.file_meta = uid.generate_uid(), FileMetaDataset()
-        bare.file_meta.TransferSyntaxUID = self._syntax
-        bare.save_as(file, enforce_file_format=True)
+                    stripped[tag] = self._data[tag]
+        stripped.SOPClassUID = stripped.get("SOPClassUID") or self._data.file_meta.MediaStorageSOPClassUID
+        stripped.SOPInstanceUID, stripped.file_meta = uid.generate_uid(), FileMetaDataset()
+        stripped.file_meta.TransferSyntaxUID = self._syntax
+        stripped.save_as(file, enforce_file_format=True)

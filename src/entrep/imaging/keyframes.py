@@ -1,4 +1,4 @@
-"""Choose the sharp, distinct frames of a video."""
+"""Keyframe extraction: detect scenes by colour and detail, and keep the sharpest frame of each."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,15 +11,15 @@ from entrep.imaging.near_duplicates import signature
 from entrep.imaging.quality import quality_flag
 from entrep.imaging.video import FrameSequence
 
-_STEP, _LEAST_SAMPLES = 0.2, 25
-_SHORTEST_SCENE = 1.0
-_SAME_DETAIL, _SEEN_BEFORE = 0.8, 0.9
-_SAME_COLOURS = 20
+_STEP, _MIN_SAMPLES = 0.2, 25
+_MIN_SCENE_SECONDS = 1.0
+_SAME_SCENE, _SEEN_BEFORE = 0.8, 0.9
+_MAX_COLOUR_DISTANCE = 20
 
 
 @dataclass(frozen=True)
 class Keyframe:
-    """`spans` are the stretches, in seconds, that it stands for. They grow until the video is read."""
+    """`spans` are the intervals, in seconds, that it stands for. They grow until the video is read."""
 
     time: float
     picture: Image.Image
@@ -31,11 +31,10 @@ class _Appearance:
     detail: np.ndarray
     colours: np.ndarray
 
-    def same_colours(self, other: "_Appearance") -> bool:
-        return bool(np.abs(self.colours - other.colours).mean() < _SAME_COLOURS)
-
-    def same_detail(self, other: "_Appearance", least: float) -> bool:
-        return bool(self.detail @ other.detail >= least or not (self.detail.any() or other.detail.any()))
+    def resembles(self, other: "_Appearance", min_correlation: float) -> bool:
+        both_blank = not (self.detail.any() or other.detail.any())
+        same_detail = both_blank or self.detail @ other.detail >= min_correlation
+        return bool(same_detail and np.abs(self.colours - other.colours).mean() < _MAX_COLOUR_DISTANCE)
 
 
 @dataclass(frozen=True)
@@ -54,9 +53,8 @@ def _sample(time: float, picture: Image.Image, limits: Sequence[float]) -> _Samp
     view = small.resize((160, 160), Image.Resampling.BILINEAR, box=box)
     middle = np.asarray(view.convert("L"), np.float32)[24:-24, 24:-24]
     sharpness = sum(float(np.abs(np.diff(middle, 2, axis)).mean()) for axis in (0, 1))
-    return _Sample(
-        time, picture, _Appearance(signature(small), np.asarray(view.reduce(20), np.float32)), sharpness
-    )
+    appearance = _Appearance(signature(small), np.asarray(view.reduce(20), np.float32))
+    return _Sample(time, picture, appearance, sharpness)
 
 
 def _scenes(sequence: FrameSequence, limits: Sequence[float]) -> Iterator[tuple[_Sample, float, float]]:
@@ -65,7 +63,7 @@ def _scenes(sequence: FrameSequence, limits: Sequence[float]) -> Iterator[tuple[
     A scene ends at a frame that is unreadable or has other colours, or after a second at one with other
     detail. Without that second, a shaking hand would give a scene for each frame.
     """
-    step = min(_STEP, sequence.duration / _LEAST_SAMPLES) if sequence.duration else _STEP
+    step = min(_STEP, sequence.duration / _MIN_SAMPLES) if sequence.duration else _STEP
     scene: tuple[_Sample, _Sample] | None = None  # Its first frame, and its sharpest.
     due = end = 0.0
     for frame in sequence.timed_frames():
@@ -74,27 +72,24 @@ def _scenes(sequence: FrameSequence, limits: Sequence[float]) -> Iterator[tuple[
             continue
         due, sample = frame.time + 0.99 * step, _sample(frame.time, frame.picture(), limits)
         if scene:
-            first, best = scene
-            brief = frame.time - first.time < _SHORTEST_SCENE - 0.01
-            similar = sample and (brief or first.appearance.same_detail(sample.appearance, _SAME_DETAIL))
-            if sample and similar and first.appearance.same_colours(sample.appearance):
-                scene = first, max(best, sample, key=lambda own: own.sharpness)
+            first, sharpest = scene
+            brief = frame.time - first.time < _MIN_SCENE_SECONDS - 0.01
+            if sample and first.appearance.resembles(sample.appearance, -np.inf if brief else _SAME_SCENE):
+                scene = first, max(sharpest, sample, key=lambda candidate: candidate.sharpness)
                 continue
-            yield best, first.time, frame.time
+            yield sharpest, first.time, frame.time
         scene = (sample, sample) if sample else None
     if scene:
         yield scene[1], scene[0].time, max(end, sequence.duration or 0)
 
 
 def keyframes(sequence: FrameSequence, limits: Sequence[float]) -> Iterator[Keyframe]:
-    """`limits` are the least light and sharpness. A view that comes back is kept once."""
+    """`limits` are the minimum brightness and sharpness. A view that comes back is kept once."""
     kept: list[tuple[_Appearance, list[tuple[float, float]]]] = []
     for sample, start, end in _scenes(sequence, limits):
         span = round(start, 3), round(end, 3)
         for appearance, spans in kept:
-            if appearance.same_detail(sample.appearance, _SEEN_BEFORE) and appearance.same_colours(
-                sample.appearance
-            ):
+            if appearance.resembles(sample.appearance, _SEEN_BEFORE):
                 spans.append(span)
                 break
         else:

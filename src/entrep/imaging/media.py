@@ -48,7 +48,7 @@ def is_media(path: Path) -> bool:
     return False
 
 
-def _taken(content: bytes) -> dict[str, str]:
+def _exif_tags(content: bytes) -> dict[str, str]:
     if content.startswith(b"\xff\xd8") and b"Exif" in content[:4096]:
         with suppress(Exception):  # Damaged EXIF does not cost the picture.
             exif = Image.open(io.BytesIO(content)).getexif().get_ifd(ExifTags.IFD.Exif)
@@ -76,7 +76,7 @@ def open_media(path: Path) -> Iterator[Media]:
             raise UnreadableFile(path, 'not a DICOM file: it lacks the "DICM" mark')
         else:
             content = read_bytes(path)
-            yield Media(decode(content, path), tags=_taken(content))
+            yield Media(decode(content, path), tags=_exif_tags(content))
 
 
 def read_picture(path: Path, time: float | None = None) -> Image.Image:

@@ -15,7 +15,7 @@ def check_size(width: int, height: int, source: object) -> None:
 
 
 def to_eight_bits(values: np.ndarray) -> Image.Image:
-    """Scale by the least usual bit depth that holds the values: cameras put 10 or 12 bits in 16."""
+    """Scale by the smallest common bit depth that holds the values: cameras put 10 or 12 bits in 16."""
     scaled = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
     peak = float(scaled.max())
     depths = (1, 8, 10, 12, 14, 16) if values.dtype.kind == "f" else (8, 10, 12, 14, 16)

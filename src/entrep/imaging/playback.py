@@ -7,12 +7,12 @@ import av
 
 from entrep.imaging.video import FrameSequence, Video
 
-_MOST_LINES = 720
-_TICK = Fraction(1, 1000)
+_MAX_SHORT_SIDE = 720
+_TIME_BASE = Fraction(1, 1000)
 _STREAMABLE = {"movflags": "+faststart"}
 
 
-def _copy(video: Video, out: Path) -> bool:
+def _remux(video: Video, out: Path) -> bool:
     """Copy the stream if it is already as a browser needs it, which is a hundred times faster."""
     with video.opened() as container:
         stream = container.streams.video[0]
@@ -32,20 +32,20 @@ def _copy(video: Video, out: Path) -> bool:
 
 
 def write_playable(sequence: FrameSequence, out: Path) -> None:
-    if isinstance(sequence, Video) and _copy(sequence, out):
+    if isinstance(sequence, Video) and _remux(sequence, out):
         return
     with av.open(str(out), "w", "mp4", container_options=_STREAMABLE) as target:
         stream = target.add_stream("libx264", 25, {"preset": "ultrafast", "crf": "22", "g": "25"})
         assert isinstance(stream, av.VideoStream)
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", _TICK
+        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", _TIME_BASE
         last = -1
         for frame in sequence.timed_frames():
             picture = frame.picture()
             if last < 0:
-                scale = min(1, _MOST_LINES / min(picture.size))
+                scale = min(1, _MAX_SHORT_SIDE / min(picture.size))
                 stream.width, stream.height = (max(2, 2 * round(side * scale / 2)) for side in picture.size)
             frame = av.VideoFrame.from_image(picture).reformat(stream.width, stream.height, "yuv420p")
-            frame.pts = last = max(last + 1, round(frame.time / _TICK))
-            frame.time_base = _TICK
+            frame.pts = last = max(last + 1, round(frame.time / _TIME_BASE))
+            frame.time_base = _TIME_BASE
             target.mux(stream.encode(frame))
         target.mux(stream.encode(None))

@@ -1,4 +1,4 @@
-"""Tell from pixels alone whether a frame can be read."""
+"""No-reference image quality: brightness, and sharpness as a ratio of differences of Gaussians."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -9,7 +9,7 @@ from PIL import Image
 from entrep.imaging.field_of_view import Box, brightest, percentiles
 
 TOO_DARK, BLURRED = "too-dark", "blurred"
-# Light and sharpness. Soft but readable eardrums reach down to 0.18; a blur of a fiftieth of the
+# Brightness and sharpness. Soft but readable eardrums reach down to 0.18; a blur of a fiftieth of the
 # frame leaves about 0.12.
 USUAL_LIMITS = (20, 0.15)
 
@@ -26,9 +26,7 @@ def _sharpness(image: Image.Image, box: Box) -> float:
     """Return fine detail relative to coarse, away from the field's rim, which is always sharp."""
     left, top, right, bottom = box
     dx, dy = 0.15 * (right - left), 0.15 * (bottom - top)
-    middle = image.resize(
-        (64, 64), Image.Resampling.BILINEAR, box=(left + dx, top + dy, right - dx, bottom - dy)
-    )
+    middle = image.resize((64, 64), Image.Resampling.BILINEAR, (left + dx, top + dy, right - dx, bottom - dy))
     grey = np.asarray(middle, np.float32) @ np.full(3, 1 / 3, np.float32)
     soft, softer = (blur @ grey @ blur.T for blur in map(_blur, (1, 4)))
     inside = np.s_[8:-8, 8:-8]
@@ -36,7 +34,7 @@ def _sharpness(image: Image.Image, box: Box) -> float:
 
 
 def measure(image: Image.Image, box: Box) -> np.ndarray:
-    """Return the frame's light and its sharpness."""
+    """Return the frame's brightness and its sharpness."""
     small = image.resize((32, 32), Image.Resampling.NEAREST)
     return np.array([*percentiles(brightest(small), 95), _sharpness(image, box)], np.float32)
 

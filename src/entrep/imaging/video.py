@@ -20,9 +20,9 @@ MAX_SECONDS = 6 * 3600
 _CONTAINERS = "mov,avi,matroska,mpeg,mpegts,asf,mpegvideo,h264,hevc"
 # PyAV 18 raises on a tag that is not UTF-8 unless told otherwise. PyAV 19 never does, and has no such option.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__[:2]) < 19 else {}
-_USUAL_RATE = 25
-_COMBED = 1.3
-_SLACK = 1e-4
+_DEFAULT_FPS = 25
+_COMBING_RATIO = 1.3
+_TIME_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class FrameSequence(Protocol):
 
 
 def picture_at(sequence: FrameSequence, time: float) -> Image.Image | None:
-    return next((frame.picture() for frame in sequence.timed_frames(time - _SLACK)), None)
+    return next((frame.picture() for frame in sequence.timed_frames(time - _TIME_TOLERANCE)), None)
 
 
 def _is_interlaced(pixels: np.ndarray) -> bool:
@@ -50,7 +50,8 @@ def _is_interlaced(pixels: np.ndarray) -> bool:
     grey = pixels[:, ::8, 1].astype(np.int16)
     if len(grey) < 8:
         return False
-    return bool(np.abs(grey[1:] - grey[:-1]).mean() > _COMBED * np.abs(grey[2:] - grey[:-2]).mean() + 0.5)
+    across_fields, within_field = (np.abs(grey[step:] - grey[:-step]).mean() for step in (1, 2))
+    return bool(across_fields > _COMBING_RATIO * within_field + 0.5)
 
 
 def _display_transforms(frame: av.VideoFrame) -> list[Image.Transpose]:
@@ -60,19 +61,19 @@ def _display_transforms(frame: av.VideoFrame) -> list[Image.Transpose]:
         return []
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
     swapped = abs(b) > abs(a)
-    across, down = (c, b) if swapped else (a, d)
-    kinds = Image.Transpose
-    wanted = {kinds.TRANSPOSE: swapped, kinds.FLIP_LEFT_RIGHT: across < 0, kinds.FLIP_TOP_BOTTOM: down < 0}
-    return [turn for turn, needed in wanted.items() if needed]
+    x_scale, y_scale = (c, b) if swapped else (a, d)
+    op = Image.Transpose
+    transforms = {op.TRANSPOSE: swapped, op.FLIP_LEFT_RIGHT: x_scale < 0, op.FLIP_TOP_BOTTOM: y_scale < 0}
+    return [transform for transform, needed in transforms.items() if needed]
 
 
-def _picture(frame: av.VideoFrame, stretch: float) -> Image.Image:
+def _picture(frame: av.VideoFrame, pixel_aspect: float) -> Image.Image:
     pixels = frame.to_ndarray(format="rgb24")
     # The two fields are different moments, so one is kept.
     image = Image.fromarray(pixels[::2] if frame.interlaced_frame or _is_interlaced(pixels) else pixels)
-    image = image.resize((max(1, round(frame.width * stretch)), frame.height), Image.Resampling.BICUBIC)
-    for turn in _display_transforms(frame):
-        image = image.transpose(turn)
+    image = image.resize((max(1, round(frame.width * pixel_aspect)), frame.height), Image.Resampling.BICUBIC)
+    for transform in _display_transforms(frame):
+        image = image.transpose(transform)
     return image
 
 
@@ -97,11 +98,11 @@ class Video:
         self._file.seek(0)
         options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
         try:
-            with closing(av.open(self._file, "r", container_options=options, **_LENIENT_TAGS)) as own:
-                if not own.streams.video or own.streams.video[0].codec_context is None:
+            with closing(av.open(self._file, "r", container_options=options, **_LENIENT_TAGS)) as container:
+                if not container.streams.video or container.streams.video[0].codec_context is None:
                     raise UnreadableFile(self._source, "holds no video that can be decoded")
-                own.streams.video[0].codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-                yield own
+                container.streams.video[0].codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+                yield container
         except av.FFmpegError as error:
             cause = f"not a video, or one whose recording was never finished ({first_line(error)})"
             raise UnreadableFile(self._source, cause) from error
@@ -117,30 +118,29 @@ class Video:
     def _timed_frames(self, seek: float) -> Iterator[VideoFrame]:
         with self.opened() as container:
             stream = container.streams.video[0]
-            step, tick = 1 / float(stream.guessed_rate or _USUAL_RATE), float(stream.time_base or 1)
-            stretch = float(np.clip(float(stream.sample_aspect_ratio or 1), 0.25, 4))
+            step, tick = 1 / float(stream.guessed_rate or _DEFAULT_FPS), float(stream.time_base or 1)
+            pixel_aspect = float(np.clip(float(stream.sample_aspect_ratio or 1), 0.25, 4))
             # An AVI's stamps are in the order of decoding, and a bare stream has none.
-            stamped = stream.start_time is not None and not (
-                container.format.name == "avi" and stream.codec_context.has_b_frames
-            )
+            reordered = container.format.name == "avi" and stream.codec_context.has_b_frames
+            stamped, first_pts = stream.start_time is not None and not reordered, stream.start_time or 0
             if seek > 0 and stamped:
-                container.seek((stream.start_time or 0) + int(seek / tick), stream=stream)
+                container.seek(first_pts + int(seek / tick), stream=stream)
             time = -step
             for frame in self._frames(container):
-                known = stamped and frame.pts is not None
-                time = ((frame.pts or 0) - (stream.start_time or 0)) * tick if known else time + step
+                has_pts = stamped and frame.pts is not None
+                time = ((frame.pts or 0) - first_pts) * tick if has_pts else time + step
                 self._check_length(time)
-                yield VideoFrame(max(time, 0), partial(_picture, frame, stretch))
+                yield VideoFrame(max(time, 0), partial(_picture, frame, pixel_aspect))
 
     def timed_frames(self, start: float = 0) -> Iterator[VideoFrame]:
         # Seeking is rough in some formats, so one that lands too late is tried from further back.
         for seek in (start, start - 10, 0):
-            found = False
+            started = False
             for frame in self._timed_frames(seek):
-                if not found and seek > 0 and frame.time > start + 2 * _SLACK:
+                if not started and seek > 0 and frame.time > start + 2 * _TIME_TOLERANCE:
                     break
-                found = True
+                started = True
                 if frame.time >= start:
                     yield frame
-            if found or seek <= 0:
+            if started or seek <= 0:
                 return

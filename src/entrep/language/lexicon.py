@@ -1,8 +1,9 @@
-"""Find the ontology's wordings in a text: the longest first, forgiving of diacritics and small typos."""
+"""Dictionary matching of the ontology's wordings: longest match, tolerant of diacritics and typos (OSA)."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -49,10 +50,8 @@ class _Match:
 
 def _singulars(word: str) -> Iterator[str]:
     yield word
-    if len(word) > 3 and word.endswith("s"):
-        yield word[:-1]
-        if word.endswith("es"):
-            yield word[:-2]
+    if len(word) > 3:
+        yield from (word.removesuffix(ending) for ending in ("s", "es") if word.endswith(ending))
 
 
 class Lexicon:
@@ -77,26 +76,19 @@ class Lexicon:
             if any(sense.language != _SHORT for sense in senses):
                 self._near[key[0][0], len(key)].append(" ".join(key))
 
-    def _add(
-        self,
-        wording: str,
-        language: str,
-        concept: str | None = None,
-        denied: bool = False,
-        role: str | None = None,
-    ) -> None:
+    def _add(self, wording: str, language: str, **meaning: Any) -> None:
         if words := [token for token in tokens(wording) if token.is_word]:
-            sense = Sense(tuple(word.marked for word in words), language, concept, denied, role)
-            self._senses[tuple(word.plain for word in words)].append(sense)
+            sense = Sense(tuple(word.marked for word in words), language, **meaning)
+            self._senses[tuple(word.folded for word in words)].append(sense)
 
     def _exact(self, words: Sequence[TextToken]) -> tuple[list[Sense], bool]:
         """Diacritics are trusted where they are typed. Also say whether one had to be corrected."""
-        for last in _singulars(words[-1].plain):
-            senses = self._senses.get((*(word.plain for word in words[:-1]), last), [])
-            if last != words[-1].plain:
+        for last in _singulars(words[-1].folded):
+            senses = self._senses.get((*(word.folded for word in words[:-1]), last), [])
+            if last != words[-1].folded:
                 senses = [sense for sense in senses if sense.language == "en"]
             wrong = [
-                sum(w.marked not in (w.plain, marked) for w, marked in zip(words, sense.marked, strict=True))
+                sum(w.marked not in (w.folded, marked) for w, marked in zip(words, sense.marked, strict=True))
                 for sense in senses
             ]
             if wrong and min(wrong) <= (len(words) >= _SYLLABLES_FOR_A_WRONG_MARK):
@@ -104,16 +96,16 @@ class Lexicon:
         return [], False
 
     def _mistyped(self, words: Sequence[TextToken]) -> list[Sense]:
-        text = " ".join(word.plain for word in words)
-        known = all(any(form in self._words for form in _singulars(word.plain)) for word in words)
+        text = " ".join(word.folded for word in words)
+        known = all(any(form in self._words for form in _singulars(word.folded)) for word in words)
         if known or len(text) < _LETTERS_FOR_ONE_TYPO or any(c.isdigit() for c in text):
             return []
         limit = 2 if len(words) == 1 and len(text) >= _LETTERS_FOR_TWO else 1
         choices = self._near.get((text[0], len(words)), [])
         for form in _singulars(text):
-            found = process.extract(form, choices, scorer=OSA.distance, score_cutoff=limit, limit=None)
-            found = [hit for hit in found if hit[0].startswith("hyper") <= (not text.startswith("hypo"))]
-            senses = [s for key, n, _ in found if n == found[0][1] for s in self._senses[tuple(key.split())]]
+            hits = process.extract(form, choices, scorer=OSA.distance, score_cutoff=limit, limit=None)
+            hits = [hit for hit in hits if hit[0].startswith("hyper") <= (not text.startswith("hypo"))]
+            senses = [s for key, n, _ in hits if n == hits[0][1] for s in self._senses[tuple(key.split())]]
             if senses:
                 # Halfway between "abducted" and "adducted", a guess could give the opposite.
                 return senses if len({(s.concept, s.denied, s.role) for s in senses}) == 1 else []
@@ -146,16 +138,16 @@ class Lexicon:
         """Where a wording has several senses, the rest of the text decides."""
         ontology, words = self._ontology, tokens(text)
         matches = self._matches(words)
-        sure = [match.senses[0] for match in matches if len(match.senses) == 1]
-        organs = {ontology.organ(sense.concept) for sense in sure if sense.concept} - {None}
-        languages = {sense.language for sense in sure} - {_SHORT}
-        has_marks = any(word.marked != word.plain for word in words)
+        unambiguous = [match.senses[0] for match in matches if len(match.senses) == 1]
+        organs = {ontology.organ(sense.concept) for sense in unambiguous if sense.concept} - {None}
+        languages = {sense.language for sense in unambiguous} - {_SHORT}
+        has_marks = any(word.marked != word.folded for word in words)
 
-        def doubt(sense: Sense, match: _Match, after_finding: bool) -> tuple[bool, ...]:
-            own = words[match.start : match.end]
+        def penalty(sense: Sense, match: _Match, after_finding: bool) -> tuple[bool, ...]:
+            matched = words[match.start : match.end]
             inside = match.start > 0 and match.end < len(words) and words[match.end].is_word
-            capitals = own[0].typed.isupper() and not text.isupper()
-            exact = tuple(word.marked for word in own) == sense.marked
+            capitals = matched[0].typed.isupper() and not text.isupper()
+            exact = tuple(word.marked for word in matched) == sense.marked
             organ = sense.concept and ontology.organ(sense.concept)
             return (
                 sense.language == _SHORT and inside and not capitals,
@@ -171,7 +163,7 @@ class Lexicon:
         spans: list[LexiconMatch] = []
         after_finding = False
         for match in matches:
-            sense = min(match.senses, key=lambda s: doubt(s, match, after_finding), default=None)
+            sense = min(match.senses, key=lambda s: penalty(s, match, after_finding), default=None)
             spans.append(LexiconMatch(words[match.start : match.end], sense, match.corrected))
             after_finding |= bool(sense and sense.concept and ontology.kind[sense.concept] == "findings")
             after_finding &= words[match.start].is_word

@@ -48,7 +48,7 @@ class _OntologyFile(StrictModel):
     grammar: dict[Role, Synonyms] = {}
 
 
-def _joined(old: Synonyms | None, new: Synonyms) -> Any:
+def _merged(old: Synonyms | None, new: Synonyms) -> Any:
     """Lists grow, so that an extension adds wordings and never has to repeat them."""
     if old is None:
         return new
@@ -76,9 +76,9 @@ class Ontology:
             for name, concept in getattr(file, kind).items():
                 if self.kind.setdefault(name, kind) != kind:
                     raise EntrepError(f'{source}: "{name}" is already among the {self.kind[name]}')
-                self.concepts[name] = _joined(self.concepts.get(name), concept)
+                self.concepts[name] = _merged(self.concepts.get(name), concept)
         for role, words in file.grammar.items():
-            self.grammar[role] = _joined(self.grammar.get(role), words)
+            self.grammar[role] = _merged(self.grammar.get(role), words)
 
     def _check(self, source: object) -> None:
         for name, concept in self.concepts.items():

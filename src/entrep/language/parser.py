@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from entrep.language.lexicon import Lexicon
-from entrep.language.negation import Clause, phrases, role_of
+from entrep.language.negation import Clause, negation_scopes, role_of
 from entrep.language.ontology import KINDS, NORMAL, Ontology
 from entrep.language.queries import normalise
 
@@ -46,39 +46,38 @@ class Parser:
     def __init__(self, ontology: Ontology) -> None:
         self.ontology = ontology
         self._lexicon = Lexicon(ontology)
-        self._recipes = [
-            (name, parts) for name, c in ontology.concepts.items() for parts in (c.means, *c.also) if parts
-        ]
+        concepts = ontology.concepts.items()
+        self._compositions = [(name, parts) for name, c in concepts for parts in (c.means, *c.also) if parts]
         self.read = lru_cache(maxsize=65_536)(self._read)
 
     def _kind(self, term: Term) -> str:
         return self.ontology.kind[term.concept]
 
-    def _terms(self, phrase: Clause) -> list[Term]:
+    def _terms(self, clause: Clause) -> list[Term]:
         """In "no hole in the left drum" only the hole is denied. In "not the left ear", the side is."""
-        named = {n: s.sense for n, s in enumerate(phrase.spans) if s.sense and s.sense.concept}
+        named = {n: s.sense for n, s in enumerate(clause.spans) if s.sense and s.sense.concept}
         kinds = {n: self.ontology.kind[str(sense.concept)] for n, sense in named.items()}
-        reached = sorted(phrase.denied & kinds.keys())
+        reached = sorted(clause.denied & kinds.keys())
         denied = [n for n in reached if kinds[n] in _OBSERVED]
-        if not denied and all(phrase.spans[n].sense for n in phrase.denied):
+        if not denied and all(clause.spans[n].sense for n in clause.denied):
             denied = sorted(reached, key=lambda n: kinds[n] == "anatomy")[:1]
         terms = []
         for n, sense in named.items():
             negated = (n in denied or (n in reached and kinds[n] == "modifiers")) != sense.denied
-            concept, span = str(sense.concept), phrase.spans[n]
+            concept, span = str(sense.concept), clause.spans[n]
             terms.append(Term(concept, self.ontology.name(concept), negated, span.typed, span.corrected))
         return terms
 
     def _compounds(
-        self, own: Sequence[Term], context: Sequence[Term]
+        self, local: Sequence[Term], context: Sequence[Term]
     ) -> Iterator[tuple[int, Term, str, list[Term]]]:
         """Yield each way to join a term with others, after its distance: how much broader its parts are."""
-        for name, (first, *rest) in self._recipes:
-            for head in (term for term in own if term.concept == first):
+        for name, (first, *rest) in self._compositions:
+            for head in (term for term in local if term.concept == first):
                 options = [
                     [
                         ([other.concept, *self.ontology.broader(other.concept)].index(part), other)
-                        for other in (*own, *context)
+                        for other in (*local, *context)
                         if other.negated == (head.negated and self._kind(other) != "anatomy")
                         and (other.concept == part or self._kind(other) == "anatomy")
                         and part in self.ontology.implied([other.concept])
@@ -89,20 +88,20 @@ class Parser:
                     chosen = [min(option, key=lambda pair: pair[0]) for option in options]
                     yield sum(steps for steps, _ in chosen), head, name, [other for _, other in chosen]
 
-    def _joined(self, own: list[Term], context: Sequence[Term]) -> list[Term]:
+    def _composed(self, local: list[Term], context: Sequence[Term]) -> list[Term]:
         """Turn "inflamed", "middle ear" and "long-standing" into chronic otitis media."""
-        own = list({(term.concept, term.negated): term for term in own}.values())
-        while found := min(self._compounds(own, context), key=lambda way: way[0], default=None):
-            _, head, name, parts = found
-            used = [term for term in (*own, *context) if term is head or any(term is p for p in parts)]
+        local = list({(term.concept, term.negated): term for term in local}.values())
+        while nearest := min(self._compounds(local, context), key=lambda way: way[0], default=None):
+            _, head, name, parts = nearest
+            used = [term for term in (*local, *context) if term is head or any(term is p for p in parts)]
             words, corrected = " ".join(t.words for t in used), any(t.corrected for t in used)
-            own = [t for t in own if t not in used or self._kind(t) == "anatomy"]
-            own.append(Term(name, self.ontology.name(name), head.negated, words, corrected))
-        if any(term.negated and self._kind(term) in _OBSERVED for term in own):
-            own = [term for term in own if not (term.negated and self._kind(term) == "modifiers")]
-        return own
+            local = [t for t in local if t not in used or self._kind(t) == "anatomy"]
+            local.append(Term(name, self.ontology.name(name), head.negated, words, corrected))
+        if any(term.negated and self._kind(term) in _OBSERVED for term in local):
+            local = [term for term in local if not (term.negated and self._kind(term) == "modifiers")]
+        return local
 
-    def _plainest(self, terms: Iterable[Term]) -> list[Term]:
+    def _canonical(self, terms: Iterable[Term]) -> list[Term]:
         """Keep one form for each meaning: nothing that another term implies, and always an organ."""
         ontology = self.ontology
         kept: dict[tuple[str, bool], Term] = {}
@@ -114,15 +113,13 @@ class Parser:
             kept.setdefault((term.concept, term.negated), term)
         if any(self._kind(term) == "findings" and not term.negated for term in kept.values()):
             kept.pop((NORMAL, False), None)
-        stated = ontology.implied(concept for concept, negated in kept if not negated)
-        if not any(ontology.kind[concept] == "anatomy" for concept in stated):
+        affirmed = ontology.implied(concept for concept, negated in kept if not negated)
+        if not any(ontology.kind[concept] == "anatomy" for concept in affirmed):
             for organ in filter(None, [ontology.organ(c) for c, _ in kept if ontology.kind[c] != "anatomy"]):
                 kept.setdefault((organ, False), Term(organ, ontology.name(organ)))
-        above = {
-            c for concept, negated in kept if not negated for c in ontology.implied([concept]) - {concept}
-        }
-        plainest = [term for term in kept.values() if term.negated or term.concept not in above]
-        return sorted(plainest, key=lambda t: (t.negated, KINDS.index(self._kind(t)), t.concept))
+        above = {c for name, negated in kept if not negated for c in ontology.implied([name]) - {name}}
+        canonical = [term for term in kept.values() if term.negated or term.concept not in above]
+        return sorted(canonical, key=lambda t: (t.negated, KINDS.index(self._kind(t)), t.concept))
 
     def _written(self, terms: Sequence[Term]) -> Iterator[str]:
         for term in terms:
@@ -131,31 +128,27 @@ class Parser:
             yield term.name
 
     def _read(self, text: str) -> Statement:
-        found = phrases(self._lexicon.spans(text), self.ontology)
-        by_phrase = [self._terms(phrase) for phrase in found]
-        # A phrase that observes nothing, such as "left ear" or "chronic", speaks for the others.
-        bare = [own for own in by_phrase if not any(self._kind(term) in _OBSERVED for term in own)]
-        context = list({(term.concept, term.negated): term for own in bare for term in own}.values())
+        clauses = negation_scopes(self._lexicon.spans(text), self.ontology)
+        by_clause = [self._terms(clause) for clause in clauses]
+        # A clause with no finding or state, such as "left ear" or "chronic", is context for the others.
+        bare = [terms for terms in by_clause if not any(self._kind(term) in _OBSERVED for term in terms)]
+        context = list({(term.concept, term.negated): term for terms in bare for term in terms}.values())
         joined = []
-        for own in by_phrase:
-            placed = any(self._kind(term) == "anatomy" for term in own)
-            others = [t for t in context if t not in own and not (placed and self._kind(t) == "anatomy")]
-            joined += self._joined(own, others)
-        terms = self._plainest(joined)
-        words: dict[bool, list[str]] = {False: [], True: []}
-        for phrase in found:
-            for position, span in enumerate(phrase.spans):
+        for local in by_clause:
+            placed = any(self._kind(term) == "anatomy" for term in local)
+            others = [t for t in context if t not in local and not (placed and self._kind(t) == "anatomy")]
+            joined += self._composed(local, others)
+        terms = self._canonical(joined)
+        other_words: list[str] = []
+        denied_words: list[str] = []
+        for clause in clauses:
+            for position, span in enumerate(clause.spans):
                 if span.sense is None and role_of(span) is None:
-                    words[position in phrase.denied].append(normalise(span.typed))
-        stated = [term for term in terms if not term.negated]
-        return Statement(
-            tuple(terms),
-            self.ontology.implied(term.concept for term in stated),
-            tuple(words[False]),
-            tuple(words[True]),
-            " ".join([*self._written(stated), *words[False]]),
-            text,
-        )
+                    (denied_words if position in clause.denied else other_words).append(normalise(span.typed))
+        affirmed = [term for term in terms if not term.negated]
+        present = self.ontology.implied(term.concept for term in affirmed)
+        canonical = " ".join([*self._written(affirmed), *other_words])
+        return Statement(tuple(terms), present, tuple(other_words), tuple(denied_words), canonical, text)
 
     def says(self, statement: Statement, concept: str) -> bool | None:
         """Return None where the text leaves the concept open: not mentioned is not absent."""

@@ -10,7 +10,7 @@ from entrep.language.tokens import tokens
 
 
 def plain_words(words: Iterable[str]) -> frozenset[str]:
-    return frozenset(token.plain for word in words for token in tokens(word) if token.is_word)
+    return frozenset(token.folded for word in words for token in tokens(word) if token.is_word)
 
 
 def wordings_of(label: Label) -> tuple[str, ...]:
@@ -28,7 +28,7 @@ class ParsedRecord:
     ) -> "ParsedRecord":
         """Descriptions are read with the frame's organ, so a nose's "polyp" is a nasal polyp."""
         named = [parser.read(wordings_of(label)[0])] if label else []
-        organs = {parser.ontology.organ(concept) for own in named for concept in own.present}
+        organs = {parser.ontology.organ(concept) for s in named for concept in s.present}
         place = "".join(f"; {parser.ontology.name(organ)}" for organ in sorted(filter(None, organs)))
         typed = [parser.read(kind)] if kind else []
         return cls(parser, (*(parser.read(text + place) for text in texts), *named, *typed))
@@ -48,4 +48,4 @@ class ParsedRecord:
     def says(self, concept: str) -> bool | None:
         if concept in self.present:
             return True
-        return False if any(self.parser.says(own, concept) is False for own in self.statements) else None
+        return False if any(self.parser.says(s, concept) is False for s in self.statements) else None

@@ -18,31 +18,30 @@ STOP, COMMA = ";", ","
 
 @dataclass(frozen=True)
 class TextToken:
-    """`plain` has no diacritics. `marked` has them, with the tone last, so "hoá" equals "hóa"."""
+    """`folded` has no diacritics. `marked` has them, with the tone last, so "hoá" equals "hóa"."""
 
     typed: str
-    plain: str
+    folded: str
     marked: str
 
     @property
     def is_word(self) -> bool:
-        return self.plain not in (STOP, COMMA)
+        return self.folded not in (STOP, COMMA)
 
 
-def _word(typed: str) -> TextToken:
+def _token(match: re.Match[str]) -> TextToken:
+    typed = match[0]
+    if not match["word"]:
+        return TextToken(typed, COMMA, COMMA) if match["comma"] else TextToken(typed, STOP, STOP)
     # Some keyboards give the Icelandic eth for the Vietnamese letter.
-    letters = unicodedata.normalize("NFKD", typed).casefold().replace("ð", "đ").replace("’", "'")
-    letters = letters.replace("'", "")
-    plain = "".join(c for c in letters if not unicodedata.combining(c)).replace("đ", "d")
-    return TextToken(typed, plain or letters, "".join(sorted(letters, key=_TONES.__contains__)))
+    letters = unicodedata.normalize("NFKD", typed).casefold().replace("ð", "đ")
+    letters = re.sub("['’]", "", letters)
+    folded = "".join(c for c in letters if not unicodedata.combining(c)).replace("đ", "d")
+    return TextToken(typed, folded or letters, "".join(sorted(letters, key=_TONES.__contains__)))
 
 
 def tokens(text: str) -> list[TextToken]:
     text = normalize_text(re.sub(r"[\r\n]+", STOP, text))
     for sign, words in _SIGNS:
         text = sign.sub(words, text)
-    marks = {"stop": STOP, "comma": COMMA}
-    return [
-        _word(match[0]) if match["word"] else TextToken(match[0], *[marks[str(match.lastgroup)]] * 2)
-        for match in _TOKEN.finditer(text)
-    ]
+    return [_token(match) for match in _TOKEN.finditer(text)]

@@ -13,18 +13,19 @@ from entrep.core.errors import EntrepError
 from entrep.core.names import label_key
 from entrep.scoring.metrics import class_scores, first_relevant, recall_and_mrr
 from entrep.scoring.names import NameResolver
-from entrep.scoring.submission import TRACKS, Limits, Submission
+from entrep.scoring.submission import TRACKS, Limits, Submission, as_list
 
 # The paper's columns. The first ranks a track, and the last breaks a tie.
 COLUMNS = {
     "cls": {"accuracy": "Accuracy", "precision": "Precision", "recall": "Recall", "f1": "F1"},
     **{track: {"recall_at_1": "Recall@1", "mrr": "MRR"} for track in ("i2i", "t2i")},
 }
-_EXAMPLES, _LONGEST_EXAMPLE = 5, 80
-_LONGEST_CLASS = 1000
+_EXAMPLES, _MAX_EXAMPLE_LENGTH = 5, 80
+_MAX_CLASS_LENGTH = 1000
 _SPARE_VALUES = 1_000_000
 
 Answers = dict[str, list[str]]
+Fault = tuple[str, str]
 
 
 class BadSubmission(EntrepError):
@@ -37,7 +38,7 @@ class BadSubmission(EntrepError):
 
 def _quoted(value: object) -> str:
     text = value if isinstance(value, str) else "[…]" if isinstance(value, list | tuple) else str(value)
-    return f'"{text[:_LONGEST_EXAMPLE]}{"…" * (len(text) > _LONGEST_EXAMPLE)}"'
+    return f'"{text[:_MAX_EXAMPLE_LENGTH]}{"…" * (len(text) > _MAX_EXAMPLE_LENGTH)}"'
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,7 @@ class Questions:
 
     @cached_property
     def _keys(self) -> dict[str, NameResolver]:
-        return {
-            track: NameResolver(queries, are_files=track != "t2i") for track, queries in self.queries.items()
-        }
+        return {track: NameResolver(keys, are_files=track != "t2i") for track, keys in self.queries.items()}
 
     def limits(self, size: int) -> Limits:
         """No honest submission passes these, and one within them cannot fill memory."""
@@ -69,56 +68,46 @@ class Questions:
         """Go by the file's name, or else by what most of its keys and values are."""
         if named := submission.named_track():
             return named
-        sample = [
-            (key, value[0] if type(value) is list and value else value)
-            for key, value in submission.entries[:200]
-        ]
+        sample = [(key, next(iter(as_list(value)), None)) for key, value in submission.entries[:200]]
         keys = sum(bool(self._frames.find(key)) for key, _ in sample)
         values = sum(isinstance(value, str) and bool(self._frames.find(value)) for _, value in sample)
         return "cls" if 2 * values <= len(sample) else "i2i" if 2 * keys > len(sample) else "t2i"
 
-    def _class(self, value: Any, own_classes: Sequence[str] | None) -> str | None:
+    def _class(self, value: Any, listed_classes: Sequence[str] | None) -> str | None:
         if isinstance(value, float) and value.is_integer():
             value = int(value)
-        if (
-            isinstance(value, str)
-            and len(value) < _LONGEST_CLASS
-            and (name := self.spellings.get(label_key(value)))
-        ):
-            return name
-        if isinstance(value, str) and re.fullmatch(r" *[0-9]{1,9} *", value):
-            value = int(value)
-        classes = own_classes or self.classes
+        if isinstance(value, str):
+            if len(value) < _MAX_CLASS_LENGTH and (name := self.spellings.get(label_key(value))):
+                return name
+            if re.fullmatch(r" *[0-9]{1,9} *", value):
+                value = int(value)
+        classes = listed_classes or self.classes
         if type(value) is int and 0 <= value < len(classes):
-            return self.spellings.get(label_key(classes[value])) if own_classes else classes[value]
+            return self.spellings.get(label_key(classes[value])) if listed_classes else classes[value]
         return None
 
-    def _answer(
-        self, track: str, query: str, value: Any, submission: Submission
-    ) -> list[str] | tuple[str, str]:
+    def _answer(self, track: str, query: str, values: list[Any], submission: Submission) -> list[str] | Fault:
         """Return the answer, or the kind of fault with an example."""
-        values = value if type(value) is list else [] if value in (None, "") else [value]
         if not values:
             return "Keys with an empty answer", _quoted(query)
         if track == "cls":
             name = self._class(values[0], submission.classes)
             return [name] if name else ("Unknown classes", f"{_quoted(values[0])} for {_quoted(query)}")
-        found = []
-        for own in values:
-            if (frame := self._frames.find(own) if isinstance(own, str) else None) is None:
-                return "Answers that are not test frames", f"{_quoted(own)} for {_quoted(query)}"
-            found.append(frame)
-        if track == "i2i" and query in found:
+        ranking = []
+        for value in values:
+            if (frame := self._frames.find(value) if isinstance(value, str) else None) is None:
+                return "Answers that are not test frames", f"{_quoted(value)} for {_quoted(query)}"
+            ranking.append(frame)
+        if track == "i2i" and query in ranking:
             return "Frames given as their own match", _quoted(query)
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(ranking))
 
     def check(self, submission: Submission, track: str) -> Answers:
         """Return each query's answers as the pack spells them, or raise every problem at once."""
         if track not in self.queries:
-            offered = ", ".join(own for own in TRACKS if own in self.queries)
-            raise BadSubmission(
-                submission.source, [f"{_quoted(track)} is not a track here. Choose from: {offered}."]
-            )
+            offered = ", ".join(name for name in TRACKS if name in self.queries)
+            problem = f"{_quoted(track)} is not a track here. Choose from: {offered}."
+            raise BadSubmission(submission.source, [problem])
         answers: Answers = {}
         seen: set[str] = set()
         faults: dict[str, list[str]] = {}
@@ -128,24 +117,22 @@ class Questions:
                 faults.setdefault("Repeated keys" if query else "Extra keys", []).append(_quoted(key))
                 continue
             seen.add(query)
-            if isinstance(answer := self._answer(track, query, value, submission), list):
+            if isinstance(answer := self._answer(track, query, as_list(value), submission), list):
                 answers[query] = answer
             else:
                 faults.setdefault(answer[0], []).append(answer[1])
         if missing := [_quoted(query) for query in self.queries[track] if query not in seen]:
             faults["Missing keys"] = missing
         problems = [
-            f"{kind} ({len(own):,}): {', '.join(own[:_EXAMPLES])}{', …' * (len(own) > _EXAMPLES)}."
-            for kind, own in faults.items()
+            f"{kind} ({len(cases):,}): {', '.join(cases[:_EXAMPLES])}{', …' * (len(cases) > _EXAMPLES)}."
+            for kind, cases in faults.items()
         ]
         if "Unknown classes" in faults:
-            problems.append(
-                f"The classes are {', '.join(f'{n} {c}' for n, c in enumerate(self.classes[:30]))}."
-            )
+            numbered = ", ".join(f"{number} {name}" for number, name in enumerate(self.classes[:30]))
+            problems.append(f"The classes are {numbered}.")
         if problems:
-            raise BadSubmission(
-                submission.source, [*problems, *[f"Is this for the {track} track?"] * (not answers)]
-            )
+            hint = [] if answers else [f"Is this for the {track} track?"]
+            raise BadSubmission(submission.source, problems + hint)
         return answers
 
 
@@ -156,10 +143,9 @@ def outcomes(track: str, truth: Mapping[str, Sequence[str]], answers: Answers) -
     return [first_relevant(relevant, answers[query]) for query, relevant in truth.items()]
 
 
-def figures(track: str, truth: Mapping[str, Sequence[str]], found: Sequence[Any]) -> dict[str, float]:
+def figures(track: str, truth: Mapping[str, Sequence[str]], results: Sequence[Any]) -> dict[str, float]:
     if track != "cls":
-        return recall_and_mrr(found)
-    scores = class_scores(
-        {query: own[0] for query, own in truth.items()}, dict(zip(truth, found, strict=True))
-    )
+        return recall_and_mrr(results)
+    true_classes = {query: names[0] for query, names in truth.items()}
+    scores = class_scores(true_classes, dict(zip(truth, results, strict=True)))
     return {name: getattr(scores, name) for name in COLUMNS[track]}

@@ -13,7 +13,7 @@ from entrep.core.records import Skipped
 from entrep.scoring.metrics import ClassScores, Gains, RankScores, Relevant, class_scores, rank_scores
 from entrep.scoring.names import NameResolver
 from entrep.scoring.nearness import soft_gains
-from entrep.scoring.submission import TRACKS, Submission
+from entrep.scoring.submission import TRACKS, Submission, as_list
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,8 @@ def track_of(submission: Submission, truth: Truth) -> str:
 
     def mostly_frames(values: Iterable[Any]) -> bool:
         firsts = [v[0] if isinstance(v, list | tuple) else v for v in values if v not in (None, "", [], ())]
-        return 2 * sum(
-            isinstance(v, str) and bool(frames.find(v) or is_frame(Path(v))) for v in firsts
-        ) > len(firsts)
+        count = sum(isinstance(v, str) and bool(frames.find(v) or is_frame(Path(v))) for v in firsts)
+        return 2 * count > len(firsts)
 
     if not mostly_frames(key for key, _ in submission.entries):
         return "t2i"
@@ -70,9 +69,8 @@ def _answers(submission: Submission, truth: Truth, track: str) -> dict[str, list
     """Return each known query's answers as a list, by the truth's name for the query."""
     queries = getattr(truth, track)
     if not queries:
-        raise EntrepError(
-            f"{truth.source}: has no answers for the {track} track, so {submission.source} cannot be scored"
-        )
+        cause = f"has no answers for the {track} track, so {submission.source} cannot be scored"
+        raise EntrepError(f"{truth.source}: {cause}")
     names = NameResolver(truth.frames if track != "t2i" else queries, are_files=track != "t2i")
     answers: dict[str, list[Any]] = {}
     unknown = []
@@ -83,9 +81,7 @@ def _answers(submission: Submission, truth: Truth, track: str) -> dict[str, list
         elif query in answers:
             raise EntrepError(f'{submission.source}: "{key}" is answered twice')
         else:
-            answers[query] = (
-                list(value) if type(value) in (list, tuple) else [] if value in (None, "") else [value]
-            )
+            answers[query] = as_list(value)
     if not answers:
         raise EntrepError(f"{submission.source}: answers none of the {track} queries of {truth.source}")
     if unknown:
@@ -104,29 +100,28 @@ def _class_of(value: Any, submission: Submission, labels: LabelSet, where: str) 
     return labels.resolve(value, where)
 
 
-def judge_classes(submission: Submission, truth: Truth) -> ClassScores:
-    answers = {
-        frame: _class_of(values[0], submission, truth.labels, f'{submission.source}, "{frame}"')
-        for frame, values in _answers(submission, truth, "cls").items()
-        if values
-    }
+def _score_classes(submission: Submission, truth: Truth) -> ClassScores:
+    answers = {}
+    for frame, values in _answers(submission, truth, "cls").items():
+        if values:
+            answers[frame] = _class_of(values[0], submission, truth.labels, f'{submission.source}, "{frame}"')
     return class_scores(truth.cls, answers)
 
 
-def judge_rankings(submission: Submission, truth: Truth, track: str) -> RankScores:
+def _score_rankings(submission: Submission, truth: Truth, track: str) -> RankScores:
     """A frame counts once in a ranking, and never in its own."""
     frames = NameResolver(truth.frames, are_files=True)
     rankings = {}
-    strangers: list[str] = []
+    unknown: list[str] = []
     for query, values in _answers(submission, truth, track).items():
         if not all(isinstance(value, str) for value in values):
             raise EntrepError(f'{submission.source}, "{query}": expected a file name or a list of file names')
-        found = [frames.find(value) for value in values]
-        strangers += [value for value, frame in zip(values, found, strict=True) if frame is None]
-        ranking = dict.fromkeys(frame or value for value, frame in zip(values, found, strict=True))
+        resolved = [(value, frames.find(value)) for value in values]
+        unknown += [value for value, frame in resolved if frame is None]
+        ranking = dict.fromkeys(frame or value for value, frame in resolved)
         rankings[query] = [frame for frame in ranking if track == "t2i" or frame != query]
-    if strangers:
-        note(f'{submission.source}: {len(strangers)} answers are unknown frames, such as "{strangers[0]}".')
+    if unknown:
+        note(f'{submission.source}: {len(unknown)} answers are unknown frames, such as "{unknown[0]}".')
     return rank_scores(getattr(truth, track), rankings, truth.gains(track))
 
 
@@ -139,11 +134,10 @@ def judge(submissions: Iterable[Submission], truth: Truth, track: str | None = N
             raise EntrepError(f"{submission.source}: holds no answers")
         name = track or track_of(submission, truth)
         if (first := by_track.setdefault(name, submission)) is not submission:
-            raise EntrepError(
-                f"{first.source} and {submission.source} both answer the {name} track. Score one at a time."
-            )
+            sources = f"{first.source} and {submission.source}"
+            raise EntrepError(f"{sources} both answer the {name} track. Score one at a time.")
     return Scores(
-        classification=judge_classes(by_track["cls"], truth) if "cls" in by_track else None,
-        image_to_image=judge_rankings(by_track["i2i"], truth, "i2i") if "i2i" in by_track else None,
-        text_to_image=judge_rankings(by_track["t2i"], truth, "t2i") if "t2i" in by_track else None,
+        classification=_score_classes(by_track["cls"], truth) if "cls" in by_track else None,
+        image_to_image=_score_rankings(by_track["i2i"], truth, "i2i") if "i2i" in by_track else None,
+        text_to_image=_score_rankings(by_track["t2i"], truth, "t2i") if "t2i" in by_track else None,
     )

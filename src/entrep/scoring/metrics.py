@@ -1,4 +1,4 @@
-"""The challenge's equations. Every figure is a share from 0 to 1."""
+"""The challenge's metrics: weighted precision, recall and F1, Recall@k, MRR, mAP and nDCG, from 0 to 1."""
 
 import math
 from collections import Counter
@@ -41,24 +41,24 @@ def class_scores(truth: Mapping[str, str], answers: Mapping[str, str]) -> ClassS
     An unanswered frame is wrong, and a class that is never answered has a precision of 0.
     """
     support = Counter(truth.values())
-    answered = Counter(answers[key] for key in truth if key in answers)
-    right = Counter(name for key, name in truth.items() if answers.get(key) == name)
+    predicted = Counter(answers[key] for key in truth if key in answers)
+    correct = Counter(name for key, name in truth.items() if answers.get(key) == name)
     total = len(truth)
     return ClassScores(
-        accuracy=right.total() / total,
-        precision=sum(support[c] * right[c] / answered[c] for c in right) / total,
+        accuracy=correct.total() / total,
+        precision=sum(support[c] * correct[c] / predicted[c] for c in correct) / total,
         # Weighting each class's recall by its support cancels the denominators.
-        recall=right.total() / total,
-        f1=sum(support[c] * 2 * right[c] / (support[c] + answered[c]) for c in right) / total,
+        recall=correct.total() / total,
+        f1=sum(support[c] * 2 * correct[c] / (support[c] + predicted[c]) for c in correct) / total,
         queries=total,
-        unanswered=total - answered.total(),
+        unanswered=total - predicted.total(),
     )
 
 
 def first_relevant(relevant: Collection[str], ranking: Sequence[str]) -> int | None:
     """Return r, the rank from 1 of the first relevant frame."""
-    wanted = set(relevant)
-    return next((rank for rank, frame in enumerate(ranking, 1) if frame in wanted), None)
+    relevant = set(relevant)
+    return next((rank for rank, frame in enumerate(ranking, 1) if frame in relevant), None)
 
 
 def recall_and_mrr(ranks: Sequence[int | None]) -> dict[str, float]:
@@ -68,9 +68,9 @@ def recall_and_mrr(ranks: Sequence[int | None]) -> dict[str, float]:
 
 def average_precision(relevant: Collection[str], ranking: Sequence[str]) -> float:
     """The mean over relevant frames of the precision at each one's rank, with 0 for one that is not found."""
-    wanted = set(relevant)
-    ranks = [rank for rank, frame in enumerate(ranking, 1) if frame in wanted]
-    return sum(found / rank for found, rank in enumerate(ranks, 1)) / len(wanted)
+    relevant = set(relevant)
+    ranks = [rank for rank, frame in enumerate(ranking, 1) if frame in relevant]
+    return sum(hits / rank for hits, rank in enumerate(ranks, 1)) / len(relevant)
 
 
 def ndcg(gains: Mapping[str, float], ranking: Sequence[str]) -> float:
@@ -93,19 +93,16 @@ def query_scores(truth: Relevant, rankings: Rankings, gains: Gains | None = None
     for query, relevant in truth.items():
         ranking = rankings.get(query, ())
         rank = first_relevant(relevant, ranking) or math.inf
-        scores.append(
-            {f"recall_at_{k}": float(rank <= k) for k in (1, 5, 10)}
-            | {
-                "mrr": 1 / rank,
-                "precision_at_10": len(set(ranking[:10]) & set(relevant)) / 10,
-                "map": average_precision(relevant, ranking),
-                "ndcg": ndcg(gains(query) if gains else dict.fromkeys(relevant, 1), ranking),
-            }
-        )
+        row = {f"recall_at_{k}": float(rank <= k) for k in (1, 5, 10)}
+        row["mrr"] = 1 / rank
+        row["precision_at_10"] = len(set(ranking[:10]) & set(relevant)) / 10
+        row["map"] = average_precision(relevant, ranking)
+        row["ndcg"] = ndcg(gains(query) if gains else dict.fromkeys(relevant, 1), ranking)
+        scores.append(row)
     return scores
 
 
 def rank_scores(truth: Relevant, rankings: Rankings, gains: Gains | None = None) -> RankScores:
-    each = query_scores(truth, rankings, gains)
-    means = {name: sum(own[name] for own in each) / len(each) for name in each[0]}
+    rows = query_scores(truth, rankings, gains)
+    means = {name: sum(row[name] for row in rows) / len(rows) for name in rows[0]}
     return RankScores(queries=len(truth), unanswered=sum(not rankings.get(q) for q in truth), **means)

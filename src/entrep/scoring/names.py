@@ -4,13 +4,12 @@ from collections.abc import Iterable
 
 from entrep.core.names import name_key
 
-_LONGEST = 50_000
+_MAX_LENGTH = 50_000
 
 
 class NameResolver:
     def __init__(self, names: Iterable[str], are_files: bool) -> None:
-        self._exact = set(names)
-        self._are_files = are_files
+        self._exact, self._are_files = set(names), are_files
         self._loose: dict[str, set[str]] = {}
         for name in self._exact:
             for key in self._keys(name):
@@ -23,7 +22,7 @@ class NameResolver:
     def find(self, name: str) -> str | None:
         if name in self._exact:
             return name
-        if len(name) > _LONGEST:
+        if len(name) > _MAX_LENGTH:
             return None
         matches = (self._loose.get(key, ()) for key in self._keys(name))
-        return next((next(iter(found)) for found in matches if len(found) == 1), None)
+        return next((next(iter(names)) for names in matches if len(names) == 1), None)

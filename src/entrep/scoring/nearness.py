@@ -1,4 +1,4 @@
-"""Soft relevance: a wrong frame from the right place is less wrong."""
+"""Graded relevance for nDCG: a frame of the right class or organ earns part of the gain."""
 
 from collections.abc import Mapping
 

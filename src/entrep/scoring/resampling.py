@@ -1,4 +1,4 @@
-"""Bootstrap a leaderboard's figures. Every entry gets the same draws, so that differences are paired."""
+"""Paired cluster bootstrap of a leaderboard's metrics: every entry gets the same draws of groups."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from entrep.scoring.uncertainty import RESAMPLES
 
-_CELLS_AT_ONCE = 2**21
+_MAX_BATCH_VALUES = 2**21
 
 
 def _drawn_sums(values: np.ndarray, groups: Sequence[int]) -> np.ndarray:
@@ -16,7 +16,7 @@ def _drawn_sums(values: np.ndarray, groups: Sequence[int]) -> np.ndarray:
     count, rng, parts = group_of.max() + 1, np.random.default_rng(0), []
     sums = np.zeros((count, values.shape[1]))
     np.add.at(sums, group_of, values)
-    step = max(1, _CELLS_AT_ONCE // count)
+    step = max(1, _MAX_BATCH_VALUES // count)
     for start in range(0, RESAMPLES, step):
         draws = rng.integers(count, size=(min(step, RESAMPLES - start), count))
         parts.append(np.array([np.bincount(draw, minlength=count) for draw in draws], float) @ sums)
@@ -26,17 +26,12 @@ def _drawn_sums(values: np.ndarray, groups: Sequence[int]) -> np.ndarray:
 def class_draws(truth: Sequence[str], answers: Sequence[str], groups: Sequence[int]) -> np.ndarray:
     """Return draws × (accuracy, precision, recall, F1), by the formulas of `class_scores`."""
     classes = np.unique(truth)
-    actual, said = (np.array(names)[:, None] == classes for names in (truth, answers))
-    support, answered, right = np.split(
-        _drawn_sums(np.hstack([actual, said, actual & said]), groups), 3, axis=1
-    )
-    each = (
-        right,
-        support * right / answered.clip(1),
-        right,
-        2 * support * right / (support + answered).clip(1),
-    )
-    return np.array([own.sum(axis=1) / support.sum(axis=1) for own in each]).T
+    is_true, is_predicted = (np.array(names)[:, None] == classes for names in (truth, answers))
+    sums = _drawn_sums(np.hstack([is_true, is_predicted, is_true & is_predicted]), groups)
+    support, predicted, correct = np.split(sums, 3, axis=1)
+    precision = support * correct / predicted.clip(1)
+    f1 = 2 * support * correct / (support + predicted).clip(1)
+    return np.array([m.sum(axis=1) / support.sum(axis=1) for m in (correct, precision, correct, f1)]).T
 
 
 def rank_draws(ranks: Sequence[Any], groups: Sequence[int]) -> np.ndarray:

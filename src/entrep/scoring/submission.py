@@ -17,13 +17,13 @@ from entrep.core.textfiles import JsonMembers, decode_text, json_bytes, parse_js
 from entrep.scoring import trec
 
 TRACKS = ("cls", "i2i", "t2i")
-_MEMBER_MARK, _MOST_MEMBERS = b"PK\x01\x02", 200
+_MEMBER_MARK, _MAX_MEMBERS = b"PK\x01\x02", 200
 _RUN_LINE = re.compile(r"\s*[^\s{\[]\S*[ \t]+Q?0[ \t]")
 
 
 @dataclass(frozen=True)
 class Submission:
-    """`names` are the file's own, which may tell the track. `classes` say what its class ids mean."""
+    """`names` are the file's stems, which may tell the track. `classes` say what its class ids mean."""
 
     source: str
     entries: Sequence[tuple[str, Any]]
@@ -32,16 +32,20 @@ class Submission:
 
     def named_track(self) -> str | None:
         named = (set(re.split(r"[^a-z0-9]+", name.lower())) & set(TRACKS) for name in self.names)
-        return next((own.pop() for own in named if len(own) == 1), None)
+        return next((tracks.pop() for tracks in named if len(tracks) == 1), None)
 
 
 @dataclass(frozen=True)
 class Limits:
-    """For a stranger's file: its bytes, packed or not, its JSON keys, lists and objects, and its values."""
+    """For an uploaded file: its bytes, packed or not, its JSON keys, lists and objects, and its values."""
 
     size: int
     parts: int
     values: int
+
+
+def as_list(answer: Any) -> list[Any]:
+    return list(answer) if type(answer) in (list, tuple) else [] if answer in (None, "") else [answer]
 
 
 def submission_bytes(track: str, answers: Mapping[str, object], classes: Sequence[str] = ()) -> bytes:
@@ -67,8 +71,8 @@ def _unpacked(content: bytes, path: Path, limit: int) -> tuple[str, tuple[str, .
     if not content.startswith(b"PK"):
         return decode_text(content, path), (path.stem,), None
     # Counted before the zip is opened, since that alone takes memory for each member.
-    if content.count(_MEMBER_MARK) > _MOST_MEMBERS:
-        raise EntrepError(f"{path}: holds more than {_MOST_MEMBERS} files; a submission holds one JSON file")
+    if content.count(_MEMBER_MARK) > _MAX_MEMBERS:
+        raise EntrepError(f"{path}: holds more than {_MAX_MEMBERS} files; a submission holds one JSON file")
     archive = Archive(path, limit, content)
     members = [name for name in archive.members if name.lower().endswith(".json")]
     if len(members) != 1:

@@ -40,8 +40,7 @@ def parse_run(text: str, source: object) -> list[tuple[str, list[str]]]:
             if any(map(math.isnan, order)):
                 raise ValueError
         except ValueError:
-            raise EntrepError(
-                f'{source}, line {number}: expected "query Q0 frame rank score tag", with %20 for a space'
-            ) from None
+            cause = 'expected "query Q0 frame rank score tag", with %20 for a space'
+            raise EntrepError(f"{source}, line {number}: {cause}") from None
         hits[unquote(query)].append((*order, unquote(frame)))
-    return [(query, [frame for *_, frame in sorted(own)]) for query, own in hits.items()]
+    return [(query, [frame for *_, frame in sorted(query_hits)]) for query, query_hits in hits.items()]

@@ -1,4 +1,4 @@
-"""How far a figure can be trusted, and how honest probabilities are."""
+"""Confidence intervals by the cluster bootstrap, reliability diagrams and expected calibration error."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
