@@ -44,8 +44,8 @@ def write_playable(sequence: FrameSequence, out: Path) -> None:
             if last < 0:
                 scale = min(1, _MAX_SHORT_SIDE / min(picture.size))
                 stream.width, stream.height = (max(2, 2 * round(side * scale / 2)) for side in picture.size)
-            frame = av.VideoFrame.from_image(picture).reformat(stream.width, stream.height, "yuv420p")
-            frame.pts = last = max(last + 1, round(frame.time / _TIME_BASE))
-            frame.time_base = _TIME_BASE
-            target.mux(stream.encode(frame))
+            scaled = av.VideoFrame.from_image(picture).reformat(stream.width, stream.height, "yuv420p")
+            scaled.pts = last = max(last + 1, round(frame.time / _TIME_BASE))
+            scaled.time_base = _TIME_BASE
+            target.mux(stream.encode(scaled))
         target.mux(stream.encode(None))
