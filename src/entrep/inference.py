@@ -1,4 +1,4 @@
-"""The public face of a model folder."""
+"""`Model`, the public interface to a model folder."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -82,13 +82,12 @@ class Model:
         prediction = engine.predict(path, engine.encode_bytes(content, path))
         classifier, answer = heads[head], getattr(prediction, head)
         if classifier is None or answer is None:
-            cause = (
-                f"is flagged as {prediction.flag}" if prediction.flag else f"gets no {head} from this model"
-            )
+            flag = prediction.flag
+            cause = f"is flagged as {flag}" if flag else f"gets no {head} from this model"
             raise EntrepError(f"{path}: {cause}, so there is no answer to explain")
         image = decode(content, path)
-        cells = occlusion_map(engine, classifier, image, classifier.classes.index(answer))
-        return Explanation(prediction, cells, side_by_side(image, cells))
+        evidence = occlusion_map(engine, classifier, image, classifier.classes.index(answer))
+        return Explanation(prediction, evidence, side_by_side(image, evidence))
 
     def describe(self, file: PathLike, k: int = 5) -> Description:
         """Rank the descriptions and the findings that the model learnt, for one frame."""

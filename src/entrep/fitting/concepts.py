@@ -1,4 +1,4 @@
-"""Decide which concepts a dataset teaches, and fit the findings head."""
+"""Decide which concepts a dataset has enough labels for, and fit the findings head."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,13 +12,13 @@ from entrep.language.records import ParsedRecord
 from entrep.model.heads.concepts import ALWAYS, NEVER, UNSEEN, Concepts
 from entrep.model.heads.linear import Linear
 
-# What one patient alone shows cannot be told from that patient's looks.
-_LEAST_GROUPS = 2
+# A finding that only one patient shows is confounded with that patient's anatomy.
+_MIN_GROUPS = 2
 
 
 @dataclass(frozen=True)
 class DescribedFrames:
-    """The training frames as text sees them. `regions` is each one's position in `labels`, or −1."""
+    """The training frames' parsed records. `regions` is each one's position in `labels`, or −1."""
 
     records: Sequence[ParsedRecord]
     has_text: np.ndarray
@@ -49,13 +49,13 @@ class ConceptSupport:
 
 def class_rule(parser: Parser, labels: Sequence[Label], concept: str) -> np.ndarray:
     """Return what each class's own name says about a concept."""
-    said = [ParsedRecord.read(parser, (), label).says(concept) for label in labels] or [None]
-    return np.array([{True: ALWAYS, False: NEVER, None: UNSEEN}[answer] for answer in said])
+    mentions = [ParsedRecord.read(parser, (), label).says(concept) for label in labels] or [None]
+    return np.array([{True: ALWAYS, False: NEVER, None: UNSEEN}[mention] for mention in mentions])
 
 
 def labels_for(frames: DescribedFrames, concept: str) -> np.ndarray:
-    said = [record.says(concept) for record in frames.records]
-    labels = np.array([{True: PRESENT, False: ABSENT, None: UNMENTIONED}[answer] for answer in said])
+    mentions = [record.says(concept) for record in frames.records]
+    labels = np.array([{True: PRESENT, False: ABSENT, None: UNMENTIONED}[mention] for mention in mentions])
     return np.where((labels == UNMENTIONED) & ~frames.has_text, UNJUDGED, labels)
 
 
@@ -73,19 +73,18 @@ def _rule(parser: Parser, frames: DescribedFrames, concept: str) -> tuple[np.nda
 
 
 def concept_support(parser: Parser, frames: DescribedFrames) -> dict[str, ConceptSupport]:
-    seen = {}
+    supports = {}
     for concept in sorted(frozenset(frames.types).union(*(record.present for record in frames.records))):
-        open_ = _rule(parser, frames, concept)[1]
-        shown = labels_within(frames, concept, open_) == PRESENT
-        groups = min(len(set(frames.groups[shown])), _LEAST_GROUPS)
-        seen[concept] = ConceptSupport(
-            np.isin(range(len(open_)), frames.regions[shown]), groups, shown.tobytes()
-        )
-    return seen
+        learnable = _rule(parser, frames, concept)[1]
+        positive = labels_within(frames, concept, learnable) == PRESENT
+        groups = min(len(set(frames.groups[positive])), _MIN_GROUPS)
+        regions = np.isin(range(len(learnable)), frames.regions[positive])
+        supports[concept] = ConceptSupport(regions, groups, positive.tobytes())
+    return supports
 
 
 def choose_outputs(
-    parser: Parser, frames: DescribedFrames, seen: Mapping[str, ConceptSupport]
+    parser: Parser, frames: DescribedFrames, supports: Mapping[str, ConceptSupport]
 ) -> tuple[dict[str, list[int]], list[tuple[str, np.ndarray]]]:
     """Return the rules, and for each output of the findings head a concept and the regions to learn it in.
 
@@ -96,17 +95,17 @@ def choose_outputs(
     rules: dict[str, list[int]] = {}
     positions: dict[Hashable, int] = {}
     outputs: list[tuple[str, np.ndarray]] = []
-    findings = {own.key for concept, own in seen.items() if kind[concept] == "findings"}
-    for concept in sorted(seen, key=lambda c: (kind[c] != "findings", c)):
-        own, (rule, open_) = seen[concept], _rule(parser, frames, concept)
-        regions = open_ & np.isin(organs, organs[own.regions])
+    findings = {support.key for concept, support in supports.items() if kind[concept] == "findings"}
+    for concept in sorted(supports, key=lambda c: (kind[c] != "findings", c)):
+        support, (rule, learnable) = supports[concept], _rule(parser, frames, concept)
+        regions = learnable & np.isin(organs, organs[support.regions])
         # A part that was named only through a finding would be learnt as that finding.
-        borrowed = kind[concept] == "anatomy" and own.key in findings
-        if own.groups >= _LEAST_GROUPS and not borrowed:
-            if own.key not in positions:
-                positions[own.key] = len(frames.types) + len(outputs)
+        borrowed = kind[concept] == "anatomy" and support.key in findings
+        if support.groups >= _MIN_GROUPS and not borrowed:
+            if support.key not in positions:
+                positions[support.key] = len(frames.types) + len(outputs)
                 outputs.append((concept, regions))
-            rule[regions] = positions[own.key]
+            rule[regions] = positions[support.key]
         if (rule >= ALWAYS).any():
             rules[concept] = rule.tolist()
     return rules, outputs
@@ -123,11 +122,7 @@ def fit_concepts(
 ) -> tuple[Concepts, Linear | None, np.ndarray | None]:
     """Return the rules, the findings head, and its out-of-fold probabilities."""
     rules, columns = choose_concepts(parser, frames)
-    head, probabilities = fit_findings(features, np.array(columns).T, folds) if columns else (None, None)
-    if head is None:
-        probabilities = np.zeros((len(features), 0))
-    return (
-        Concepts(max(len(frames.labels), 1), rules, calibrated and probabilities is not None),
-        head,
-        probabilities,
-    )
+    no_head = None, np.zeros((len(features), 0))
+    head, probabilities = fit_findings(features, np.array(columns).T, folds) if columns else no_head
+    concepts = Concepts(max(len(frames.labels), 1), rules, calibrated and probabilities is not None)
+    return concepts, head, probabilities

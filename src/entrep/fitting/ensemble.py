@@ -23,12 +23,12 @@ class MemberLogits:
 
 
 def _shares(likelihoods: np.ndarray) -> np.ndarray:
-    """Fit mixture weights by expectation-maximisation, given members × frames chances of the truth."""
+    """Fit mixture weights by expectation-maximisation. `likelihoods` is members × frames."""
     shares = np.full(len(likelihoods), 1 / len(likelihoods))
     for _ in range(200):
-        credit = shares[:, None] * (likelihoods + 1e-12)
-        # One imagined frame for each member keeps a share from reaching zero.
-        counts = (credit / credit.sum(axis=0)).sum(axis=1) + 1
+        responsibility = shares[:, None] * (likelihoods + 1e-12)
+        # A pseudo-count for each member keeps a share from reaching zero.
+        counts = (responsibility / responsibility.sum(axis=0)).sum(axis=1) + 1
         shares = counts / counts.sum()
     return shares
 
@@ -36,29 +36,24 @@ def _shares(likelihoods: np.ndarray) -> np.ndarray:
 def fit_ensemble(
     classes: Sequence[str], candidates: Sequence[MemberLogits], targets: np.ndarray, folds: np.ndarray
 ) -> tuple[Classifier, np.ndarray | None]:
-    """Calibrate each member, weigh the members, and calibrate their vote.
-
-    Also return the vote's out-of-fold log-probabilities, if there were enough to calibrate on.
-    """
-    judged = validation_mask(targets, folds)
+    """Also return the vote's out-of-fold log-probabilities, if there were enough to calibrate on."""
+    validated = validation_mask(targets, folds)
     scales, shares = [1.0] * len(candidates), np.full(len(candidates), 1 / len(candidates))
     temperature = joint = None
-    if judged.any():
-        truth = targets[judged]
-        scales = [calibrate_classes(c.out_of_fold.mean(axis=0)[judged], truth)[0] for c in candidates]
+    if validated.any():
+        truth = targets[validated]
+        scales = [calibrate_classes(c.out_of_fold.mean(axis=0)[validated], truth)[0] for c in candidates]
         votes = [
             soft_vote(list(c.out_of_fold / scale), [1 / len(c.out_of_fold)] * len(c.out_of_fold))
             for c, scale in zip(candidates, scales, strict=True)
         ]
-        shares = _shares(np.exp([vote[judged, truth] for vote in votes]))
+        shares = _shares(np.exp([vote[validated, truth] for vote in votes]))
         joint = soft_vote(votes, shares.tolist())
-        temperature = calibrate_classes(joint[judged], truth)[0]
+        temperature = calibrate_classes(joint[validated], truth)[0]
         joint = log_softmax(joint / temperature)
     members = tuple(
-        EnsembleMember(
-            start, Linear(head.weight / scale, head.bias / scale), float(share) / len(candidate.heads)
-        )
-        for candidate, scale, share in zip(candidates, scales, shares, strict=True)
-        for start, head in candidate.heads
+        EnsembleMember(start, Linear(head.weight / scale, head.bias / scale), float(share) / len(c.heads))
+        for c, scale, share in zip(candidates, scales, shares, strict=True)
+        for start, head in c.heads
     )
     return Classifier(tuple(classes), members, temperature), joint

@@ -1,4 +1,7 @@
-"""Learn findings from reports, which do not mention all that is there."""
+"""Positive-unlabelled learning of findings: logistic regression on PCA features.
+
+A report does not name all that a frame shows. The label frequency, `MENTIONED`, is assumed, not estimated.
+"""
 
 from functools import partial
 
@@ -15,20 +18,20 @@ PRESENT, ABSENT, UNMENTIONED, UNJUDGED = 1, 0, -1, -2
 
 L2_GRID = (3000.0, 300.0, 30.0, 3.0)
 DEFAULT_L2 = 30.0
-_MOST_DIMENSIONS = 768
+_MAX_DIMENSIONS = 768
 
 
 def finding_loss(logits: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarray]:
     """Return the negative log-likelihood and its gradient.
 
-    Silence has the chance 1 − MENTIONED·p. That stays likely however sure the finding is, so a frame
-    that looks like the positive ones is not pushed to absent.
+    An unmentioned finding has the likelihood 1 − MENTIONED·p. That is well above zero even at p = 1, so a
+    frame that looks like the positive ones is not pushed to absent.
     """
     p = sigmoid(logits)
-    silence = 1 - MENTIONED * p
+    omitted = 1 - MENTIONED * p
     cases = [labels == PRESENT, labels == ABSENT, labels == UNMENTIONED]
-    losses = np.select(cases, [np.logaddexp(0, -logits), np.logaddexp(0, logits), -np.log(silence)])
-    return float(losses.sum()), np.select(cases, [p - 1, p, MENTIONED * p * (1 - p) / silence])
+    losses = np.select(cases, [np.logaddexp(0, -logits), np.logaddexp(0, logits), -np.log(omitted)])
+    return float(losses.sum()), np.select(cases, [p - 1, p, MENTIONED * p * (1 - p) / omitted])
 
 
 def _fit(x: np.ndarray, labels: np.ndarray, l2_grid: tuple[float, ...]) -> list[np.ndarray]:
@@ -50,20 +53,19 @@ def fit_findings(
 ) -> tuple[Linear, np.ndarray | None]:
     """`labels` is frames × findings. Also return out-of-fold probabilities, if it could be calibrated."""
     standardise = Standardiser.fit(features)
-    main = np.linalg.svd(standardise(features), full_matrices=False)[2][:_MOST_DIMENSIONS]
-    x = np.c_[standardise(features) @ main.T, np.ones(len(features))]
-    judged = labels != UNJUDGED
-    masks = list(fold_masks(folds))
+    axes = np.linalg.svd(standardise(features), full_matrices=False)[2][:_MAX_DIMENSIONS]
+    x = np.c_[standardise(features) @ axes.T, np.ones(len(features))]
+    labelled = labels != UNJUDGED
     l2, scale, probabilities, centre = DEFAULT_L2, 1.0, None, np.zeros(labels.shape[1])
-    if masks and judged.any(axis=1).sum() >= MIN_FRAMES_TO_CALIBRATE:
+    if len(set(folds)) > 1 and labelled.any(axis=1).sum() >= MIN_FRAMES_TO_CALIBRATE:
         logits = np.zeros((len(L2_GRID), *labels.shape))
-        for held in masks:
-            logits[:, held] = [x[held] @ weight.T for weight in _fit(x[~held], labels[~held], L2_GRID)]
-        rate = ((labels == PRESENT).sum(axis=0) + 1) / (judged.sum(axis=0) + 2)
+        for test in fold_masks(folds):
+            logits[:, test] = [x[test] @ weight.T for weight in _fit(x[~test], labels[~test], L2_GRID)]
+        rate = ((labels == PRESENT).sum(axis=0) + 1) / (labelled.sum(axis=0) + 2)
         centre = np.log(rate / (1 - rate))
         trials = [_calibrate(centre, trial, labels) for trial in logits]
         best = int(np.argmin([loss for _, loss in trials]))
         l2, scale = L2_GRID[best], 1 / trials[best][0]
         probabilities = sigmoid(centre + scale * (logits[best] - centre))
     weight = scale * _fit(x, labels, tuple(s for s in L2_GRID if s >= l2))[-1]
-    return standardise.then(weight[:, :-1] @ main, weight[:, -1] + (1 - scale) * centre), probabilities
+    return standardise.then(weight[:, :-1] @ axes, weight[:, -1] + (1 - scale) * centre), probabilities

@@ -17,9 +17,9 @@ def fold_masks(folds: np.ndarray) -> Iterator[np.ndarray]:
 def validation_mask(targets: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """Mark the frames to calibrate on, or none if they are too few.
 
-    A frame whose class lies wholly in its own fold cannot be predicted, and would only teach doubt.
+    A frame whose class lies wholly in its own fold cannot be predicted, and would inflate the temperature.
     """
-    judged = np.zeros(len(targets), bool)
-    for held in fold_masks(folds):
-        judged[held] = np.isin(targets[held], targets[~held])
-    return judged & (judged.sum() >= MIN_FRAMES_TO_CALIBRATE)
+    mask = np.zeros(len(targets), bool)
+    for held_out in fold_masks(folds):
+        mask[held_out] = np.isin(targets[held_out], targets[~held_out])
+    return mask & (mask.sum() >= MIN_FRAMES_TO_CALIBRATE)

@@ -1,36 +1,33 @@
-"""Weigh several kinds of evidence so that relevant items rank first."""
+"""Learn the weights of score fusion with a ListNet-style softmax loss, with a prior on their logarithms."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-_PULL = 0.01
-_RANGE = 3
+_L2 = 0.01
+_MAX_LOG_RATIO = 3
+
+# The items' evidence, kinds × items, and a mask of the relevant ones.
+RankingList = tuple[np.ndarray, np.ndarray]
 
 
-def fit_weights(
-    lists: Sequence[tuple[np.ndarray, np.ndarray]], usual: tuple[float, ...]
-) -> tuple[float, ...]:
-    """Each list is its items' evidence, kinds × items, and a mask of the relevant ones.
-
-    The loss is the cross-entropy of a softmax over each list. Weights stay positive and near `usual`,
-    so a kind that these lists cannot judge still counts.
-    """
+def fit_weights(lists: Sequence[RankingList], prior: tuple[float, ...]) -> tuple[float, ...]:
+    """Weights stay positive and near `prior`, so a kind that these lists say nothing about still counts."""
     from scipy.optimize import minimize
 
     lists = [(evidence, relevant) for evidence, relevant in lists if relevant.any() and not relevant.all()]
     if not lists:
-        return usual
+        return prior
 
     def loss(logs: np.ndarray) -> tuple[float, np.ndarray]:
-        weights, value, gradient = usual * np.exp(logs), 0.0, np.zeros(len(usual))
+        weights, value, gradient = prior * np.exp(logs), 0.0, np.zeros(len(prior))
         for evidence, relevant in lists:
             scores = weights @ evidence
             probabilities = np.exp(scores - scores.max())
             value += scores.max() + np.log(probabilities.sum()) - scores[relevant].mean()
             gradient += evidence @ (probabilities / probabilities.sum() - relevant / relevant.sum())
-        return value / len(lists) + _PULL * logs @ logs, gradient * weights / len(lists) + 2 * _PULL * logs
+        return value / len(lists) + _L2 * logs @ logs, gradient * weights / len(lists) + 2 * _L2 * logs
 
-    bounds = [(-_RANGE, _RANGE)] * len(usual)
-    best = minimize(loss, np.zeros(len(usual)), jac=True, method="L-BFGS-B", bounds=bounds)
-    return tuple((usual * np.exp(best.x)).tolist())
+    bounds = [(-_MAX_LOG_RATIO, _MAX_LOG_RATIO)] * len(prior)
+    best = minimize(loss, np.zeros(len(prior)), jac=True, method="L-BFGS-B", bounds=bounds)
+    return tuple((prior * np.exp(best.x)).tolist())

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -26,16 +27,16 @@ Figures = dict[str, float]
 def _classifier(
     name: str, task: Task, members: Sequence[MemberLogits], folds: np.ndarray
 ) -> tuple[Classifier, np.ndarray, Figures]:
-    """Also return every frame's out-of-fold probabilities, which are even where there are none."""
+    """Also return every frame's out-of-fold probabilities, which are uniform where there are none."""
     head, logs = fit_ensemble(task.classes, members, task.labels, folds[task.labelled])
     probabilities = np.full((len(folds), len(task.classes)), 1 / len(task.classes))
     if logs is None:
         note(f"The {name} head gives no probabilities: there are too few frames or groups to calibrate it.")
         return head, probabilities, {}
     probabilities[task.labelled] = np.exp(logs)
-    right = logs.argmax(axis=1) == task.labels
-    error = calibration_error(np.exp(logs.max(axis=1)).tolist(), right.tolist())
-    return head, probabilities, {"accuracy": float(right.mean()), "calibration_error": error}
+    correct = logs.argmax(axis=1) == task.labels
+    error = calibration_error(np.exp(logs.max(axis=1)).tolist(), correct.tolist())
+    return head, probabilities, {"accuracy": float(correct.mean()), "calibration_error": error}
 
 
 def described(
@@ -43,22 +44,16 @@ def described(
 ) -> DescribedFrames:
     region, kind = tasks.heads.get("region"), tasks.heads.get("type")
     data, texts = scanned.data, descriptions(scanned.data)
-    label = {own.name: own for own in data.labels.classes}
+    label_of = {label.name: label for label in data.labels.classes}
     records = [
-        ParsedRecord.read(
-            parser, [text for w in own for text in w], label.get(record.region or ""), record.type
-        )
-        for record, own in zip(data.records, texts, strict=True)
+        ParsedRecord.read(parser, [*chain(*statements)], label_of.get(record.region or ""), record.type)
+        for record, statements in zip(data.records, texts, strict=True)
     ]
-    return DescribedFrames(
-        records,
-        np.array([bool(own) for own in texts]),
-        scanned.groups,
-        region.targets[0] if region else np.zeros(len(data), int),
-        [label[name] for name in region.classes] if region else [],
-        kind.classes if kind else (),
-        typed_regions,
-    )
+    has_text = np.array([*map(bool, texts)])
+    regions = region.targets[0] if region else np.zeros(len(data), int)
+    labels = [label_of[name] for name in region.classes] if region else []
+    types = kind.classes if kind else ()
+    return DescribedFrames(records, has_text, scanned.groups, regions, labels, types, typed_regions)
 
 
 def _fit_search(
@@ -70,7 +65,7 @@ def _fit_search(
     parser: Parser,
     encode: Encode | None,
 ) -> tuple[Heads, dict[str, Figures]]:
-    """`outputs` is out of fold. Without it nothing can be weighed, and the usual weights stand."""
+    """`outputs` is out of fold. Without it no fusion weights are fitted, and the defaults apply."""
     data, features = scanned.data, graph.features(scanned)
     image = fit_image(scanned, graph, features, folds)
     heads, figures = replace(heads, image=image.head), {"image": image.figures}
@@ -85,8 +80,8 @@ def _fit_search(
     vocabulary, known = shareable_texts(data, parser, scanned.groups)
     heads = replace(heads, text=text.space, vocabulary=vocabulary, descriptions=known)
     if outputs is not None and text.out_of_fold is not None:
-        held = FrameVectors(features[:, :0], text.out_of_fold, outputs)
-        heads = replace(heads, ranking=weigh_words(data, parser, heads, text, held))
+        out_of_fold = FrameVectors(features[:, :0], text.out_of_fold, outputs)
+        heads = replace(heads, ranking=weigh_words(data, parser, heads, text, out_of_fold))
     return heads, figures | {"text": text.figures}
 
 
@@ -119,10 +114,10 @@ def fit_heads(
 
     validated = first_is_frozen and all(head.temperature for head in classifiers.values())
     frames = described(scanned, tasks, heads.typed_regions, parser)
-    concepts, findings, held = fit_concepts(parser, frames, features, folds, validated)
+    concepts, findings, out_of_fold = fit_concepts(parser, frames, features, folds, validated)
     heads = replace(heads, concepts=concepts, findings=findings)
-    parts = probabilities.get("region"), probabilities.get("type"), held
-    outputs = HeadOutputs.of(folds.shape, *parts) if validated and held is not None else None
+    parts = probabilities.get("region"), probabilities.get("type"), out_of_fold
+    outputs = HeadOutputs.of(folds.shape, *parts) if validated and out_of_fold is not None else None
     heads, searches = _fit_search(scanned, graph, heads, outputs, folds, parser, encode)
     figures |= searches if first_is_frozen else {}
     return heads, {name: values for name, values in figures.items() if values}

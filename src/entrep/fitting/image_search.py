@@ -11,18 +11,18 @@ from entrep.core.names import name_key
 from entrep.core.progress import note
 from entrep.data.scan import ScannedDataset, members_by_key
 from entrep.fitting.fusion_weights import fit_weights
-from entrep.fitting.image_vector import ImageVectorFit, fit_image_vector
+from entrep.fitting.image_vector import ImageVectorFit, fit_image_vector, image_vectors
 from entrep.fitting.moments import Moments
 from entrep.model.encoders import quantise_patches
 from entrep.model.heads.bundle import Heads, Ranking
-from entrep.model.heads.linear import Linear, l2_normalize
+from entrep.model.heads.linear import Linear
 from entrep.model.heads.outputs import FrameVectors, HeadOutputs
 from entrep.retrieval.by_image import evidence_of_cases, same_view
 from entrep.retrieval.gallery import Gallery
-from entrep.retrieval.rerank import MOST_BYTES
+from entrep.retrieval.rerank import MAX_PATCH_BYTES
 
-_MOST_VIEWS = 500
-_MOST_PAIRS = 300
+_MAX_VIEWS = 500
+_MAX_PAIRS = 300
 MOST_CASE_QUERIES = 300
 _PATCH_WIDTH = 128
 _GATES = (0.01, 0.03, 0.1, 0.3)
@@ -31,7 +31,7 @@ OTHER_PATIENTS_KEPT = 0.95
 
 
 class FeatureSource(Protocol):
-    """An image encoder, as fitting sees it. `rows` are positions in the dataset."""
+    """An image encoder, as far as fitting needs it. `rows` are positions in the dataset."""
 
     def features(self, scanned: ScannedDataset, rows: Sequence[int] | None = None) -> np.ndarray: ...
     def augmented_features(self, scanned: ScannedDataset, rows: Sequence[int]) -> np.ndarray: ...
@@ -62,16 +62,16 @@ def fit_image(
     if pairs := pairs_of(scanned):
         return fit_image_vector(features, pairs.links, pairs.wanted, scanned.groups, folds)
     note("There are no image pairs or groups, so the image head learns from augmented views.")
-    rows = np.sort(np.argsort(scanned.digests)[:_MOST_VIEWS])
+    rows = np.sort(np.argsort(scanned.digests)[:_MAX_VIEWS])
     views = np.c_[rows, len(features) + np.arange(len(rows))]
-    every = np.r_[np.arange(len(features)), rows]
+    source_rows = np.r_[np.arange(len(features)), rows]
     features = np.r_[features, graph.augmented_features(scanned, rows.tolist())]
-    return fit_image_vector(features, views, views, scanned.groups[every], folds[every])
+    return fit_image_vector(features, views, views, scanned.groups[source_rows], folds[source_rows])
 
 
-def fit_patch_head(patches: Moments, a_frame: int) -> Linear | None:
-    """Keep as many of the patches' main directions as a frame's bytes allow, each with an equal say."""
-    if not (width := min(_PATCH_WIDTH, MOST_BYTES // max(a_frame, 1), len(patches.mean))):
+def fit_patch_head(patches: Moments, per_frame: int) -> Linear | None:
+    """PCA whitening of the patches, with as many components as a frame's byte budget allows."""
+    if not (width := min(_PATCH_WIDTH, MAX_PATCH_BYTES // max(per_frame, 1), len(patches.mean))):
         return None
     squares, directions = (part[:width] for part in patches.pca())
     return patches.standardiser().then(directions / np.sqrt((squares / patches.count).clip(1e-6))[:, None])
@@ -79,7 +79,7 @@ def fit_patch_head(patches: Moments, a_frame: int) -> Linear | None:
 
 @dataclass(frozen=True)
 class PairTrial:
-    """A sample of pairs to judge a ranking by. `pairs` are positions in `rows`, as `patches` are."""
+    """A sample of pairs to validate a ranking on. `pairs` are positions in `rows`, as `patches` are."""
 
     rows: np.ndarray
     pairs: np.ndarray
@@ -87,7 +87,7 @@ class PairTrial:
 
     @classmethod
     def of(cls, scanned: ScannedDataset, graph: FeatureSource, known: ImagePairs) -> "PairTrial":
-        pairs = np.random.default_rng(0).permutation(known.wanted)[:_MOST_PAIRS]
+        pairs = np.random.default_rng(0).permutation(known.wanted)[:_MAX_PAIRS]
         rows, local = np.unique(pairs, return_inverse=True)
         return cls(rows, local.reshape(-1, 2), graph.patches(scanned, rows.tolist()))
 
@@ -112,9 +112,7 @@ class PairTrial:
 
 
 def fold_vectors(head: Linear, features: np.ndarray, outputs: HeadOutputs) -> FrameVectors:
-    return FrameVectors(
-        l2_normalize(features @ head.weight.T + head.bias), np.zeros((len(features), 0)), outputs
-    )
+    return FrameVectors(image_vectors(head, features), np.zeros((len(features), 0)), outputs)
 
 
 def choose_stages(
@@ -125,11 +123,11 @@ def choose_stages(
     outputs: HeadOutputs,
     folds: np.ndarray,
 ) -> tuple[Heads, dict[str, float]]:
-    """Set the gate and then the reranker by held-out pairs. A stage that finds none sooner stays off."""
-    known = pairs_of(scanned)
-    if not known or not image.by_fold:
+    """Set the gate and then the reranker by held-out pairs. A stage that does not raise the MRR stays off."""
+    pairs = pairs_of(scanned)
+    if not pairs or not image.by_fold:
         return heads, {}
-    trial = PairTrial.of(scanned, graph, known)
+    trial = PairTrial.of(scanned, graph, pairs)
     patch_head = fit_patch_head(trial.moments(), trial.patches.shape[1])
     packed, features = trial.packed(patch_head), graph.features(scanned, trial.rows.tolist())
     by_fold = {n: fold_vectors(head, features, outputs[trial.rows]) for n, head in image.by_fold.items()}
@@ -141,12 +139,10 @@ def choose_stages(
     classes = heads.region.classes if heads.region else ()
     organs = np.unique([parents[name] for name in classes], return_inverse=True)[1].tolist()
     levels = [organs, list(range(len(classes)))] if classes else []
-    plain = heads.ranking
-    gated = max(
-        [plain, *(replace(plain, gate=g, gate_levels=own) for own in levels for g in _GATES)], key=mrr
-    )
+    gates = [replace(heads.ranking, gate=gate, gate_levels=level) for level in levels for gate in _GATES]
+    gated = max([heads.ranking, *gates], key=mrr)
     final = max([gated, *(replace(gated, rerank=share) for share in RERANK_SHARES if patch_head)], key=mrr)
-    figures = {"recall_mrr": mrr(plain), "gated_mrr": mrr(gated), "mrr": mrr(final)}
+    figures = {"recall_mrr": mrr(heads.ranking), "gated_mrr": mrr(gated), "mrr": mrr(final)}
     return replace(heads, ranking=final, patches=patch_head if final.rerank else None), figures
 
 
@@ -159,10 +155,8 @@ def weigh_cases(
     folds: np.ndarray,
 ) -> Ranking:
     """Held-out frames look for other groups' frames with their description, or else their class and type."""
-    keys = [
-        name_key(r.descriptions[0]) if r.descriptions else f"{r.region} {r.type}"
-        for r in scanned.data.records
-    ]
+    records = scanned.data.records
+    keys = [name_key(r.descriptions[0]) if r.descriptions else f"{r.region} {r.type}" for r in records]
     kinds = np.unique(keys, return_inverse=True)[1]
     sample = np.random.default_rng(0).permutation(len(keys))[:MOST_CASE_QUERIES]
     lists = []
@@ -170,9 +164,9 @@ def weigh_cases(
         vectors = fold_vectors(head, features, outputs)
         for row in sample[folds[sample] == fold].tolist():
             others = scanned.groups != scanned.groups[row]
-            own = evidence_of_cases(heads, vectors, vectors.row(row))
-            lists.append((own[:, others], kinds[others] == kinds[row]))
+            evidence = evidence_of_cases(heads, vectors, vectors.row(row))
+            lists.append((evidence[:, others], kinds[others] == kinds[row]))
     if not lists:
         return heads.ranking
-    limit = float(np.quantile([own[0].max() for own, _ in lists], OTHER_PATIENTS_KEPT))
+    limit = float(np.quantile([evidence[0].max() for evidence, _ in lists], OTHER_PATIENTS_KEPT))
     return replace(heads.ranking, cases=fit_weights(lists, heads.ranking.cases), same_patient=limit)

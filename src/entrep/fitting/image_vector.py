@@ -1,4 +1,8 @@
-"""The image vector: features whitened against what differs between views, then bent by a pair loss."""
+"""The image vector: WCCN (within-class covariance normalisation) of PCA features, then an InfoNCE map.
+
+Directions in which two views of one site differ are damped, so that the cosine measures the site.
+The classes here are image pairs, or else groups.
+"""
 
 from dataclasses import dataclass
 
@@ -13,7 +17,7 @@ from entrep.model.heads.linear import Linear, l2_normalize
 SHRINKAGES = (100.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
 DEFAULT_SHRINKAGE = 10.0
 _L2_GRID = (0.3, 0.03)
-_MOST_QUERIES = 1000
+_MAX_QUERIES = 1000
 MOST_DIMENSIONS = 384
 
 
@@ -37,27 +41,22 @@ def _whitening_heads(features: np.ndarray, links: np.ndarray, shrinkages: tuple[
     standardise = Standardiser.fit(features)
     x = standardise(features)
     # Directions that no training frame spans are kept too, or a few frames would give a useless space.
-    main = np.linalg.svd(x, full_matrices=len(x) < MOST_DIMENSIONS)[2][:MOST_DIMENSIONS].T
-    changes = (x[links[:, 0]] - x[links[:, 1]]) @ main
-    return [standardise.then(own @ main.T) for own in whitenings(changes.T @ changes, shrinkages)]
+    axes = np.linalg.svd(x, full_matrices=len(x) < MOST_DIMENSIONS)[2][:MOST_DIMENSIONS].T
+    deltas = (x[links[:, 0]] - x[links[:, 1]]) @ axes
+    return [standardise.then(matrix @ axes.T) for matrix in whitenings(deltas.T @ deltas, shrinkages)]
 
 
-def _vectors(head: Linear, features: np.ndarray) -> np.ndarray:
+def image_vectors(head: Linear, features: np.ndarray) -> np.ndarray:
     return l2_normalize(features @ head.weight.T + head.bias)
 
 
-def _projected(
-    head: Linear, features: np.ndarray, pairs: np.ndarray, groups: np.ndarray, l2: float
-) -> Linear:
-    projection = fit_projection(_vectors(head, features), pairs, groups, l2)
-    return Linear(projection @ head.weight, projection @ head.bias)
-
-
-def reciprocal_ranks(head: Linear, features: np.ndarray, pairs: np.ndarray, asked: np.ndarray) -> np.ndarray:
-    """Rank the partner of each `asked` pair among all frames that are in a pair."""
+def reciprocal_ranks(
+    head: Linear, features: np.ndarray, pairs: np.ndarray, selected: np.ndarray
+) -> np.ndarray:
+    """Rank the partner of each `selected` pair among all frames that are in a pair."""
     gallery = np.unique(pairs)
-    queries, partners = np.searchsorted(gallery, pairs[asked][:_MOST_QUERIES]).T
-    vectors, rows = _vectors(head, features[gallery]), np.arange(len(queries))
+    queries, partners = np.searchsorted(gallery, pairs[selected][:_MAX_QUERIES]).T
+    vectors, rows = image_vectors(head, features[gallery]), np.arange(len(queries))
     scores = vectors[queries] @ vectors.T
     scores[rows, queries] = -np.inf
     return 1 / (1 + (scores > scores[rows, partners, None]).sum(axis=1))
@@ -71,31 +70,30 @@ def _mrr(heads: dict[int, Linear], features: np.ndarray, pairs: np.ndarray, fold
 def fit_image_vector(
     features: np.ndarray, links: np.ndarray, pairs: np.ndarray, groups: np.ndarray, folds: np.ndarray
 ) -> ImageVectorFit:
-    """Whiten by the differences across `links`, and train on `pairs`, each as far as held-out pairs gain.
+    """Whiten by the differences across `links`, and train on `pairs`. Held-out pairs set the penalties.
 
     Both are n × 2 arrays of frame numbers, and neither crosses a group.
     """
     whitened = {}
-    for fold, held in zip(np.unique(folds).tolist(), fold_masks(folds), strict=False):
-        if held[pairs[:, 0]].any() and not held[pairs[:, 0]].all():
-            renumbered = (np.cumsum(~held) - 1)[links[~held[links[:, 0]]]]
-            whitened[fold] = _whitening_heads(features[~held], renumbered, SHRINKAGES)
+    for fold, held_out in zip(np.unique(folds).tolist(), fold_masks(folds), strict=False):
+        if held_out[pairs[:, 0]].any() and not held_out[pairs[:, 0]].all():
+            renumbered = (np.cumsum(~held_out) - 1)[links[~held_out[links[:, 0]]]]
+            whitened[fold] = _whitening_heads(features[~held_out], renumbered, SHRINKAGES)
     if not whitened:
         return ImageVectorFit(_whitening_heads(features, links, (DEFAULT_SHRINKAGE,))[0], {}, {})
     by_shrinkage = {s: {fold: heads[n] for fold, heads in whitened.items()} for n, s in enumerate(SHRINKAGES)}
     shrinkage = max(SHRINKAGES, key=lambda s: _mrr(by_shrinkage[s], features, pairs, folds))
-    trials = {0.0: by_shrinkage[shrinkage]}
+
+    def projected(head: Linear, training_pairs: np.ndarray, l2: float) -> Linear:
+        projection = fit_projection(image_vectors(head, features), training_pairs, groups, l2)
+        return Linear(projection @ head.weight, projection @ head.bias)
+
+    trials, pair_folds = {0.0: by_shrinkage[shrinkage]}, folds[pairs[:, 0]]
     for l2 in _L2_GRID:
-        trials[l2] = {
-            fold: _projected(head, features, pairs[folds[pairs[:, 0]] != fold], groups, l2)
-            for fold, head in by_shrinkage[shrinkage].items()
-        }
+        trials[l2] = {fold: projected(h, pairs[pair_folds != fold], l2) for fold, h in trials[0].items()}
     mrr = {l2: _mrr(heads, features, pairs, folds) for l2, heads in trials.items()}
     l2 = max(mrr, key=mrr.__getitem__)
     [head] = _whitening_heads(features, links, (shrinkage,))
     figures = {"whitened_mrr": mrr[0], "pair_loss_mrr": max(mrr[s] for s in _L2_GRID)}
-    return ImageVectorFit(
-        _projected(head, features, pairs, groups, l2) if l2 else head,
-        trials[l2],
-        figures | {"shrinkage": shrinkage, "pair_penalty": l2},
-    )
+    figures |= {"shrinkage": shrinkage, "pair_penalty": l2}
+    return ImageVectorFit(projected(head, pairs, l2) if l2 else head, trials[l2], figures)

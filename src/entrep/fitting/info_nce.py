@@ -1,4 +1,4 @@
-"""Bend a vector space with a symmetric pair loss over mined hard negatives."""
+"""Fit a linear projection by symmetric InfoNCE with hard negatives, penalised towards the identity."""
 
 import numpy as np
 
@@ -6,8 +6,8 @@ from entrep.model.heads.linear import l2_normalize
 
 _TEMPERATURE = 0.07
 _NEGATIVES = 32
-_MOST_PAIRS = 1000
-_ROUNDS, _STEPS_A_ROUND = 2, 8
+_MAX_PAIRS = 1000
+_ROUNDS, _STEPS_PER_ROUND = 2, 8
 
 
 def hard_negatives(scores: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:
@@ -29,12 +29,11 @@ def info_nce(
     probabilities /= probabilities.sum(axis=1, keepdims=True)
     value = -np.log(probabilities[rows, second]).mean()
     probabilities[rows, second] -= 1
-    by_z = probabilities.T @ z[first]
-    np.add.at(by_z, first, probabilities @ z)
-    by_raw = (by_z - z * (by_z * z).sum(axis=1, keepdims=True)) / np.linalg.norm(raw, axis=1)[:, None].clip(
-        1e-9
-    )
-    return float(value), by_raw.T @ x / (_TEMPERATURE * len(pairs))
+    grad_z = probabilities.T @ z[first]
+    np.add.at(grad_z, first, probabilities @ z)
+    norms = np.linalg.norm(raw, axis=1)[:, None].clip(1e-9)
+    grad_raw = (grad_z - z * (grad_z * z).sum(axis=1, keepdims=True)) / norms
+    return float(value), grad_raw.T @ x / (_TEMPERATURE * len(pairs))
 
 
 def fit_projection(x: np.ndarray, pairs: np.ndarray, groups: np.ndarray, l2: float) -> np.ndarray:
@@ -42,7 +41,7 @@ def fit_projection(x: np.ndarray, pairs: np.ndarray, groups: np.ndarray, l2: flo
     from scipy.optimize import minimize
 
     pairs = np.unique(np.sort(pairs, axis=1), axis=0)
-    pairs = np.random.default_rng(0).permutation(pairs)[:_MOST_PAIRS]
+    pairs = np.random.default_rng(0).permutation(pairs)[:_MAX_PAIRS]
     used, renumbered = np.unique(pairs, return_inverse=True)
     pairs = np.r_[renumbered.reshape(-1, 2), renumbered.reshape(-1, 2)[:, ::-1]]
     x, groups = x[used].astype(np.float32), groups[used]
@@ -57,7 +56,7 @@ def fit_projection(x: np.ndarray, pairs: np.ndarray, groups: np.ndarray, l2: flo
     for _ in range(_ROUNDS):
         z = l2_normalize(x @ projection.T)
         negatives = hard_negatives(z[pairs[:, 0]] @ z.T, groups[pairs[:, 0], None] != groups, _NEGATIVES)
-        options = {"maxiter": _STEPS_A_ROUND, "maxcor": 4}
+        options = {"maxiter": _STEPS_PER_ROUND, "maxcor": 4}
         best = minimize(loss, projection.ravel(), (negatives,), "L-BFGS-B", True, options=options)
         projection = best.x.reshape(identity.shape).astype(np.float32)
     return projection

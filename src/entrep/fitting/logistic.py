@@ -1,4 +1,4 @@
-"""Logistic regression and temperature scaling."""
+"""Multinomial logistic regression, with its L2 penalty chosen by cross-validation."""
 
 from collections.abc import Callable
 
@@ -23,8 +23,8 @@ def class_loss(allowed: np.ndarray) -> Loss:
     def loss(logits: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
         logs = log_softmax(logits)
         within = np.where(allowed[rows], logs, -np.inf)
-        probability = np.logaddexp.reduce(within, axis=1, keepdims=True)
-        return -float(probability.sum()), np.exp(logs) - np.exp(within - probability)
+        log_likelihood = np.logaddexp.reduce(within, axis=1, keepdims=True)
+        return -float(log_likelihood.sum()), np.exp(logs) - np.exp(within - log_likelihood)
 
     return loss
 
@@ -32,30 +32,30 @@ def class_loss(allowed: np.ndarray) -> Loss:
 def fit_logistic(features: np.ndarray, targets: np.ndarray, classes: int, l2: float) -> Linear:
     """Minimise the summed cross-entropy plus l2·|W|²/2, on standardised features."""
     standardise, loss = Standardiser.fit(features), class_loss(np.eye(classes, dtype=bool)[targets])
-    x, every = np.c_[standardise(features), np.ones(len(features))], np.ones(len(features), bool)
+    x, all_rows = np.c_[standardise(features), np.ones(len(features))], np.ones(len(features), bool)
     start, penalty = np.zeros((classes, x.shape[1])), np.r_[np.full(features.shape[1], l2), 1e-3]
-    weight = fit_linear_model(x, lambda logits: loss(logits, every), start, penalty, 1e-9)
+    weight = fit_linear_model(x, lambda logits: loss(logits, all_rows), start, penalty, 1e-9)
     return standardise.then(weight[:, :-1], weight[:, -1])
 
 
 def fit_across_folds(
-    features: np.ndarray, targets: np.ndarray, classes: int, folds: np.ndarray, judged: np.ndarray
+    features: np.ndarray, targets: np.ndarray, classes: int, folds: np.ndarray, validated: np.ndarray
 ) -> tuple[Linear, list[Linear]]:
-    """Choose the penalty on the `judged` frames. Return the head of all frames, and each fold's head."""
-    if not judged.any():
+    """Choose the penalty on the `validated` frames. Return the head of all frames, and each fold's head."""
+    if not validated.any():
         return fit_logistic(features, targets, classes, DEFAULT_L2), []
     trials = {}
     for l2 in L2_GRID:
-        heads = [fit_logistic(features[~held], targets[~held], classes, l2) for held in fold_masks(folds)]
+        heads = [fit_logistic(features[~test], targets[~test], classes, l2) for test in fold_masks(folds)]
         logits = out_of_fold(heads, features, folds)
-        trials[l2] = calibrate_classes(logits[judged], targets[judged])[1], heads
+        trials[l2] = calibrate_classes(logits[validated], targets[validated])[1], heads
     l2 = min(trials, key=lambda trial: trials[trial][0])
     return fit_logistic(features, targets, classes, l2), trials[l2][1]
 
 
 def out_of_fold(heads: list[Linear], features: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """Answer each frame with the head that did not see it."""
+    """Return each frame's logits from the head that did not see it."""
     logits = np.zeros((len(features), len(heads[0].bias)))
-    for head, held in zip(heads, fold_masks(folds), strict=True):
-        logits[held] = head(features[held])
+    for head, test in zip(heads, fold_masks(folds), strict=True):
+        logits[test] = head(features[test])
     return logits

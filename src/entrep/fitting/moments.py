@@ -1,4 +1,4 @@
-"""All that a linear fit needs to know of many frames, in a form that adds up."""
+"""Sufficient statistics for standardisation and PCA, which can be merged across sites."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

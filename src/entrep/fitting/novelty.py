@@ -1,4 +1,4 @@
-"""Fit the out-of-distribution score. No foreign picture is needed."""
+"""Fit the out-of-distribution score, a PCA reconstruction error, from in-distribution frames alone."""
 
 from dataclasses import replace
 
@@ -13,10 +13,10 @@ LEAST_FRAMES = 20
 QUANTILE, _MARGIN = 0.99, 1.25
 
 
-def subspace(standardise: Standardiser, main: np.ndarray, frames: int) -> Novelty:
-    """`main` holds the standardised features' main directions, the largest first."""
-    count = max(1, min(_DIRECTIONS, frames // 4, main.shape[1] // 4))
-    arrays = standardise.mean, standardise.scale, main[:count], np.zeros(1)
+def subspace(standardise: Standardiser, components: np.ndarray, frames: int) -> Novelty:
+    """`components` holds the standardised features' principal axes, the largest first."""
+    count = max(1, min(_DIRECTIONS, frames // 4, components.shape[1] // 4))
+    arrays = standardise.mean, standardise.scale, components[:count], np.zeros(1)
     return Novelty(*(np.ascontiguousarray(array, np.float32) for array in arrays))
 
 
@@ -33,7 +33,5 @@ def _subspace(features: np.ndarray) -> Novelty:
 def fit_novelty(features: np.ndarray, folds: np.ndarray) -> Novelty | None:
     if len(features) < LEAST_FRAMES or len(set(folds)) < 2:
         return None
-    distances = np.concatenate(
-        [_subspace(features[~held]).distance(features[held]) for held in fold_masks(folds)]
-    )
-    return with_limit(_subspace(features), np.quantile(distances, QUANTILE))
+    distances = [_subspace(features[~test]).distance(features[test]) for test in fold_masks(folds)]
+    return with_limit(_subspace(features), np.quantile(np.concatenate(distances), QUANTILE))

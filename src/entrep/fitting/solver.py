@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 # Takes the weights, outputs × inputs. Gives the summed loss and its gradient.
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
-# The curvature of a logistic loss, p·(1 − p), is about this for a frame that is mostly told right.
+# The curvature of a logistic loss, p·(1 − p), is about this for a confidently correct frame.
 _TYPICAL_CURVATURE = 0.05
 
 

@@ -27,6 +27,5 @@ class Standardiser:
     def then(self, weight: np.ndarray, bias: np.ndarray | float = 0.0) -> Linear:
         """Return one map that standardises and then applies `weight` and `bias`."""
         weight = weight / self.scale
-        return Linear(
-            np.ascontiguousarray(weight, np.float32), (bias - weight @ self.mean).astype(np.float32)
-        )
+        shifted_bias = bias - weight @ self.mean
+        return Linear(np.ascontiguousarray(weight, np.float32), shifted_bias.astype(np.float32))

@@ -13,7 +13,7 @@ from entrep.data.dataset import Dataset
 from entrep.data.mirror import mirror, mirrored_class
 
 UNKNOWN = -1
-_LEAST_FRAMES_A_DESCRIPTION = 4
+_MIN_FRAMES_PER_DESCRIPTION = 4
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Tasks:
-    """`heads` are answered by the model. `descriptions` and `organs` only help fine-tuning."""
+    """`heads` are the model's classifiers. `descriptions` and `organs` only help fine-tuning."""
 
     heads: dict[str, Task]
     descriptions: Task | None
@@ -51,22 +51,18 @@ def _description(record: Record) -> str | None:
 def tasks_of(data: Dataset, regions: list[str] | None = None, types: list[str] | None = None) -> Tasks:
     """A head with fewer than two classes is left out, with a line that says so.
 
-    `regions` and `types` are the data's own, unless it is one site's part of more.
+    `regions` and `types` default to the data's classes. A federation passes those of all its sites.
     """
     regions = regions or [name for name in data.labels.names if name in {r.region for r in data.records}]
     types = types or sorted({record.type for record in data.records if record.type})
     mirrored = [mirror(record, data.labels) for record in data.records]
     mirrored = [m if m and (m.region is None or m.region in regions) else None for m in mirrored]
 
-    def task(
-        classes: list[str], label: Callable[[Record], str | None], swap: list[int] | None = None
-    ) -> Task:
+    def task(classes: list[str], label: Callable[[Record], str | None], swap: list[int] | None) -> Task:
         number: dict[str | None, int] = {name: index for index, name in enumerate(classes)}
-        views = [
-            [number.get(label(r), UNKNOWN) if r else UNKNOWN for r in view]
-            for view in (data.records, mirrored)
-        ]
-        return Task(tuple(classes), np.array(views), swap)
+        views = data.records, mirrored
+        targets = [[number.get(label(r), UNKNOWN) if r else UNKNOWN for r in view] for view in views]
+        return Task(tuple(classes), np.array(targets), swap)
 
     partners = [mirrored_class(name, data.labels) for name in regions]
     swap = [regions.index(partner) for partner in partners if partner in regions]
@@ -81,11 +77,11 @@ def tasks_of(data: Dataset, regions: list[str] | None = None, types: list[str] |
             del heads[name]
 
     counts = Counter(_description(record) for record in data.records)
-    common = sorted(text for text, count in counts.items() if text and count >= _LEAST_FRAMES_A_DESCRIPTION)
+    common = sorted(text for text, count in counts.items() if text and count >= _MIN_FRAMES_PER_DESCRIPTION)
     organs = [data.labels.classes[data.labels.id_of(name)].organ for name in regions]
     return Tasks(
         heads,
-        task(common, _description) if len(common) > 1 else None,
+        task(common, _description, None) if len(common) > 1 else None,
         np.unique(organs, return_inverse=True)[1] if "region" in heads else None,
         np.array([record is not None for record in mirrored]),
     )

@@ -26,7 +26,7 @@ Encode = Callable[[Sequence[str]], np.ndarray]
 # One statement about a frame, in each language that it was written in. The first gives its meaning.
 Wordings = tuple[str, ...]
 
-_MOST_QUERIES = 200
+_MAX_QUERIES = 200
 
 
 def descriptions(data: Dataset) -> list[list[Wordings]]:
@@ -46,11 +46,11 @@ def captions(data: Dataset) -> list[list[Wordings]]:
     """A frame without a description takes its class's prompts."""
     prompts = {label.name: [wordings_of(label)] for label in data.labels.classes}
     pairs = zip(descriptions(data), data.records, strict=True)
-    return [own or (prompts[record.region] if record.region else []) for own, record in pairs]
+    return [caption or (prompts[record.region] if record.region else []) for caption, record in pairs]
 
 
 def has_text(data: Dataset) -> bool:
-    return len({frozenset(wordings[0].casefold() for wordings in own) for own in captions(data) if own}) > 1
+    return len({frozenset(w[0].casefold() for w in caption) for caption in captions(data) if caption}) > 1
 
 
 @dataclass(frozen=True)
@@ -77,18 +77,16 @@ class Captions:
 
 
 def embed_captions(data: Dataset, parser: Parser, encode: Encode) -> Captions:
-    found = captions(data)
-    statements = sorted({wordings for own in found for wordings in own})
-    read = {text: parser.read(text).text or text for wordings in statements for text in wordings}
-    distinct = sorted(set(read.values()))
+    by_frame = captions(data)
+    statements = sorted({wordings for caption in by_frame for wordings in caption})
+    canonical = {text: parser.read(text).text or text for wordings in statements for text in wordings}
+    distinct = sorted(set(canonical.values()))
     encoded = dict(zip(distinct, encode(distinct), strict=True))
-    vector = {text: encoded[plain] for text, plain in read.items()}
-    return Captions(
-        np.array([bool(own) for own in found]),
-        l2_normalize(np.array([np.mean([vector[w[0]] for w in own], axis=0) for own in found if own])),
-        np.array([(vector[text], vector[wordings[0]]) for wordings in statements for text in wordings]),
-        vector,
-    )
+    vector = {text: encoded[form] for text, form in canonical.items()}
+    means = [np.mean([vector[w[0]] for w in caption], axis=0) for caption in by_frame if caption]
+    translations = [(vector[text], vector[wordings[0]]) for wordings in statements for text in wordings]
+    rows = np.array([*map(bool, by_frame)])
+    return Captions(rows, l2_normalize(np.array(means)), np.array(translations), vector)
 
 
 def fit_text(
@@ -102,19 +100,19 @@ def fit_text(
     """`old` is a space to correct, with the scale of features in general."""
     if not any(descriptions(data)):
         note("No frame has a description, so the text head learns only the classes' names.")
-    own = embed_captions(data, parser, encode)
-    rows, targets, said = own.rows, own.targets, own.said
+    embedded = embed_captions(data, parser, encode)
+    rows, targets = embedded.rows, embedded.targets
+    wordings, meanings = embedded.said[:, 0], embedded.said[:, 1]
     if old:
-        space, held, figures = correct_text_space(*old, features[rows], targets, folds[rows])
+        space, held_out, figures = correct_text_space(*old, features[rows], targets, folds[rows])
     else:
-        space, held, figures = fit_text_space(features[rows], targets, said[:, 0], said[:, 1], folds[rows])
+        space, held_out, figures = fit_text_space(features[rows], targets, wordings, meanings, folds[rows])
     out_of_fold = None
-    if held is not None:
-        out_of_fold = np.zeros((len(rows), held.shape[1]))
-        out_of_fold[rows] = held
-    return TextFit(
-        space, {text: l2_normalize(space.words(v)) for text, v in own.vectors.items()}, out_of_fold, figures
-    )
+    if held_out is not None:
+        out_of_fold = np.zeros((len(rows), held_out.shape[1]))
+        out_of_fold[rows] = held_out
+    vectors = {text: l2_normalize(space.words(vector)) for text, vector in embedded.vectors.items()}
+    return TextFit(space, vectors, out_of_fold, figures)
 
 
 def shareable_texts(data: Dataset, parser: Parser, groups: np.ndarray) -> tuple[list[str], list[Wordings]]:
@@ -122,53 +120,51 @@ def shareable_texts(data: Dataset, parser: Parser, groups: np.ndarray) -> tuple[
 
     A word that only one patient's records use could be a name, and is left out with its description.
     """
-    found = captions(data)
-    users = defaultdict(set)
+    by_frame = captions(data)
+    groups_of = defaultdict(set)
     other_words = {}
-    for own, group in zip(found, groups.tolist(), strict=True):
-        for wordings in own:
-            read = map(parser.read, wordings)
-            other_words[wordings] = plain_words(w for s in read for w in (*s.other_words, *s.denied_words))
+    for caption, group in zip(by_frame, groups.tolist(), strict=True):
+        for wordings in caption:
+            parsed = map(parser.read, wordings)
+            other_words[wordings] = plain_words(w for s in parsed for w in (*s.other_words, *s.denied_words))
             for word in other_words[wordings]:
-                users[word].add(group)
-    words = {word for word, own in users.items() if len(own) > 1}
+                groups_of[word].add(group)
+    words = {word for word, word_groups in groups_of.items() if len(word_groups) > 1}
     words |= plain_words(text for label in data.labels.classes for text in wordings_of(label))
-    counts = Counter(wordings for own in found for wordings in own if other_words[wordings] <= words)
+    counts = Counter(w for caption in by_frame for w in caption if other_words[w] <= words)
     return sorted(words), sorted(counts, key=lambda wordings: (-counts[wordings], wordings))
 
 
-def weigh_words(data: Dataset, parser: Parser, heads: Heads, text: TextFit, held: FrameVectors) -> Ranking:
-    """Each training caption is a query on the frames' out-of-fold answers, and a candidate for each frame.
+def weigh_words(
+    data: Dataset, parser: Parser, heads: Heads, text: TextFit, held_out: FrameVectors
+) -> Ranking:
+    """Each training caption is a query on the frames' out-of-fold outputs, and a candidate for each frame.
 
     Every other frame shows its last wording as a stored description, so that all three kinds get a weight.
     """
-    found = captions(data)
-    frames = [row for row, own in enumerate(found) for _ in own]
-    by_text = members_by_key(wordings[0] for own in found for wordings in own)
+    by_frame = captions(data)
+    frames = [row for row, caption in enumerate(by_frame) for _ in caption]
+    by_text = members_by_key(wordings[0] for caption in by_frame for wordings in caption)
     texts = sorted(map(str, by_text))
-    texts = [texts[n] for n in np.random.default_rng(0).permutation(len(texts))[:_MOST_QUERIES]]
-    relevant = np.zeros((len(texts), len(found)), bool)
+    texts = [texts[n] for n in np.random.default_rng(0).permutation(len(texts))[:_MAX_QUERIES]]
+    relevant = np.zeros((len(texts), len(by_frame)), bool)
     for number, wording in enumerate(texts):
         relevant[number, [frames[member] for member in by_text[wording]]] = True
     queries = [TextQuery(parser.read(t), parser.ontology, heads) for t in texts]
 
-    shown = [own[0][-1:] if own and row % 2 else () for row, own in enumerate(found)]
-    numbers = {wordings: number for number, wordings in enumerate(dict.fromkeys(shown))}
+    stored = [caption[0][-1:] if caption and row % 2 else () for row, caption in enumerate(by_frame)]
+    numbers = {wordings: number for number, wordings in enumerate(dict.fromkeys(stored))}
     records = [ParsedRecord.read(parser, wordings) for wordings in numbers]
-    record_of = np.array([numbers[wordings] for wordings in shown])
-    gallery = Gallery(held, np.zeros(len(found), bool), records=records, record_of=record_of)
+    record_of = np.array([numbers[wordings] for wordings in stored])
+    gallery = Gallery(held_out, np.zeros(len(by_frame), bool), records=records, record_of=record_of)
     searches = [evidence_of_words(gallery, q, text.vectors[t]) for q, t in zip(queries, texts, strict=True)]
     # Described frames would win every list and hide the other weights, so the rest get lists too.
-    parts = (
-        np.array([bool(own) for own in found]),
-        np.array([bool(o) and not s for o, s in zip(found, shown, strict=True)]),
-    )
+    captioned = np.array([*map(bool, by_frame)])
+    parts = captioned, captioned & [not wordings for wordings in stored]
     lists = [(e[:, part], r[part]) for e, r in zip(searches, relevant, strict=True) for part in parts]
 
-    cosines = np.array([text.vectors[t] for t in texts]) @ held.text.T
-    described = np.array([cosines, *concept_evidence(heads, parser.ontology, queries, held.outputs)])
-    choices = [(described[:, :, row], relevant[:, row]) for row in range(len(found))]
-    usual = heads.ranking
-    return replace(
-        usual, words=fit_weights(lists, usual.words), describe=fit_weights(choices, usual.describe)
-    )
+    cosines = np.array([text.vectors[t] for t in texts]) @ held_out.text.T
+    described = np.array([cosines, *concept_evidence(heads, parser.ontology, queries, held_out.outputs)])
+    choices = [(described[:, :, row], relevant[:, row]) for row in range(len(by_frame))]
+    words, describe = fit_weights(lists, heads.ranking.words), fit_weights(choices, heads.ranking.describe)
+    return replace(heads.ranking, words=words, describe=describe)

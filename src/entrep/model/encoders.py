@@ -58,7 +58,7 @@ class ImageEncoder:
     def read(self, image: Image.Image, box: Box | None = None) -> tuple[np.ndarray, list[np.ndarray]]:
         """Return the features, and the first graph's other outputs."""
         outputs = [graph.outputs(preprocess(image, box)) for graph, preprocess in self._members]
-        return np.concatenate([own[0] for own in outputs]), outputs[0][1:]
+        return np.concatenate([output[0] for output in outputs]), outputs[0][1:]
 
     def __call__(self, image: Image.Image, box: Box | None = None) -> np.ndarray:
         return self.read(image, box)[0]

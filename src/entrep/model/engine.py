@@ -1,4 +1,4 @@
-"""A model folder in working order: one pass over a frame, and every answer from that pass."""
+"""A loaded model folder: one encoder pass over a frame gives every prediction and vector."""
 
 import copy
 import threading
@@ -42,7 +42,7 @@ class FrameFeatures:
 class Prediction:
     """A flagged frame gets no answers. A probability is None where it is not calibrated.
 
-    The organ is the region's parent in the label set, and may be sure where the side is not.
+    The organ is the region's parent in the label set, and may be confident where the side is not.
     """
 
     path: Path
@@ -56,7 +56,7 @@ class Prediction:
 
 
 def _likeliest(head: Classifier, names: Sequence[str], probabilities: np.ndarray) -> tuple[str, float | None]:
-    """Return the name with the greatest chance, where several classes may share one name."""
+    """Return the name with the highest total probability, where several classes may share one name."""
     totals: dict[str, float] = {}
     for name, probability in zip(names, probabilities.tolist(), strict=True):
         totals[name] = totals.get(name, 0) + probability
@@ -108,13 +108,11 @@ class Engine:
 
     @property
     def image_encoder(self) -> ImageEncoder:
-        infos = self.manifest.image_encoders
-        return self._once(
-            "image", lambda: ImageEncoder([(self.content(i.file), i.preprocess) for i in infos])
-        )
+        members = ((self.content(info.file), info.preprocess) for info in self.manifest.image_encoders)
+        return self._once("image", lambda: ImageEncoder([*members]))
 
     def encode_texts(self, texts: Sequence[str]) -> np.ndarray:
-        """Return the text encoder's own vectors."""
+        """Return the text encoder's vectors, before the text head."""
         encode = self._once("text", lambda: TextEncoder(self.content(TEXT_ENCODER), self.content(TOKENIZER)))
         return np.array([*map(encode, texts)])
 
@@ -141,7 +139,7 @@ class Engine:
         return FrameFeatures(digest, features, flag, patches)
 
     def flag(self, features: np.ndarray, earlier: str | None) -> str | None:
-        """A flag from the pixels stands. Whether a frame is familiar is for these heads to say."""
+        """Keep an earlier quality flag. The out-of-distribution flag is decided anew by these heads."""
         if earlier not in (None, UNFAMILIAR):
             return earlier
         return UNFAMILIAR if self.heads.is_unfamiliar(features) else None
@@ -160,9 +158,8 @@ class Engine:
             answer = replace(answer, region=region, probability=probability)
             parents = {label.name: label.parent for label in self.manifest.labels.classes}
             if any(parents.values()):
-                organ, probability = _likeliest(
-                    head, [parents.get(name) or name for name in head.classes], probabilities
-                )
+                organs = [parents.get(name) or name for name in head.classes]
+                organ, probability = _likeliest(head, organs, probabilities)
                 answer = replace(answer, organ=organ, organ_probability=probability)
         if (head := self.heads.type) and answer.region in (self.heads.typed_regions or [answer.region]):
             kind, probability = _likeliest(head, head.classes, head.probabilities(encoding.features))
@@ -170,9 +167,8 @@ class Engine:
         return answer
 
     def predict(self, path: Path, encoding: FrameFeatures) -> Prediction:
-        return (
-            Prediction(path, flag=encoding.flag) if encoding.flag else self.predict_unchecked(path, encoding)
-        )
+        flag = encoding.flag
+        return Prediction(path, flag=flag) if flag else self.predict_unchecked(path, encoding)
 
     def text_vector(self, features: np.ndarray) -> np.ndarray:
         return l2_normalize(self.text_space.frames(features))
@@ -182,5 +178,4 @@ class Engine:
         return FrameVectors(self.heads.image_vector(features), text, self.heads.outputs(features))
 
     def query_vector(self, text: str) -> np.ndarray:
-        words = self.text_space.words
-        return l2_normalize(words(self.encode_texts([text])[0]))
+        return l2_normalize(self.text_space.words(self.encode_texts([text])[0]))

@@ -61,7 +61,7 @@ class Manifest(StrictModel):
 
     @property
     def is_lightweight(self) -> bool:
-        """Is the encoder so quick, as a distilled one is, that Python's lock holds its threads up?"""
+        """Is the encoder so quick, as a distilled one is, that the GIL limits its threads?"""
         return "teacher" in self.recipe
 
     @property
@@ -90,18 +90,17 @@ def read_manifest(folder: Path) -> Manifest:
 def holds_only_a_model(folder: Path) -> bool:
     """May training replace this folder? Not if the user has put anything else in it."""
     try:
-        own = {MANIFEST, ".DS_Store", *read_manifest(folder).files}
+        model_files = {MANIFEST, ".DS_Store", *read_manifest(folder).files}
     except EntrepError:
         return False
-    return all(path.name in own for path in folder.iterdir())
+    return all(path.name in model_files for path in folder.iterdir())
 
 
 def write_model(folder: Path, files: Mapping[str, bytes], **fields: Any) -> None:
     """Write a model folder. `fields` are the manifest's, apart from the writer and the files' hashes."""
     hashes = {name: digest_of(content) for name, content in files.items()}
-    manifest = Manifest.model_validate(
-        fields | {"written_by": f"entrep {version('entrep')}", "files": hashes}
-    )
+    fields |= {"written_by": f"entrep {version('entrep')}", "files": hashes}
+    manifest = Manifest.model_validate(fields)
     with atomic_folder(folder, holds_only_a_model) as partial:
         for name, content in {**files, MANIFEST: manifest.model_dump_json(indent=1).encode()}.items():
             (partial / name).write_bytes(content)

@@ -10,11 +10,11 @@ import numpy as np
 from entrep.language.queries import normalise
 
 MAX_TOKENS = 128
-_LONGEST_SHORT_TEXT = 200
+_MAX_SHORT_TEXT = 200
 _SPECIALS = 16
 
 
-def _loaded(content: bytes) -> Any:
+def _load(content: bytes) -> Any:
     import tokenizers
 
     tokenizer = tokenizers.Tokenizer.from_buffer(content)
@@ -40,38 +40,27 @@ def first_tokens(content: bytes, text: str) -> list[int] | None:
 
 def _first_tokens(document: dict[str, Any], text: str) -> list[int] | None:
     model, added = document["model"], [token["content"] for token in document["added_tokens"]]
-    if (
-        model.get("type") != "Unigram"
-        or model.get("byte_fallback")
-        or (model.get("unk_id") or 0) >= _SPECIALS
-    ):
+    unknown_id = model.get("unk_id") or 0
+    if model.get("type") != "Unigram" or model.get("byte_fallback") or unknown_id >= _SPECIALS:
         return None
 
-    def of_pieces(numbers: list[int]) -> Any:
-        part: dict[str, Any] = document | {
-            "added_tokens": [],
-            "model": model | {"vocab": [model["vocab"][n] for n in numbers]},
-        }
-        return _loaded(json.dumps(part).encode())
+    def of_pieces(ids: list[int]) -> Any:
+        reduced = model | {"vocab": [model["vocab"][n] for n in ids]}
+        return _load(json.dumps({**document, "added_tokens": [], "model": reduced}).encode())
 
     bare = of_pieces([*range(min(_SPECIALS, len(model["vocab"])))])
-    seen = bare.normalizer.normalize_str(text) if bare.normalizer else text
-    if any(token in text or token in seen for token in added):
+    normalised = bare.normalizer.normalize_str(text) if bare.normalizer else text
+    if any(token in text or token in normalised for token in added):
         return None
-    seen = (
-        " ".join(word for word, _ in bare.pre_tokenizer.pre_tokenize_str(seen))
-        if bare.pre_tokenizer
-        else seen
-    )
+    if bare.pre_tokenizer:
+        normalised = " ".join(word for word, _ in bare.pre_tokenizer.pre_tokenize_str(normalised))
     # An unknown character's score follows from the lowest one, so that piece stays too.
     lowest = min(score for _, score in model["vocab"])
     pieces = enumerate(model["vocab"])
-    numbers = [n for n, (piece, score) in pieces if n < _SPECIALS or piece in seen or score == lowest]
-    tokens = of_pieces(numbers).encode(text)
-    return [
-        own if mark else numbers[own]
-        for own, mark in zip(tokens.ids, tokens.special_tokens_mask, strict=True)
-    ]
+    ids = [n for n, (piece, score) in pieces if n < _SPECIALS or piece in normalised or score == lowest]
+    tokens = of_pieces(ids).encode(text)
+    marked = zip(tokens.ids, tokens.special_tokens_mask, strict=True)
+    return [token if special else ids[token] for token, special in marked]
 
 
 class Tokenizer:
@@ -80,13 +69,13 @@ class Tokenizer:
     def __init__(self, content: bytes, lazy: bool = False) -> None:
         self._content, self._first = content, lazy
         if not lazy:
-            _ = self._whole
+            _ = self._full_tokenizer
 
     @cached_property
-    def _whole(self) -> Any:
-        return _loaded(self._content)
+    def _full_tokenizer(self) -> Any:
+        return _load(self._content)
 
     def __call__(self, text: str) -> np.ndarray:
         text, first, self._first = normalise(text), self._first, False
-        quick = first_tokens(self._content, text) if first and len(text) <= _LONGEST_SHORT_TEXT else None
-        return np.array(quick or self._whole.encode(text).ids, np.int64)
+        quick = first_tokens(self._content, text) if first and len(text) <= _MAX_SHORT_TEXT else None
+        return np.array(quick or self._full_tokenizer.encode(text).ids, np.int64)

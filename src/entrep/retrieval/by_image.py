@@ -1,4 +1,4 @@
-"""Rank a gallery by a frame: other views of the same site, or like cases from other patients."""
+"""Rank a gallery by a frame: other views of the same site, or similar cases from other patients."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from entrep.retrieval.gallery import Gallery, Ranked
 from entrep.retrieval.rerank import DEPTH, max_sim
 from entrep.retrieval.top_k import cosines, top_k
 
-_FLOOR = 0.01
+_EPSILON = 0.01
 
 
 def same_region(gallery: np.ndarray, query: np.ndarray, levels: Sequence[int] | None = None) -> np.ndarray:
@@ -39,12 +39,12 @@ def same_view(
     A full ranking, as for scoring, comes without reasons.
     """
     ranking = heads.ranking
-    near = cosines(gallery.vectors.image, query.image)
+    similarities = cosines(gallery.vectors.image, query.image)
     levels = ranking.gate_levels if ranking.gate else None
     region = same_region(gallery.vectors.outputs.regions, query.outputs.regions, levels)
-    scores = near + ranking.gate * region
+    scores = similarities + ranking.gate * region
     rows = top_k(scores, k and max(k, DEPTH), allowed).tolist()
-    hits = [Ranked(row, float(scores[row]), _why(near[row], region[row], heads) if k else ()) for row in rows]
+    hits = [Ranked(n, float(scores[n]), _why(similarities[n], region[n], heads) if k else ()) for n in rows]
     if ranking.rerank and patches is not None and gallery.patches and (top := hits[:DEPTH]):
         matches = [max_sim(patches, gallery.patches(hit.row)) for hit in top]
         fused = top[-1].score + fuse_by_position(matches, ranking.rerank)
@@ -58,27 +58,27 @@ def same_view(
 def evidence_of_cases(heads: Heads, vectors: FrameVectors, query: FrameVectors) -> np.ndarray:
     """Return 3 × frames: the image cosine, and the log-probabilities of the same region and findings."""
     region = same_region(vectors.outputs.regions, query.outputs.regions)
-    findings, wanted = heads.concepts.learnt(vectors.outputs), heads.concepts.learnt(query.outputs)
-    agree = findings * wanted + (1 - findings) * (1 - wanted)
-    logs = np.log(region + _FLOOR), np.log(agree + _FLOOR).sum(axis=1)
+    findings, query_findings = heads.concepts.learnt(vectors.outputs), heads.concepts.learnt(query.outputs)
+    agree = findings * query_findings + (1 - findings) * (1 - query_findings)
+    logs = np.log(region + _EPSILON), np.log(agree + _EPSILON).sum(axis=1)
     return np.array([cosines(vectors.image, query.image), *logs])
 
 
-def same_patient(near: np.ndarray, groups: np.ndarray, own: int, limit: float) -> np.ndarray:
+def same_patient(similarities: np.ndarray, groups: np.ndarray, group: int, limit: float) -> np.ndarray:
     """Mark the frames of one frame's patient, given their cosines with it.
 
-    Where either of two frames has no stated group, looking nearly the same stands in for it.
+    Where either of two frames has no known group, a cosine above `limit` counts as the same patient.
     """
-    alike = near > limit
-    if own:
-        return (groups == own) | (alike & (groups == 0))
+    alike = similarities > limit
+    if group:
+        return (groups == group) | (alike & (groups == 0))
     return alike | np.isin(groups, groups[alike & (groups > 0)])
 
 
 def similar_cases(
     heads: Heads, gallery: Gallery, query: FrameVectors, group: int, k: int, allowed: np.ndarray
 ) -> list[Ranked]:
-    """Give one frame a patient, and none of the query's, whose `group` is 0 if it is not known."""
+    """Return one frame for each patient other than the query's, whose `group` is 0 if unknown."""
     images, limit = gallery.vectors.image, heads.ranking.same_patient
     evidence = evidence_of_cases(heads, gallery.vectors, query)
     scores = weighted_sum(heads.ranking.cases, evidence)
@@ -87,7 +87,7 @@ def similar_cases(
     allowed = allowed & ~same_patient(evidence[0], groups, group, limit)
     hits: list[Ranked] = []
     while len(hits) < k and allowed.any():
-        # A frame that cannot be read is no case to learn from, so it comes last.
+        # A flagged frame is of no use as a reference case, so it comes last.
         readable = allowed & ~gallery.flagged
         row = int(top_k(scores, 1, readable if readable.any() else allowed)[0])
         hits.append(Ranked(row, float(scores[row]), _why(evidence[0, row], np.exp(evidence[1, row]), heads)))

@@ -3,7 +3,6 @@
 import numpy as np
 
 from entrep.model.heads.bundle import Heads
-from entrep.model.heads.outputs import HeadOutputs
 from entrep.retrieval.fusion import weighted_sum
 from entrep.retrieval.gallery import Gallery, Ranked
 from entrep.retrieval.text_query import TextQuery
@@ -17,13 +16,9 @@ def _verdicts(gallery: Gallery, query: TextQuery) -> np.ndarray:
 
 
 def _evidence(gallery: Gallery, query: TextQuery, vector: np.ndarray, verdicts: np.ndarray) -> np.ndarray:
-    return np.array(
-        [
-            cosines(gallery.vectors.text, vector) * bool(query.statement.text),
-            query.log_probability(gallery.vectors.outputs, verdicts, gallery.flagged),
-            verdicts.sum(axis=0) / max(len(verdicts), 1),
-        ]
-    )
+    by_text = cosines(gallery.vectors.text, vector) * bool(query.statement.text)
+    by_findings = query.log_probability(gallery.vectors.outputs, verdicts, gallery.flagged)
+    return np.array([by_text, by_findings, verdicts.sum(axis=0) / max(len(verdicts), 1)])
 
 
 def evidence_of_words(gallery: Gallery, query: TextQuery, vector: np.ndarray) -> np.ndarray:
@@ -32,28 +27,29 @@ def evidence_of_words(gallery: Gallery, query: TextQuery, vector: np.ndarray) ->
 
 
 def _reasons(
-    heads: Heads, query: TextQuery, outputs: HeadOutputs, verdicts: np.ndarray, flagged: bool
+    heads: Heads, gallery: Gallery, query: TextQuery, row: int, verdicts: np.ndarray
 ) -> tuple[list[str], bool | None]:
     """A frame fits if its record or the model backs every term, and does not if either is against one."""
+    outputs, flagged = gallery.vectors.outputs[row], gallery.flagged[row]
     why: list[str] = []
-    backed: list[bool | None] = []
-    for asked, verdict in zip(query.asked, verdicts, strict=False):
+    supported: list[bool | None] = []
+    for query_term, verdict in zip(query.asked, verdicts, strict=False):
         if verdict:
-            why.append(f"its record {'says' if verdict > 0 else 'rules out'}: {asked.term}")
-            backed.append(bool(verdict > 0))
-        elif asked.exact and not flagged and heads.can.recognise_concepts:
-            probability = float(query.probability(asked, outputs[None])[0])
+            why.append(f"its record {'says' if verdict > 0 else 'rules out'}: {query_term.term}")
+            supported.append(bool(verdict > 0))
+        elif query_term.exact and not flagged and heads.can.recognise_concepts:
+            probability = float(query.probability(query_term, outputs[None])[0])
             figure = f" ({min(probability, 0.99):.0%})" if heads.concepts.calibrated else ""
-            why.append(f"the model {'sees' if probability >= 0.5 else 'doubts'}: {asked.term}{figure}")
-            backed.append(probability >= 0.5)
+            why.append(f"the model {'sees' if probability >= 0.5 else 'doubts'}: {query_term.term}{figure}")
+            supported.append(probability >= 0.5)
         else:
-            backed.append(None)
+            supported.append(None)
     words = [*query.words, *(f"not {word}" for word in query.denied_words)]
-    said = verdicts[len(query.asked) :]
-    if found := [word for word, verdict in zip(words, said, strict=True) if verdict > 0]:
-        why.append(f"its record says: {' '.join(found)}")
-    backed += [bool(verdict > 0) if verdict else None for verdict in said]
-    return why, False if False in backed else None if None in backed or not backed else True
+    word_verdicts = verdicts[len(query.asked) :]
+    if matched := [word for word, verdict in zip(words, word_verdicts, strict=True) if verdict > 0]:
+        why.append(f"its record says: {' '.join(matched)}")
+    supported += [bool(verdict > 0) if verdict else None for verdict in word_verdicts]
+    return why, False if False in supported else None if None in supported or not supported else True
 
 
 def search(
@@ -67,24 +63,22 @@ def search(
         return [Ranked(row, float(scores[row])) for row in top_k(scores, None, allowed).tolist()]
     hits = []
     for row in top_k(scores, k, allowed).tolist():
-        why, fits = _reasons(
-            heads, query, gallery.vectors.outputs[row], verdicts[:, row], gallery.flagged[row]
-        )
+        why, fits = _reasons(heads, gallery, query, row, verdicts[:, row])
         hits.append(Ranked(row, float(scores[row]), (*why, f"text cosine {evidence[0, row]:.2f}"), fits))
     return hits
 
 
 def matched_by_record(gallery: Gallery, query: TextQuery) -> np.ndarray:
-    """Mark the frames whose record says what the model is blind to."""
+    """Mark the frames whose record contains the terms that the model cannot recognise."""
     verdicts = _verdicts(gallery, query)
-    needed = [n for n, asked in enumerate(query.asked) if asked.essential and not asked.judged_by]
+    needed = [n for n, term in enumerate(query.asked) if term.essential and not term.concepts]
     return np.asarray((verdicts[needed] > 0).all(axis=0) if needed else (verdicts > 0).any(axis=0))
 
 
 def showing(gallery: Gallery, query: TextQuery) -> np.ndarray:
     """Mark the frames that fit every term: by their record, or where that is silent by the model."""
     matching = np.ones(len(gallery), bool)
-    for asked, verdict in zip(query.asked, _verdicts(gallery, query), strict=False):
-        seen = (query.probability(asked, gallery.vectors.outputs) >= 0.5) & ~gallery.flagged & asked.exact
-        matching &= np.where(verdict, verdict > 0, seen)
+    for query_term, verdict in zip(query.asked, _verdicts(gallery, query), strict=False):
+        predicted = query.probability(query_term, gallery.vectors.outputs) >= 0.5
+        matching &= np.where(verdict, verdict > 0, predicted & ~gallery.flagged & query_term.exact)
     return matching

@@ -14,7 +14,7 @@ class Gallery:
     """Ties go to the lower row. A benchmark's rows are in the order of their digests, so names play no part.
 
     A benchmark's gallery has no `records` and no `groups`. `record_of` is each frame's position in
-    `records`, since many frames share one. `groups` numbers the patients, with 0 where none is stated.
+    `records`, since many frames share one. `groups` numbers the patients, with 0 where none is known.
     """
 
     vectors: FrameVectors
@@ -30,7 +30,7 @@ class Gallery:
 
 @dataclass(frozen=True)
 class Ranked:
-    """`fits` is None where it cannot be judged."""
+    """`fits` is None where neither the record nor the model can tell."""
 
     row: int
     score: float

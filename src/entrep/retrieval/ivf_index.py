@@ -1,4 +1,4 @@
-"""Find roughly the nearest vectors among very many: FAISS's inverted file, with a byte a value."""
+"""Approximate nearest neighbours with FAISS's IVF-SQ8. Ours chooses `nprobe` for each query and filter."""
 
 import threading
 from pathlib import Path
@@ -7,14 +7,14 @@ from typing import Any
 import faiss
 import numpy as np
 
-_SAMPLES_A_CELL = 40
-# A search reads the cells nearest to the query until they hold this many vectors that pass the filter.
-_LEAST_READ, _SHARE_READ, _READ_A_HIT = 6000, 0.006, 8
-# A margin counts from the cell that brings this many, and may raise the share that is read to this.
-_ANCHOR, _MOST_SHARE_READ = 100, 0.12
-_NEAREST_CELLS = 24
-# For fewer cells, waking other cores costs more than it saves whenever they are busy.
-_CELLS_TO_SHARE = 28
+_SAMPLES_PER_LIST = 40
+# A search reads the lists nearest to the query until they hold this many vectors that pass the filter.
+_MIN_READ, _SHARE_READ, _READ_PER_HIT = 6000, 0.006, 8
+# A margin counts from the list that brings this many, and may raise the share that is read to this.
+_ANCHOR, _MAX_SHARE_READ = 100, 0.12
+_RANGE_NPROBE = 24
+# For fewer lists, waking other cores costs more than it saves whenever they are busy.
+_MIN_PARALLEL_LISTS = 28
 
 
 def list_count(count: int) -> int:
@@ -22,11 +22,11 @@ def list_count(count: int) -> int:
 
 
 def sample_size(count: int) -> int:
-    return min(count, _SAMPLES_A_CELL * list_count(count))
+    return min(count, _SAMPLES_PER_LIST * list_count(count))
 
 
 class IdFilter:
-    """A filter as one index needs it: which ids pass, and how many of those each cell holds."""
+    """A filter as one index needs it: which ids pass, and how many of those each list holds."""
 
     def __init__(self, ids: np.ndarray, list_of: np.ndarray, lists: int) -> None:
         passing = np.zeros(len(list_of), bool)
@@ -43,10 +43,9 @@ class IVFIndex:
         self._index, self._lock = index, threading.Lock()
         self._centroids = index.quantizer.reconstruct_n(0, index.nlist)
         self._list_of = np.zeros(0, np.int32)
-        inverted_lists = index.invlists
         for list_id in range(index.nlist):
-            if size := inverted_lists.list_size(list_id):
-                self._note(faiss.rev_swig_ptr(inverted_lists.get_ids(list_id), size), list_id)
+            if size := index.invlists.list_size(list_id):
+                self._assign(faiss.rev_swig_ptr(index.invlists.get_ids(list_id), size), list_id)
 
     @classmethod
     def trained(cls, sample: np.ndarray, count: int) -> "IVFIndex":
@@ -67,9 +66,9 @@ class IVFIndex:
         with self._lock, path.open("wb") as file:
             faiss.write_index(self._index, faiss.PyCallbackIOWriter(file.write))
 
-    def _note(self, ids: np.ndarray, lists: np.ndarray | int) -> None:
-        if (lacking := ids.max() + 1 - len(self._list_of)) > 0:
-            self._list_of = np.r_[self._list_of, np.full(lacking + len(self._list_of) // 8, -1, np.int32)]
+    def _assign(self, ids: np.ndarray, lists: np.ndarray | int) -> None:
+        if (missing := ids.max() + 1 - len(self._list_of)) > 0:
+            self._list_of = np.r_[self._list_of, np.full(missing + len(self._list_of) // 8, -1, np.int32)]
         self._list_of[ids] = lists
 
     @property
@@ -84,7 +83,7 @@ class IVFIndex:
         lists = (vectors @ self._centroids.T).argmax(axis=1).astype(np.int64)
         with self._lock:
             self._index.add_core(len(ids), *map(faiss.swig_ptr, (vectors, ids, lists)))
-            self._note(ids, lists)
+            self._assign(ids, lists)
 
     def remove(self, ids: np.ndarray) -> None:
         with self._lock:
@@ -98,34 +97,34 @@ class IVFIndex:
     def nearest(
         self, query: np.ndarray, count: int, id_filter: IdFilter, margin: float = 0
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return up to `count` ids with their rough cosines, the nearest first.
+        """Return up to `count` ids with their approximate cosines, the nearest first.
 
-        Cells where nothing passes are not read, so a narrow filter costs no hits. Those whose cosines are
+        Lists where nothing passes are not read, so a narrow filter costs no hits. Those whose cosines are
         within `margin` of the best are read too: where a filter leaves only vectors far from the query,
-        very many cells are about as near, and any of them may hold the nearest.
+        very many lists are about as near, and any of them may hold the nearest.
         """
-        near = np.einsum("ci,i->c", self._centroids, query := query.astype(np.float32))
-        order = np.argsort(-near)
+        list_cosines = np.einsum("ci,i->c", self._centroids, query := query.astype(np.float32))
+        order = np.argsort(-list_cosines)
         order = order[id_filter.counts[order] > 0]
         passed, total = np.cumsum(id_filter.counts[order]), self._index.ntotal
-        anchor = near[order[passed >= _ANCHOR]].max(initial=-1)
-        rivals = min(id_filter.counts[near > anchor - margin].sum(), _MOST_SHARE_READ * total)
-        wanted = max(_LEAST_READ, _SHARE_READ * total, _READ_A_HIT * count, rivals)
-        lists = order[: 1 + np.searchsorted(passed, wanted)].astype(np.int64)
+        anchor = list_cosines[order[passed >= _ANCHOR]].max(initial=-1)
+        in_margin = min(id_filter.counts[list_cosines > anchor - margin].sum(), _MAX_SHARE_READ * total)
+        to_read = max(_MIN_READ, _SHARE_READ * total, _READ_PER_HIT * count, in_margin)
+        lists = order[: 1 + np.searchsorted(passed, to_read)].astype(np.int64)
         cosines, ids = np.empty(count, np.float32), np.full(count, -1, np.int64)
         if len(lists):
             settings = faiss.SearchParametersIVF(sel=id_filter.selector, nprobe=len(lists))
-            arrays = lists, near[lists], cosines, ids
+            arrays = lists, list_cosines[lists], cosines, ids
             with self._lock:
-                self._index.parallel_mode = int(len(lists) >= _CELLS_TO_SHARE)
+                self._index.parallel_mode = int(len(lists) >= _MIN_PARALLEL_LISTS)
                 self._index.search_preassigned_c(
                     1, faiss.swig_ptr(query), count, *map(faiss.swig_ptr, arrays), False, settings
                 )
         return ids[ids >= 0], cosines[ids >= 0]
 
     def above(self, query: np.ndarray, cosine: float, id_filter: IdFilter) -> np.ndarray:
-        """Return the ids whose rough cosines pass a high one, which only the nearest cells can hold."""
-        settings = faiss.SearchParametersIVF(sel=id_filter.selector, nprobe=_NEAREST_CELLS)
+        """Return the ids whose approximate cosines pass `cosine`, which must be high: few lists are read."""
+        settings = faiss.SearchParametersIVF(sel=id_filter.selector, nprobe=_RANGE_NPROBE)
         with self._lock:
             self._index.parallel_mode = 1
             return self._index.range_search(query[None].astype(np.float32), cosine, params=settings)[2]

@@ -1,9 +1,9 @@
-"""The second stage of image search: match patches, and join that order with the first."""
+"""Late interaction (ColBERT's MaxSim) between two frames' patches. Ours averages both directions."""
 
 import numpy as np
 
 DEPTH = 10
-MOST_BYTES = 16_000
+MAX_PATCH_BYTES = 16_000
 
 
 def max_sim(first: np.ndarray, second: np.ndarray) -> float:

@@ -1,4 +1,4 @@
-"""A model's language: its ontology, and texts read through it."""
+"""Parse and embed texts with a model's ontology and text encoder, and describe frames."""
 
 import tomllib
 from collections.abc import Sequence
@@ -58,14 +58,13 @@ class TextPipeline:
         return Parser(Ontology(files))
 
     def with_engine(self, engine: Engine) -> "TextPipeline":
-        """Return the same language for other heads of this model."""
+        """Return a pipeline with the same parser, for other heads of this model."""
         other = TextPipeline(engine, self._extension)
         other.parser = self.parser
         return other
 
     def _query(self, text: str) -> TextQuery:
-        heads = self._engine.heads
-        return TextQuery(self.parser.read(text), self.parser.ontology, heads)
+        return TextQuery(self.parser.read(text), self.parser.ontology, self._engine.heads)
 
     def query(self, text: str) -> TextQuery:
         check_query(text)
@@ -79,10 +78,8 @@ class TextPipeline:
 
     def rank(self, texts: Sequence[str], frames: FrameVectors, k: int) -> list[list[tuple[int, float]]]:
         """Return each frame's best `k` of the texts, by position and with scores."""
-        queries, heads = [*map(self._query, texts)], self._engine.heads
-        return rank_descriptions(
-            heads, self.parser.ontology, queries, lambda n: self.vector(queries[n]), frames, k
-        )
+        queries = [*map(self._query, texts)]
+        return rank_descriptions(self._engine.heads, self.parser.ontology, queries, self.vector, frames, k)
 
     def describe(self, path: Path, k: int, stored: Sequence[Sequence[str]] = ()) -> Description:
         """`stored` are more descriptions to choose from."""
@@ -99,11 +96,9 @@ class TextPipeline:
         engine = self._engine
         if encoding.flag or not engine.heads.can.describe:
             return Description(path, [], [], encoding.flag)
-        known = list({name_key(own[0]): own for own in (*stored, *engine.heads.descriptions)}.values())
+        known = list({name_key(texts[0]): texts for texts in (*stored, *engine.heads.descriptions)}.values())
         frame = engine.vectors(encoding.features[None])
         [ranked] = self.rank([wordings[0] for wordings in known], frame, k)
-        return Description(
-            path,
-            [Phrase(known[number][0], tuple(known[number]), score) for number, score in ranked],
-            findings_in(engine.heads, self.parser.ontology, frame.outputs[0])[:k],
-        )
+        phrases = [Phrase(known[number][0], tuple(known[number]), score) for number, score in ranked]
+        findings = findings_in(engine.heads, self.parser.ontology, frame.outputs[0])
+        return Description(path, phrases, findings[:k])

@@ -1,4 +1,4 @@
-"""Teach the region or the type head more labels."""
+"""Refit the region or the type head on more labels, which may add classes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -40,8 +40,8 @@ def allowed_classes(classes: Sequence[str], given: Sequence[str | None], labels:
 
     def allows(name: str | None) -> list[bool]:
         if name is None or name in classes:
-            return [name == own for own in classes]
-        return [organ.get(name, name) == organ.get(own, own) for own in classes]
+            return [name == candidate for candidate in classes]
+        return [organ.get(name, name) == organ.get(candidate, candidate) for candidate in classes]
 
     return np.array([*map(allows, given)], bool).reshape(len(given), len(classes))
 

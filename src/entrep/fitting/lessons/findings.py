@@ -1,4 +1,4 @@
-"""Teach the findings head more records: correct what it knows, and add what it does not."""
+"""Refit the findings head on more records: correct its outputs, and add outputs for new findings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ def _rules(parser: Parser, frames: DescribedFrames, old: Heads) -> tuple[dict[st
             elif position >= types:
                 labels = taught_columns[position - types]
                 if parser.ontology.kind[concept] == "findings" and {*labels.tolist()} <= {PRESENT, UNJUDGED}:
-                    # With no frame to set against them, every frame of the organ would get the finding.
+                    # With no negative example, every frame of the organ would get the finding.
                     rule[region] = class_rule(parser, frames.labels, concept)[region]
                     continue
                 column = _Column(None, tuple(labels.tolist()))
@@ -53,8 +53,8 @@ def _rules(parser: Parser, frames: DescribedFrames, old: Heads) -> tuple[dict[st
     return rules, list(columns)
 
 
-def _labels(columns: Sequence[_Column], which: Sequence[int]) -> np.ndarray:
-    return np.array([columns[number].labels for number in which]).T
+def _labels(columns: Sequence[_Column], numbers: Sequence[int]) -> np.ndarray:
+    return np.array([columns[number].labels for number in numbers]).T
 
 
 def teach_findings(
@@ -71,22 +71,15 @@ def teach_findings(
     probabilities, validated = np.zeros((len(features), len(columns))), True
     if (kept := [n for n, column in enumerate(columns) if column.old is not None]) and old.findings:
         sources, labels = np.array([columns[n].old for n in kept]), _labels(columns, kept)
-        fit = fit_residual(
-            basis,
-            old.findings(features)[:, sources],
-            lambda logits, rows: finding_loss(logits, labels[rows]),
-            (labels != UNJUDGED).any(axis=1),
-            folds,
-        )
+        offset, labelled = old.findings(features)[:, sources], (labels != UNJUDGED).any(axis=1)
+        fit = fit_residual(basis, offset, lambda z, rows: finding_loss(z, labels[rows]), labelled, folds)
         weight[kept] = old.findings.weight[sources] + fit.head.weight
-        bias[kept], probabilities[:, kept] = (
-            old.findings.bias[sources] + fit.head.bias,
-            sigmoid(fit.out_of_fold),
-        )
+        bias[kept] = old.findings.bias[sources] + fit.head.bias
+        probabilities[:, kept] = sigmoid(fit.out_of_fold)
     if new := [n for n, column in enumerate(columns) if column.old is None]:
-        head, held = fit_findings(features[:, : old.width], _labels(columns, new), folds)
-        weight[new], bias[new], validated = head.weight, head.bias, held is not None
-        probabilities[:, new] = 0 if held is None else held
+        head, out_of_fold = fit_findings(features[:, : old.width], _labels(columns, new), folds)
+        weight[new], bias[new], validated = head.weight, head.bias, out_of_fold is not None
+        probabilities[:, new] = 0 if out_of_fold is None else out_of_fold
     calibrated = validated and (old.concepts.calibrated or not kept)
     concepts = Concepts(max(len(frames.labels), 1), rules, calibrated)
     return concepts, Linear(weight, bias) if columns else None, probabilities, validated

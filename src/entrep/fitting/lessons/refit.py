@@ -29,7 +29,7 @@ from entrep.model.heads.bundle import Heads, Ranking
 from entrep.model.heads.outputs import FrameVectors, HeadOutputs
 
 _FOLDS = 5
-_LEAST_UNFAMILIAR = 5
+_MIN_UNFAMILIAR = 5
 
 
 @dataclass(frozen=True)
@@ -70,50 +70,38 @@ def _described(
     examples: Examples, heads: Heads, region: RefittedClassifier | None, parser: Parser
 ) -> DescribedFrames:
     records, labels = examples.data.records, examples.data.labels
-    known = {label.name: label for label in labels.classes}
-    stated = [
-        ParsedRecord.read(parser, [*r.descriptions, *more], known.get(r.region or ""), r.type)
-        for r, more in zip(records, examples.remarks, strict=True)
+    label_of = {label.name: label for label in labels.classes}
+    parsed = [
+        ParsedRecord.read(parser, [*r.descriptions, *remarks], label_of.get(r.region or ""), r.type)
+        for r, remarks in zip(records, examples.remarks, strict=True)
     ]
     regions = np.zeros(len(records), int)
     if region:
-        open_ = region.allowed | ~region.allowed.any(axis=1, keepdims=True)
-        regions = np.where(open_, region.head.probabilities(examples.features), -1).argmax(axis=1)
-    return DescribedFrames(
-        stated,
-        np.array([bool(record.descriptions) for record in records]),
-        examples.groups,
-        regions,
-        [known.get(name, Label(name=name)) for name in heads.region.classes] if heads.region else [],
-        heads.type.classes if heads.type else (),
-        heads.typed_regions,
-    )
+        possible = region.allowed | ~region.allowed.any(axis=1, keepdims=True)
+        regions = np.where(possible, region.head.probabilities(examples.features), -1).argmax(axis=1)
+    described = np.array([bool(record.descriptions) for record in records])
+    classes = [label_of.get(name, Label(name=name)) for name in heads.region.classes] if heads.region else []
+    types = heads.type.classes if heads.type else ()
+    return DescribedFrames(parsed, described, examples.groups, regions, classes, types, heads.typed_regions)
 
 
 def _with_classes(
     examples: Examples, old: Heads, basis: PcaBasis, folds: np.ndarray
 ) -> tuple[Heads, RefittedClassifier | None, RefittedClassifier | None]:
-    records, labels = examples.data.records, examples.data.labels
+    records, labels, features = examples.data.records, examples.data.labels, examples.features
     regions, types = [r.region for r in records], [r.type for r in records]
     classes = region_classes(old.region.classes if old.region else (), regions, labels)
     kinds = old.type.classes if old.type else sorted(TYPES)
-    region = teach(
-        old.region, classes, allowed_classes(classes, regions, labels), examples.features, basis, folds
-    )
-    kind = teach(old.type, kinds, allowed_classes(kinds, types, labels), examples.features, basis, folds)
+    region = teach(old.region, classes, allowed_classes(classes, regions, labels), features, basis, folds)
+    kind = teach(old.type, kinds, allowed_classes(kinds, types, labels), features, basis, folds)
     typed = set(old.typed_regions)
     if region and kind:
         typed |= {classes[n] for n in np.flatnonzero(region.allowed[kind.allowed.any(axis=1)].any(axis=0))}
     levels = [*old.ranking.gate_levels]
     levels += range(max(levels) + 1, max(levels) + 1 + (len(classes) - len(levels) if region else 0))
-    heads = replace(
-        old,
-        region=region.head if region else None,
-        type=kind.head if kind else None,
-        typed_regions=tuple(sorted(typed)),
-        ranking=replace(old.ranking, gate_levels=levels),
-    )
-    return heads, region, kind
+    heads = replace(old, region=region.head if region else None, type=kind.head if kind else None)
+    ranking = replace(old.ranking, gate_levels=levels)
+    return replace(heads, typed_regions=tuple(sorted(typed)), ranking=ranking), region, kind
 
 
 def _with_text(
@@ -122,11 +110,8 @@ def _with_text(
     """Also return the frames' out-of-fold vectors in the text space."""
     data, features = examples.data, examples.features[:, : heads.width]
     words, texts = shareable_texts(data, parser, examples.groups)
-    heads = replace(
-        heads,
-        vocabulary=sorted({*heads.vocabulary, *words}),
-        descriptions=list(dict.fromkeys([*map(tuple, heads.descriptions), *texts])),
-    )
+    descriptions = list(dict.fromkeys([*map(tuple, heads.descriptions), *texts]))
+    heads = replace(heads, vocabulary=sorted({*heads.vocabulary, *words}), descriptions=descriptions)
     if engine.manifest.text_encoder is None or not has_text(data):
         return heads, engine.with_heads(heads).vectors(features).text
     old = (heads.text, basis.standardise) if heads.text else None
@@ -154,7 +139,7 @@ def refit(engine: Engine, examples: Examples, parser: Parser) -> Refit:
         concepts = replace(concepts, calibrated=concepts.calibrated and calibrated)
         heads = replace(heads, concepts=concepts, findings=findings)
         heads, text = _with_text(examples, heads, engine, parser, basis, folds)
-        if sum(map(old.is_unfamiliar, features)) >= _LEAST_UNFAMILIAR:
+        if sum(map(old.is_unfamiliar, features)) >= _MIN_UNFAMILIAR:
             heads = replace(heads, familiar=fit_novelty(features, folds))
     if len(set(folds)) < 2:
         return Refit(heads, None)

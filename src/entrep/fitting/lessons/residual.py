@@ -1,4 +1,7 @@
-"""Fit what to add to a head's logits, so that a few new labels teach it without making it forget."""
+"""Residual (offset) logistic regression on PCA features, with the old head's logits as the offset.
+
+The L2 penalty pulls towards the old head, so a few new labels do not make it forget.
+"""
 
 from dataclasses import dataclass
 
@@ -11,17 +14,17 @@ from entrep.fitting.solver import fit_linear_model
 from entrep.fitting.standardise import Standardiser
 from entrep.model.heads.linear import Linear
 
-LEAST_TO_VALIDATE = 20
+_MIN_FRAMES_TO_VALIDATE = 20
 _L2_GRID = (3000.0, 1000.0, 300.0, 100.0, 30.0)
 _DEFAULT_L2 = 300.0
-_MOST_DIMENSIONS = 384
-# The bias is held back too: corrections are the hard frames, and say little about how common a class is.
+_MAX_DIMENSIONS = 384
+# The bias is penalised too: corrections are the hard frames, and say little about how common a class is.
 _BIAS_INPUT = 8.0
 
 
 @dataclass(frozen=True)
 class PcaBasis:
-    """Frames in few dimensions, with a last column for the bias, and the way back to their features."""
+    """`x` holds the frames' PCA scores, with a last column for the bias."""
 
     standardise: Standardiser
     directions: np.ndarray
@@ -29,9 +32,9 @@ class PcaBasis:
 
     @classmethod
     def of(cls, features: np.ndarray, standardise: Standardiser) -> "PcaBasis":
-        plain = standardise(features)
-        directions = np.linalg.svd(plain, full_matrices=False)[2][:_MOST_DIMENSIONS]
-        return cls(standardise, directions, np.c_[plain @ directions.T, np.full(len(plain), _BIAS_INPUT)])
+        x = standardise(features)
+        directions = np.linalg.svd(x, full_matrices=False)[2][:_MAX_DIMENSIONS]
+        return cls(standardise, directions, np.c_[x @ directions.T, np.full(len(x), _BIAS_INPUT)])
 
     def linear(self, weight: np.ndarray) -> Linear:
         return self.standardise.then(weight[:, :-1] @ self.directions, _BIAS_INPUT * weight[:, -1])
@@ -58,14 +61,13 @@ class Residual:
 def fit_residual(
     basis: PcaBasis, offset: np.ndarray, loss: Loss, labelled: np.ndarray, folds: np.ndarray
 ) -> Residual:
-    """`offset` holds the old head's logits. All zeros mean that there is none, and free the scale."""
-    masks = list(fold_masks(folds))
-    validated = bool(labelled.sum() >= LEAST_TO_VALIDATE and len(set(folds[labelled])) > 1)
+    """`offset` holds the old head's logits. With all zeros there is none, and a temperature is fitted."""
+    validated = bool(labelled.sum() >= _MIN_FRAMES_TO_VALIDATE and len(set(folds[labelled])) > 1)
     trials = []
     for l2 in _L2_GRID if validated else (_DEFAULT_L2,):
         logits = offset.astype(float)
-        for held in masks:
-            logits[held] += basis.x[held] @ _fit(basis.x, offset, loss, labelled & ~held, l2).T
+        for held_out in fold_masks(folds):
+            logits[held_out] += basis.x[held_out] @ _fit(basis.x, offset, loss, labelled & ~held_out, l2).T
         scale = 1 / _temperature(logits, loss, labelled) if validated and not offset.any() else 1.0
         trials.append((loss(scale * logits[labelled], labelled)[0], l2, scale, scale * logits))
     _, l2, scale, logits = min(trials, key=lambda trial: trial[0])

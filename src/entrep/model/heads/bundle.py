@@ -26,7 +26,7 @@ class TextSpace:
 
 @dataclass(frozen=True)
 class Ranking:
-    """What validation chose for searches. The defaults stand where there was too little to validate on.
+    """Ranking settings chosen by validation. The defaults apply where there was too little data.
 
     `gate_levels` numbers the regions, with one number for those that the gate does not tell apart.
     Two frames whose cosine passes `same_patient` are taken for one patient's.
@@ -81,8 +81,8 @@ class Heads:
 
     def is_unfamiliar(self, features: np.ndarray) -> bool:
         """`novelty` knows the training frames, and `familiar` those that a library's users labelled."""
-        judges = [judge for judge in (self.novelty, self.familiar) if judge]
-        return bool(judges) and all(judge.is_unfamiliar(features) for judge in judges)
+        detectors = [detector for detector in (self.novelty, self.familiar) if detector]
+        return bool(detectors) and all(detector.is_unfamiliar(features) for detector in detectors)
 
     @cached_property
     def can(self) -> Capabilities:
@@ -127,7 +127,7 @@ class Heads:
         facts = json.loads(arrays["facts"].tobytes())
 
         def part(kind: "type[Part]", name: str) -> Part:
-            return kind(*(arrays[f"{name}.{own.name}"] for own in fields(kind)))
+            return kind(*(arrays[f"{name}.{array.name}"] for array in fields(kind)))
 
         def linear(name: str) -> Linear | None:
             return part(Linear, name) if f"{name}.weight" in arrays else None
@@ -139,9 +139,8 @@ class Heads:
                 EnsembleMember(start, part(Linear, f"{name}.{n}"), share)
                 for n, (start, share) in enumerate(head["voters"])
             )
-            return Classifier(
-                tuple(head["classes"]), tuple(members), head["temperature"], linear(f"{name}.correction")
-            )
+            correction = linear(f"{name}.correction")
+            return Classifier(tuple(head["classes"]), tuple(members), head["temperature"], correction)
 
         text = "text.words.weight" in arrays
         return cls(

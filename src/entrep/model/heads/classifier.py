@@ -7,7 +7,7 @@ import numpy as np
 
 from entrep.model.heads.linear import Linear, log_softmax
 
-_LOG_CHANCE_IF_NEW = -3.0
+_NEW_CLASS_LOG_PRIOR = -3.0
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class EnsembleMember:
 class Classifier:
     """`temperature` is None where there was too little to calibrate on.
 
-    `correction` was learnt later, from a library's labels. It may have added classes after the voters'.
+    `correction` was learnt later, from a library's labels. It may have added classes after the members'.
     """
 
     classes: tuple[str, ...]
@@ -33,11 +33,10 @@ class Classifier:
 
     def log_probabilities(self, features: np.ndarray) -> np.ndarray:
         votes = [member.logits(features[..., member.start :]) for member in self.members]
-        logs = log_softmax(
-            soft_vote(votes, [member.share for member in self.members]) / (self.temperature or 1)
-        )
+        shares = [member.share for member in self.members]
+        logs = log_softmax(soft_vote(votes, shares) / (self.temperature or 1))
         if added := len(self.classes) - logs.shape[-1]:
-            logs = np.concatenate([logs, np.full((*logs.shape[:-1], added), _LOG_CHANCE_IF_NEW)], axis=-1)
+            logs = np.concatenate([logs, np.full((*logs.shape[:-1], added), _NEW_CLASS_LOG_PRIOR)], axis=-1)
         return log_softmax(logs + self.correction(features)) if self.correction else logs
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:

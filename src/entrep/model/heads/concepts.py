@@ -1,4 +1,4 @@
-"""The chance that a frame shows a concept, from its region and from heads that hold within a region."""
+"""A concept's probability: its probability given each region, marginalised over the regions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ import numpy as np
 
 from entrep.model.heads.outputs import HeadOutputs
 
-# Any other rule is a position among the chances that follow the regions'.
+# Any other rule is a position in `HeadOutputs.conditional`.
 ALWAYS, NEVER, UNSEEN = -1, -2, -3
 # The assumed probability that a report names a finding that the frame shows. Reports alone cannot tell it.
 MENTIONED = 0.8
@@ -42,10 +42,10 @@ class Concepts:
         return self.over_regions(outputs, self.given_region(outputs, concept))
 
     def learnt(self, outputs: HeadOutputs) -> np.ndarray:
-        """Return the chance of each thing that was learnt, counted once however many concepts share it."""
-        holds = np.zeros((self.regions, outputs.conditional.shape[-1]), np.float32)
+        """Return each conditional output's marginal probability, once however many concepts share it."""
+        applies = np.zeros((self.regions, outputs.conditional.shape[-1]), np.float32)
         for rule in self.rules.values():
             for region, position in enumerate(rule):
                 if position >= 0:
-                    holds[region, position] = 1
-        return np.einsum("...r,rc->...c", outputs.regions, holds) * outputs.conditional
+                    applies[region, position] = 1
+        return np.einsum("...r,rc->...c", outputs.regions, applies) * outputs.conditional

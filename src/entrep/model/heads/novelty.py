@@ -1,4 +1,4 @@
-"""Tell a picture that is unlike every training frame. No foreign picture is needed to fit this."""
+"""PCA reconstruction error as an out-of-distribution score."""
 
 from dataclasses import dataclass
 
@@ -18,8 +18,8 @@ class Novelty:
 
     def distance(self, features: np.ndarray) -> np.ndarray:
         x = (features[..., : len(self.mean)] - self.mean) / self.scale
-        along = Linear(self.directions, np.zeros(1, np.float32))(x)
-        return ((x**2).sum(axis=-1) - (along**2).sum(axis=-1)) / len(self.mean)
+        projected = Linear(self.directions, np.zeros(1, np.float32))(x)
+        return ((x**2).sum(axis=-1) - (projected**2).sum(axis=-1)) / len(self.mean)
 
     def is_unfamiliar(self, features: np.ndarray) -> bool:
         return bool(self.distance(features) > self.limit[0])
