@@ -9,7 +9,6 @@ from PIL import Image
 
 import entrep
 from entrep import EntrepError, Library
-from entrep.core.files import digest_of
 from entrep.library.service import LibraryService
 from entrep.library.storage.changes import changes_of_frame
 from entrep.model.engine import Engine
@@ -94,7 +93,7 @@ def test_a_lesson_changes_nothing_until_it_is_accepted_and_can_be_undone(filled,
     change = filled.accept(lesson.id)
     after = regions_of(filled)
     assert {after[frame - 1] for frame in throats} == {"vc-closed"}
-    organs = [[name.split("-")[0] for name in own] for own in (before, after)]
+    organs = [[name.split("-")[0] for name in regions] for regions in (before, after)]
     assert [a for n, (a, b) in enumerate(zip(*organs, strict=True), 1) if a != b and n not in throats] == []
     assert filled.check().problems == []
     with Library.open(filled._session.store.folder) as again:
@@ -105,14 +104,14 @@ def test_a_lesson_changes_nothing_until_it_is_accepted_and_can_be_undone(filled,
 
 def test_a_few_corrections_do_not_make_a_trained_model_forget(library, model, frames):
     library.add(frames)
-    before, found = regions_of(library), [hit.frame for hit in library.search("otitis media", k=4)]
+    before, hits = regions_of(library), [hit.frame for hit in library.search("otitis media", k=4)]
     library.correct(1, region=before[0])
     lesson = library.learn()
     library.accept(lesson.id)
-    sure = [n for n, own in enumerate(model.classify(frames)) if own.probability > 0.75]
-    assert lesson.comparisons == [] and len(sure) >= 12
-    assert [regions_of(library)[n] for n in sure] == [before[n] for n in sure]
-    assert {hit.frame for hit in library.search("otitis media", k=4)} == set(found)
+    confident = [n for n, prediction in enumerate(model.classify(frames)) if prediction.probability > 0.75]
+    assert lesson.comparisons == [] and len(confident) >= 12
+    assert [regions_of(library)[n] for n in confident] == [before[n] for n in confident]
+    assert {hit.frame for hit in library.search("otitis media", k=4)} == set(hits)
 
 
 def test_a_new_finding_is_learnt_from_marks_and_descriptions(filled):
@@ -133,8 +132,7 @@ def untaught(model_folder, tmp_path_factory):
     engine, folder = Engine(model_folder), tmp_path_factory.mktemp("untaught") / "model"
     files = {name: engine.content(name) for name in engine.manifest.files}
     files[HEADS] = Heads(engine.heads.width, engine.heads.quality_limits).to_bytes()
-    digests = {name: digest_of(content) for name, content in files.items()}
-    write_model(folder, engine.manifest.model_copy(update={"files": digests}), files)
+    write_model(folder, files, **dict(engine.manifest))
     return entrep.Model.load(folder)
 
 
@@ -153,10 +151,10 @@ def test_a_model_with_no_heads_learns_from_nothing_and_without_torch(
         with pytest.raises(EntrepError, match="nothing to learn from"):
             library.learn()
         for prompt in library.review(24):
-            said = truth[prompt.path]
+            record = truth[prompt.path]
             assert prompt.reason == "new"
             library.correct(
-                prompt.frame, region=said.region, type=said.type, description_en=said.description_en
+                prompt.frame, region=record.region, type=record.type, description_en=record.description_en
             )
         lesson = library.learn()
         region = lesson.comparisons[0]

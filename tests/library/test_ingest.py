@@ -22,7 +22,7 @@ from entrep.library.query.search import browse
 
 
 def entries(library):
-    return {own.path.name: own for own in browse(library._session.snapshot(), Filter(), 0, 999).frames}
+    return {entry.path.name: entry for entry in browse(library._session.snapshot(), Filter(), 0, 999).frames}
 
 
 def test_nested_folders_zips_and_tables_come_in_together(library, frames, lay):
@@ -40,7 +40,7 @@ def test_nested_folders_zips_and_tables_come_in_together(library, frames, lay):
         archive.writestr("imgs/77_240301080000000000_001_image01.png", d)
     added = library.add(root)
     assert added.added == 4
-    assert [(own.path.name, own.cause) for own in added.skipped] == [
+    assert [(file.path.name, file.cause) for file in added.skipped] == [
         ("notes.csv", 'line 3: there is no file "image02.png"')
     ]
     assert {
@@ -68,9 +68,9 @@ def test_a_bad_cell_is_reported_and_costs_nothing_else(library, frames, lay):
 def test_folders_are_patients_only_when_asked(library, frames, lay, prefix):
     root = lay({f"{prefix}{name}/visit 1/{name}.png": frames[n].read_bytes() for n, name in enumerate("AB")})
     library.add(root)
-    assert [own.patient for own in entries(library).values()] == [None, None]
+    assert [entry.patient for entry in entries(library).values()] == [None, None]
     library.add(root, patient_folders=True)
-    assert {name: own.patient for name, own in entries(library).items()} == {"A.png": "A", "B.png": "B"}
+    assert {name: entry.patient for name, entry in entries(library).items()} == {"A.png": "A", "B.png": "B"}
 
 
 def test_a_table_that_comes_later_describes_what_the_library_holds(library, frames, tmp_path):
@@ -143,10 +143,10 @@ def test_a_folder_with_nothing_to_add_is_an_error(library, lay):
 
 
 def test_a_watched_file_is_taken_once_it_stops_growing(library, frames, lay, capsys):
-    whole = frames[0].read_bytes()
-    watch = Watch(library._session, [root := lay({"a.png": whole[:100]})])
+    content = frames[0].read_bytes()
+    watch = Watch(library._session, [root := lay({"a.png": content[:100]})])
     assert watch.poll() is None
-    lay({"a.png": whole})
+    lay({"a.png": content})
     assert (watch.poll(), watch.poll().added, watch.poll()) == (None, 1, None)
     root.rename(away := root.with_name("away"))
     watch.poll()
@@ -182,7 +182,8 @@ def contents(library):
 
 def test_after_a_kill_the_next_run_ends_as_an_unbroken_one(library, library_folder, phantoms, tmp_path):
     # A commit for each file gives the kill many moments to fall on.
-    script = "import entrep.library.ingest.importer as i, entrep.cli.main as m; i._FILES_A_TRANSACTION = 1; m.main()"
+    script = "import entrep.library.ingest.importer as i, entrep.cli.main as m\n"
+    script += "i._FILES_PER_TRANSACTION = 1; m.main()"
     command = [sys.executable, "-c", script, "index", phantoms / "test", "--library", tmp_path / "library"]
     with subprocess.Popen(command) as process:
         while len(library) < 5 and process.poll() is None:
@@ -195,10 +196,10 @@ def test_after_a_kill_the_next_run_ends_as_an_unbroken_one(library, library_fold
         assert contents(library) == contents(unbroken)
 
 
-def test_helper_processes_give_the_same_library_also_if_one_dies(
+def test_worker_processes_give_the_same_library_also_if_one_dies(
     library, library_folder, phantoms, lay, monkeypatch, capsys
 ):
-    start, encode_file, started, own = workers.WorkerPool._start, workers.encode_file, [], []
+    start, encode_file, started, calls = workers.WorkerPool._start, workers.encode_file, [], []
 
     def start_and_wait(self):
         started.append(start(self))
@@ -207,9 +208,9 @@ def test_helper_processes_give_the_same_library_also_if_one_dies(
 
     monkeypatch.setattr(workers, "_worker_count", lambda *_: 1)
     monkeypatch.setattr(workers.WorkerPool, "_start", start_and_wait)
-    monkeypatch.setattr(workers, "encode_file", lambda *given: own.append(given) or encode_file(*given))
+    monkeypatch.setattr(workers, "encode_file", lambda *given: calls.append(given) or encode_file(*given))
     library.add(phantoms / "test")
-    assert len(own) < len(library) and started[0][0].poll() is not None
+    assert len(calls) < len(library) and started[0][0].poll() is not None
     with Library.open(library_folder) as alone:
         assert contents(library) == contents(alone)
     [skipped] = library.add(lay({"empty.png": b"", "good.png": None})).skipped

@@ -24,15 +24,15 @@ def test_hits_are_those_of_an_exact_search(filled, large, frames, filters):
     for words in ("otitis media", "mũi, không polyp", "cholesteatoma"):
         assert large.search(words, 3, **filters) == filled.search(words, 3, **filters)
     for cases in (False, True):
-        ours, exact = (own.similar(frames[0], 3, other_patients=cases, **filters) for own in (large, filled))
+        ours, exact = (lib.similar(frames[0], 3, other_patients=cases, **filters) for lib in (large, filled))
         assert ours == exact
 
 
 @pytest.mark.parametrize("k", [1, 4, 100])
 def test_similar_cases_look_further_until_they_have_enough(filled, large, frames, monkeypatch, k):
-    for name, value in (("_ROUGH", 1), ("_ROUGH_PATIENTS_A_HIT", 0), ("_CASES_A_HIT", 1)):
+    for name, value in (("_SHORTLIST", 1), ("_PATIENTS_PER_HIT", 0), ("_CASES_PER_HIT", 1)):
         monkeypatch.setattr(f"entrep.library.query.candidates.by_image.{name}", value)
-    ours, exact = (own.similar(frames[0], k, other_patients=True) for own in (large, filled))
+    ours, exact = (lib.similar(frames[0], k, other_patients=True) for lib in (large, filled))
     assert len(ours) == len(exact) == len({hit.patient for hit in ours}) > 0
 
 
@@ -49,22 +49,22 @@ def test_a_filter_does_not_bring_back_a_patient_who_looks_like_the_query(filled,
 
 
 def test_a_case_whose_findings_suit_is_found_beyond_the_nearest_frames(filled, large, examples, monkeypatch):
-    for name, value in (("_ROUGH", 8), ("_ROUGH_PATIENTS_A_HIT", 0)):
+    for name, value in (("_SHORTLIST", 8), ("_PATIENTS_PER_HIT", 0)):
         monkeypatch.setattr(f"entrep.library.query.candidates.by_image.{name}", value)
     query, store = examples["throat"], filled._session.store
     others = [hit.frame for hit in filled.similar(query, len(filled))]
-    [own], far = {*filled.frames()} - {*others}, others[-1]
+    [query_frame], far = {*filled.frames()} - {*others}, others[-1]
     with store.writing():
         copied = "UPDATE vectors SET evidence = (SELECT evidence FROM vectors WHERE frame = ?) WHERE frame"
-        store.run(f"{copied} != ?", far, own)
-        store.run(f"{copied} = ?", own, far)
+        store.run(f"{copied} != ?", far, query_frame)
+        store.run(f"{copied} = ?", query_frame, far)
         store.advance("epoch")
     for library in (filled, large):
         assert library.similar(query, 1, other_patients=True)[0].frame == far
 
 
 def test_a_record_that_agrees_is_found_beyond_the_nearest_frames(filled, large, monkeypatch):
-    monkeypatch.setattr("entrep.library.query.candidates.by_text._ROUGH", 0)
+    monkeypatch.setattr("entrep.library.query.candidates.by_text._SHORTLIST", 0)
     far = filled.search("throat", len(filled))[-1].frame
     filled.correct(far, description="throat, laryngeal papilloma")
     for library in (filled, large):
@@ -94,13 +94,13 @@ def test_a_filter_far_from_the_query_still_gives_its_nearest():
     index = IVFIndex.trained(vectors[::3].copy(), len(vectors))
     index.add(ids := np.arange(len(vectors)), vectors)
     for allowed in (ids, ids[::7], np.flatnonzero(l2_normalize(centres) @ vectors[0] < -0.2), ids[-3:]):
-        found, _ = index.nearest(vectors[0], 30, index.id_filter(allowed))
-        assert set(allowed[np.argsort(-vectors[allowed] @ vectors[0])[:10]]) <= set(found) <= set(allowed)
+        nearest, _ = index.nearest(vectors[0], 30, index.id_filter(allowed))
+        assert set(allowed[np.argsort(-vectors[allowed] @ vectors[0])[:10]]) <= set(nearest) <= set(allowed)
 
 
 def test_a_margin_reads_on_where_many_cells_are_about_as_near(monkeypatch):
-    monkeypatch.setattr("entrep.retrieval.ivf_index._LEAST_READ", 1)
-    monkeypatch.setattr("entrep.retrieval.ivf_index._MOST_SHARE_READ", 1)
+    monkeypatch.setattr("entrep.retrieval.ivf_index._MIN_READ", 1)
+    monkeypatch.setattr("entrep.retrieval.ivf_index._MAX_SHARE_READ", 1)
     vectors = l2_normalize(np.random.default_rng(0).normal(size=(5001, 128))).astype(np.float32)
     query, vectors = vectors[0], vectors[1:]
     index = IVFIndex.trained(vectors, len(vectors))

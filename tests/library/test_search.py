@@ -34,11 +34,11 @@ def test_every_wording_gives_the_same_hits(bare):
 
 
 def test_a_parent_finds_its_kinds_and_a_negation_the_rest(bare, records):
-    def found(words):
+    def descriptions(words):
         return {records[hit.path.name].description_en.split(", ")[1] for hit in bare.search(words, k=4)}
 
-    assert found("otitis") == {"mild otitis media"}
-    assert found("ear without otitis") == {"normal"}
+    assert descriptions("otitis") == {"mild otitis media"}
+    assert descriptions("ear without otitis") == {"normal"}
 
 
 def test_a_result_says_how_it_was_read_and_each_hit_why(bare, described):
@@ -137,9 +137,9 @@ def test_without_groups_a_burst_of_like_frames_is_one_case(model, frames, tmp_pa
 def test_describe_ranks_a_frames_own_description_and_finding(cli, model_folder, library_folder, records):
     record = next(r for r in records.values() if r.description_en == "throat, mild pharyngitis")
     for source in (model_folder, library_folder):
-        found = json.loads(cli("describe", source, record.path, "--json").out)
-        assert found["descriptions"][0]["wordings"] == [record.description_en, record.description]
-        assert found["findings"][0]["concept"] == "pharyngitis"
+        body = json.loads(cli("describe", source, record.path, "--json").out)
+        assert body["descriptions"][0]["wordings"] == [record.description_en, record.description]
+        assert body["findings"][0]["concept"] == "pharyngitis"
 
 
 def test_a_model_keeps_its_ontology_but_no_word_of_a_single_patient(phantoms, model_folder, tmp_path):

@@ -52,22 +52,22 @@ class Library:
     def open(cls, folder: PathLike, *, model: Model | PathLike | None = None) -> Self:
         """Open a library, or with a model create one. An existing library accepts only its own model."""
         folder = Path(folder)
-        given = None if model is None else engine_of(model)
+        engine = None if model is None else engine_of(model)
         if not is_library(folder):
-            if given is None:
+            if engine is None:
                 raise EntrepError(f"{folder}: no library here. Make one with `entrep index`.")
-            create(folder, given)
+            create(folder, engine)
         store = LibraryStore(folder)
-        own = store.settings().get("model")
-        if own is None or (given and own != given.manifest.fingerprint):
+        stored = store.settings().get("model")
+        if stored is None or (engine and stored != engine.manifest.fingerprint):
             store.close()
             raise EntrepError(
-                f"{folder}: was built by another model ({own}, not {given.manifest.fingerprint}). "
+                f"{folder}: was built by another model ({stored}, not {engine.manifest.fingerprint}). "
                 "To change it and keep every label, run `entrep library rebuild LIBRARY --model MODEL`."
-                if own and given
+                if stored and engine
                 else f"{store.path}: is empty or damaged. Restore the library from a backup."
             )
-        return cls(LibrarySession(store, given))
+        return cls(LibrarySession(store, engine))
 
     def close(self) -> None:
         self._session.store.close()
@@ -98,8 +98,8 @@ class Library:
     ) -> Hits:
         """Return other views of this frame's site, or with `other_patients` like cases, one a patient."""
         snapshot, path = self._session.snapshot(), Path(file)
-        probe = image_query_of(snapshot, read_bytes(path), file, group_in_name(path))
-        return search_by_image(snapshot, probe, k, other_patients, Filter(**filters))
+        query = image_query_of(snapshot, read_bytes(path), file, group_in_name(path))
+        return search_by_image(snapshot, query, k, other_patients, Filter(**filters))
 
     def search(self, words: str, k: int = 10, **filters: Unpack[Filters]) -> Hits:
         """Return the frames that best fit the words, in English or Vietnamese.
@@ -119,7 +119,7 @@ class Library:
         return snapshot.ids[matching(snapshot, Filter(**filters))].tolist()
 
     def review(self, count: int = 20) -> list[Prompt]:
-        """Return the frames that most need a person: doubted sides first, and then the least sure."""
+        """Return the frames that most need a person: conflicting sides first, then the most uncertain."""
         return queue(self._session.snapshot(), count)
 
     def correct(

@@ -25,9 +25,9 @@ class RegionNames:
         return self._by_name[name]
 
     def side(self, spelling: str | None) -> str | None:
-        return self._sides.get(self.spelt(spelling) or "") if spelling else None
+        return self._sides.get(self.canonical(spelling) or "") if spelling else None
 
-    def spelt(self, spelling: str) -> str | None:
+    def canonical(self, spelling: str) -> str | None:
         """Return the usual name of a region of this model or of the preset, which a later model may have."""
         key = label_key(spelling)
         organs = {label_key(label.organ): label.organ for label in self._preset.classes}
@@ -40,7 +40,7 @@ class RegionNames:
 
     def find(self, spelling: str | None) -> str | None:
         """A model that knows only "ear" can still use "ear-left"."""
-        if not (name := spelling and self.spelt(spelling)) or name in self._by_name:
+        if not (name := spelling and self.canonical(spelling)) or name in self._by_name:
             return name or None
         organ = next((label.organ for label in self._preset.classes if label.name == name), "")
         return self._by_key.get(label_key(organ))
@@ -52,18 +52,17 @@ class RegionNames:
             )
         return name
 
-    def settle(self, stored: str | None, side: str | None, guess: str | None) -> str | None:
-        """The record decides as far as it goes. The model adds the rest, but never the other side."""
+    def settle(self, stored: str | None, side: str | None, predicted: str | None) -> str | None:
+        """Return the stored region, refined or filled in by the prediction. A stored side always wins."""
         name, side = self.find(stored), self.side(stored) or side
-        if name is None or (guess and self.label(guess).parent == name):
-            name = guess
+        if name is None or (predicted and self.label(predicted).parent == name):
+            name = predicted
         if name and side and self.side(name) != side:
             organ = self.label(name).organ
-            return next(
-                (c.name for c in self.labels.classes if (c.organ, self.side(c.name)) == (organ, side)), name
-            )
+            same_side = (c.name for c in self.labels.classes if self.side(c.name) == side)
+            return next((other for other in same_side if self.label(other).organ == organ), name)
         return name
 
-    def sides_differ(self, stored: str | None, side: str | None, guess: str | None) -> bool:
-        """Is any of the stored class, the stored side and the model's class on another side than the rest?"""
-        return len({self.side(stored), side, self.side(guess)} - {None}) > 1
+    def sides_differ(self, stored: str | None, side: str | None, predicted: str | None) -> bool:
+        """Return whether the stored region, the stored side and the prediction disagree on the side."""
+        return len({self.side(stored), side, self.side(predicted)} - {None}) > 1

@@ -30,7 +30,7 @@ from entrep.library.storage.store import MARK, feature_blobs
 from entrep.model.engine import Engine
 from entrep.retrieval.text_pipeline import Description
 
-# What its callers need to name. import-linter keeps them out of the rooms.
+# What its callers need to name. import-linter keeps them out of the subpackages.
 # fmt: off
 __all__ = [
     "OUTGOING", "SHARDS", "Added", "Change", "Checked", "EncodedFile", "EncodedFrame", "Hit", "Hits",
@@ -57,11 +57,8 @@ class LibraryService(Library):
         with suppress(EntrepError), silently():
             snapshot = self._session.snapshot()
             snapshot.prepare()
-            _ = (
-                snapshot.described,
-                snapshot.engine.image_encoder,
-                snapshot.engine.encode_texts(["ear", "nose"]),
-            )
+            _ = snapshot.described, snapshot.engine.image_encoder
+            snapshot.engine.encode_texts(["ear", "nose"])
 
     def import_jobs(self) -> Jobs:
         return Jobs(self._session)

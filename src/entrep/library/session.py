@@ -38,11 +38,11 @@ def create(folder: Path, engine: Engine) -> None:
 class LibrarySession:
     """It follows what other threads and processes do to the library, and is safe to share."""
 
-    def __init__(self, store: LibraryStore, known: Engine | None = None) -> None:
-        """`known` saves loading the library's own copy of that model."""
+    def __init__(self, store: LibraryStore, loaded: Engine | None = None) -> None:
+        """`loaded` saves loading the library's own copy of that model."""
         self.store = store
-        self._trained = known and known.reading_from(store.folder / MODELS / known.manifest.fingerprint)
-        self._current: tuple[str, int, ActiveModel | None] = "", 0, None
+        self._trained = loaded and loaded.reading_from(store.folder / MODELS / loaded.manifest.fingerprint)
+        self._active: tuple[str, int, ActiveModel | None] = "", 0, None
         self._snapshot: LibrarySnapshot | None = None
         self._indexes = IndexFiles(store)
         self._model_lock, self._snapshot_lock = threading.RLock(), threading.Lock()
@@ -55,20 +55,20 @@ class LibrarySession:
                 self._trained = Engine(self.store.folder / MODELS / fingerprint)
             return self._trained
 
-    def taught(self, lesson: int) -> Engine:
+    def with_lesson(self, lesson: int) -> Engine:
         return self.trained().with_heads(lesson_heads(self.store, lesson)) if lesson else self.trained()
 
     def _model(self) -> ActiveModel:
         with self._model_lock, self.store.reading():
-            settings, (fingerprint, lesson, model) = self.store.settings(), self._current
+            settings, (fingerprint, lesson, model) = self.store.settings(), self._active
             if model is None or fingerprint != settings["model"]:
-                engine = self.taught(settings["lesson"])
+                engine = self.with_lesson(settings["lesson"])
                 text = TextPipeline(engine, self.store.folder / ONTOLOGY)
                 model = ActiveModel(engine, text, RegionNames(engine.manifest.labels, text.parser))
             elif lesson != settings["lesson"]:
-                engine = self.taught(settings["lesson"])
+                engine = self.with_lesson(settings["lesson"])
                 model = ActiveModel(engine, model.text_pipeline.with_engine(engine), model.regions)
-            self._current = settings["model"], settings["lesson"], model
+            self._active = settings["model"], settings["lesson"], model
             return model
 
     def engine(self) -> Engine:

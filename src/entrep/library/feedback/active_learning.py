@@ -1,29 +1,32 @@
-"""Choose the frames whose labels would teach a linear head the most."""
+"""Variance-reduction active learning: choose the frames whose labels would teach a linear head the most.
+
+The variance is that of a Bayesian ridge regression, which stands in for the head, and picks are greedy.
+Unlike the usual criterion, each frame's gain is weighted by the classifier's uncertainty about it.
+"""
 
 import numpy as np
 
-_NOISE = 0.5
+_NOISE_VARIANCE = 0.5
 
 
 def select_informative(
-    candidates: np.ndarray, answered: np.ndarray, uncertainty: np.ndarray, count: int
+    candidates: np.ndarray, labelled: np.ndarray, uncertainty: np.ndarray, count: int
 ) -> list[int]:
     """Return rows of `candidates`. Both arrays hold unit vectors.
 
-    A ridge regression's uncertainty depends only on which frames have labels. Each pick is the frame whose
-    label would lower it most over all candidates, times the frame's own doubt. So a burst of like frames
-    gets one prompt, but two frames that differ in a way that many others do get two.
+    The variance depends only on which frames have labels. Each pick lowers it most over all candidates, so
+    near-duplicates get one prompt, but two frames that differ in a way that many others do get two.
     """
     covariance = candidates @ candidates.T
-    if len(answered):
-        shared = candidates @ answered.T
-        known = answered @ answered.T + _NOISE * np.eye(len(answered), dtype=answered.dtype)
-        covariance -= shared @ np.linalg.solve(known, shared.T)
+    if len(labelled):
+        cross = candidates @ labelled.T
+        gram = labelled @ labelled.T + _NOISE_VARIANCE * np.eye(len(labelled), dtype=labelled.dtype)
+        covariance -= cross @ np.linalg.solve(gram, cross.T)
     picks: list[int] = []
     for _ in range(min(count, len(candidates))):
-        spread = covariance.diagonal() + _NOISE
-        gains = uncertainty * (np.einsum("ij,ij->i", covariance, covariance) / spread + 1e-9)
+        variance = covariance.diagonal() + _NOISE_VARIANCE
+        gains = uncertainty * (np.einsum("ij,ij->i", covariance, covariance) / variance + 1e-9)
         gains[picks] = -1
         picks.append(pick := int(gains.argmax()))
-        covariance -= np.outer(covariance[pick], covariance[pick] / spread[pick])
+        covariance -= np.outer(covariance[pick], covariance[pick] / variance[pick])
     return picks

@@ -20,8 +20,8 @@ from entrep.library.storage.store import LESSON
 from entrep.model.engine import Engine
 from entrep.model.heads.outputs import FrameVectors
 
-_LEAST_TO_COMPARE = 10
-_MOST_DESCRIPTIONS = 100
+_MIN_FRAMES_TO_COMPARE = 10
+_MAX_DESCRIPTIONS = 100
 
 Answer = dict[str, str]
 
@@ -53,11 +53,8 @@ def _answers(
     """A description is kept as a token, so that removing a patient leaves none of their words."""
     heads, outputs = engine.heads, vectors.outputs
     answers: list[Answer] = [{} for _ in range(len(outputs))]
-    for task, head, probabilities in (
-        ("region", heads.region, outputs.regions),
-        ("type", heads.type, outputs.types),
-    ):
-        if head:
+    for task, probabilities in (("region", outputs.regions), ("type", outputs.types)):
+        if head := getattr(heads, task):
             for answer, likeliest in zip(answers, probabilities.argmax(axis=1), strict=True):
                 answer[task] = head.classes[likeliest]
     if len(texts) > 1 and heads.can.recognise_concepts:
@@ -81,9 +78,9 @@ def _compare(
     for task, truth in truths.items():
         counts = []
         for answers in models:
-            pairs = [(own, answer.get(task)) for own, answer in zip(truth, answers, strict=True) if own]
-            right = sum(own in (said, parents.get(said or "")) for own, said in pairs)
-            counts.append(right if any(said for _, said in pairs) else None)
+            pairs = [(label, answer.get(task)) for label, answer in zip(truth, answers, strict=True) if label]
+            correct = sum(label in (predicted, parents.get(predicted or "")) for label, predicted in pairs)
+            counts.append(correct if any(predicted for _, predicted in pairs) else None)
         if any(count is not None for count in counts):
             comparisons.append(Comparison(task, sum(map(bool, truth)), *counts))
     return comparisons
@@ -95,17 +92,16 @@ def learn(session: LibrarySession) -> Lesson:
     ids, records = snapshot.ids[rows].tolist(), examples.data.records
     with silently():
         fit = refit(trained, examples, snapshot.text_pipeline.parser)
-    spellings = {name_key(r.descriptions[0]): r.descriptions[0] for r in records if r.descriptions}
-    common = Counter(name_key(r.descriptions[0]) for r in records if r.descriptions).most_common(
-        _MOST_DESCRIPTIONS
-    )
+    descriptions = [record.descriptions[0] for record in records if record.descriptions]
+    spellings = {name_key(text): text for text in descriptions}
+    common = Counter(map(name_key, descriptions)).most_common(_MAX_DESCRIPTIONS)
     texts, comparisons, after = [spellings[key] for key, _ in common if fit.describes], [], []
-    if fit.held_out and len(ids) >= _LEAST_TO_COMPARE:
-        now = _answers(snapshot, snapshot.engine, snapshot.engine.vectors(examples.features), texts)
+    if fit.held_out and len(ids) >= _MIN_FRAMES_TO_COMPARE:
+        current = _answers(snapshot, snapshot.engine, snapshot.engine.vectors(examples.features), texts)
         after = _answers(snapshot, trained.with_heads(fit.heads), fit.held_out, texts)
-        # The lesson in use has seen some of the frames. For those, take what it said with them held out.
+        # The lesson in use has seen some of the frames. For those, take its out-of-fold answers.
         held_out = held_out_answers(store, store.settings()["lesson"])
-        comparisons = _compare(snapshot, records, texts, [*map(held_out.get, ids, now)], after)
+        comparisons = _compare(snapshot, records, texts, [*map(held_out.get, ids, current)], after)
     with store.writing():
         if store.settings()["epoch"] != snapshot.epoch:
             raise EntrepError("The library changed while it was learning. Learn again.")

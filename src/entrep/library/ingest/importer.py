@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -24,14 +25,14 @@ from entrep.library.storage.contents import EncodedFile, content_id, insert_cont
 from entrep.library.storage.store import TABLE, Facts
 
 EncodeElsewhere = Callable[[Path], tuple[str, EncodedFile]]
-_FILES_A_TRANSACTION, _SECONDS_A_TRANSACTION = 64, 2
+_FILES_PER_TRANSACTION, _SECONDS_PER_TRANSACTION = 64, 2
 
 
 @dataclass
 class Added:
-    """`added` counts frames. `known` counts files that the library held, and `removed` those it had let go.
+    """`added` counts frames. `known` counts files that the library had, and `removed` those removed before.
 
-    `described` counts the files it held that a table on its own spoke of.
+    `described` counts stored files that got facts from a table that came without them.
     """
 
     added: int = 0
@@ -69,57 +70,53 @@ class Importer:
     def _is_removed(self, digest: str) -> bool:
         return not self._restore and was_removed(self._store, digest)
 
-    def _held(self, folder: Folder, names: Sequence[str]) -> Iterator[originals.Seen | None]:
-        """Give what the library knows of each file, unless that is new or was written since."""
-        before = (
-            [None] * len(names) if self._copy else originals.seen_before(self._store, folder.place, names)
-        )
-        for seen, version in zip(before, versions_in(folder.place, names), strict=True):
+    def _unchanged(self, folder: Folder, names: Sequence[str]) -> Iterator[originals.Seen | None]:
+        """Yield each file's stored row, or None for a file that is new or was modified since."""
+        rows = [None] * len(names) if self._copy else originals.seen_before(self._store, folder.place, names)
+        for seen, version in zip(rows, versions_in(folder.place, names), strict=True):
             yield seen if seen and seen[0] == version else None
 
     def _read(self, path: Path) -> _ReadFile:
         folder, version = self._listing.folders[path.parent], version_of(path)
-        place, digest, ready = folder.place / path.name, None, None
-        if seen := next(self._held(folder, [path.name])):
+        place, digest, encoded = folder.place / path.name, None, None
+        if seen := next(self._unchanged(folder, [path.name])):
             digest = self._store.digest(seen[2])
         elif self._encoded:
-            digest, ready = self._encoded(place)
+            digest, encoded = self._encoded(place)
         digest = digest or content_digest(path)
         if self._is_removed(digest):
             return _ReadFile(path.name, None, version, digest, folder, None)
         content = content_id(self._store, digest)
-        new = None if content else ready or self._workers.encode_file(path, self._stop)
+        new = None if content else encoded or self._workers.encode_file(path, self._stop)
         if version_of(path) != version:
             raise UnreadableFile(path, "is still being written. Add it again when it is finished.")
-        if not self._copy:
-            return _ReadFile(path.name, place, version, digest, folder, new)
-        held = content and not originals.locate(self._store, content)[1]
-        copy = None if held else originals.keep_copy(self._store, path, digest)
-        return _ReadFile(path.name, copy, version, digest, folder, new)
+        original: Path | None = place
+        if self._copy:
+            has_original = content and not originals.locate(self._store, content)[1]
+            original = None if has_original else originals.keep_copy(self._store, path, digest)
+        return _ReadFile(path.name, original, version, digest, folder, new)
 
     def _commit(self, files: Sequence[_ReadFile]) -> None:
         """The counts grow only once the files are safe on disk."""
         added = known = removed = 0
-        frames: set[int] = set()
-        with self._store.writing():
+        store, frames = self._store, set[int]()
+        with store.writing():
             if (engine := self._session.engine()).manifest is not self._engine.manifest:
-                raise EntrepError(
-                    f"{self._store.folder}: its model was changed meanwhile. Add the files again."
-                )
+                raise EntrepError(f"{store.folder}: its model was changed meanwhile. Add the files again.")
             for file in files:
-                if content := content_id(self._store, file.digest):
+                if content := content_id(store, file.digest):
                     known += 1
                 elif file.new and not self._is_removed(file.digest):
-                    content = insert_content(self._store, engine, file.digest, file.new)
+                    content = insert_content(store, engine, file.digest, file.new)
                     added += len(file.new.frames)
                 else:
                     removed += 1
                     continue
                 if file.place:
                     token = file.folder.token(file.name)
-                    originals.note_file(self._store, file.place, content, file.name, file.version, token)
-                frames.update(self._store.import_facts(content, file.folder.said(file.name)))
-            self._store.refresh(frames)
+                    originals.note_file(store, file.place, content, file.name, file.version, token)
+                frames.update(store.import_facts(content, file.folder.facts_of(file.name)))
+            store.refresh(frames)
         self.result.added += added
         self.result.known += known
         self.result.removed += removed
@@ -129,41 +126,37 @@ class Importer:
         report_skipped(skipped)
 
     def _describe_by_name(self) -> None:
-        """A table that came without its files speaks of those in the library, where a name is only one's."""
+        """Apply tables that came without their files to the stored files, matched by an unambiguous name."""
         if not self._listing.loose:
             return
-        named: dict[str, set[int]] = {}
-        for name, content in originals.file_names(self._store):
+        store, by_name = self._store, defaultdict[str, set[int]](set)
+        for name, content in originals.file_names(store):
             for key in (name, name.rpartition(".")[0]):
-                named.setdefault(key, set()).add(content)
-        said: dict[int, Facts] = {}
-        faults: dict[Path, list[str]] = {}
+                by_name[key].add(content)
+        facts: dict[int, Facts] = defaultdict(dict)
+        faults: dict[Path, list[str]] = defaultdict(list)
         for table, line in self._listing.loose:
-            contents, own = (
-                named.get(name_key(line.name).rpartition("/")[2], ()),
-                faults.setdefault(table, []),
-            )
+            contents = by_name[name_key(line.name).rpartition("/")[2]]
             if len(contents) == 1:
-                join(said.setdefault(min(contents), {}), line, own)
+                join(facts[min(contents)], line, faults[table])
             else:
-                own.append(
-                    f'{line.where}: the library has {len(contents) or "no"} files called "{line.name}"'
-                )
-        with self._store.writing():
-            self._store.refresh(
-                [f for c, facts in said.items() for f in self._store.import_facts(c, {TABLE: facts})]
+                count = len(contents) or "no"
+                faults[table].append(f'{line.where}: the library has {count} files called "{line.name}"')
+        with store.writing():
+            store.refresh(
+                [f for content in facts for f in store.import_facts(content, {TABLE: facts[content]})]
             )
-        self.result.described = len(said)
-        for table, own in faults.items():
-            if own:
-                self._skip(table_fault(table, own))
+        self.result.described = len(facts)
+        for table, messages in faults.items():
+            if messages:
+                self._skip(table_fault(table, messages))
 
     def unread(self) -> list[Path]:
         """Return the places of the files that are new or were written since."""
         return [
             folder.place / name
             for folder in self._listing.folders.values()
-            for name, seen in zip(folder.names, self._held(folder, folder.names.ordered()), strict=True)
+            for name, seen in zip(folder.names, self._unchanged(folder, folder.names.ordered()), strict=True)
             if not seen
         ]
 
@@ -171,7 +164,7 @@ class Importer:
         """Return the names in one folder that need work, and count the others."""
         folder = self._listing.folders[path]
         names = [name for name in folder.names if only is None or path / name in only]
-        pairs = zip(names, self._held(folder, names), strict=True)
+        pairs = zip(names, self._unchanged(folder, names), strict=True)
         changed = [name for name, seen in pairs if not seen or seen[1] != folder.token(name)]
         self.result.known += len(names) - len(changed)
         return changed
@@ -188,16 +181,16 @@ class Importer:
         paths = (folder / name for folder, names in changed.items() for name in names)
         total = sum(map(len, changed.values()))
         batch: list[_ReadFile] = []
-        due = time.monotonic() + _SECONDS_A_TRANSACTION
+        deadline = time.monotonic() + _SECONDS_PER_TRANSACTION
         files = map_files(self._read, paths, "Indexing", self.result.skipped, self._stop, total)
         with self._workers.working_on(0 if encoded else total), closing(files):
             for path, file in files:
                 batch.append(file)
                 if file.new and file.new.damaged:
                     self._skip(Skipped(path, "parts of the video are damaged. The rest was added."))
-                if len(batch) == _FILES_A_TRANSACTION or time.monotonic() > due:
+                if len(batch) == _FILES_PER_TRANSACTION or time.monotonic() > deadline:
                     self._commit(batch)
-                    batch, due = [], time.monotonic() + _SECONDS_A_TRANSACTION
+                    batch, deadline = [], time.monotonic() + _SECONDS_PER_TRANSACTION
         if batch:
             self._commit(batch)
         self._describe_by_name()

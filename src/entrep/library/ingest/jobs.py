@@ -7,10 +7,11 @@ import secrets
 import shutil
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from entrep.core.archive import forget_archives
@@ -27,7 +28,7 @@ from entrep.library.storage.layout import INCOMING
 
 _FILES, _ORDER = "files", "order.json"
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"|?*]')
-_DEEPEST, _LONGEST_NAME = 20, 200
+_MAX_DEPTH, _MAX_NAME_BYTES = 20, 200
 _JOBS_KEPT = 50
 
 
@@ -96,7 +97,7 @@ class Jobs:
         job = Job(secrets.token_hex(8))
         (self._folder / job.id / _FILES).mkdir(parents=True)
         with self._lock:
-            for old in [own for own in self.all() if own.state in ("done", "failed")][_JOBS_KEPT:]:
+            for old in [other for other in self.all() if other.state in ("done", "failed")][_JOBS_KEPT:]:
                 del self._jobs[old.id]
             self._jobs[job.id] = job, order
         return job
@@ -110,10 +111,9 @@ class Jobs:
         """Return where an uploaded file goes. Its folders are kept, since they and its name carry facts."""
         parts = [_UNSAFE.sub("_", normalize_text(part)) for part in re.split(r"[/\\]", name)]
         parts = [part for part in parts if part.strip(". ")]
-        if not 0 < len(parts) <= _DEEPEST or max(len(part.encode()) for part in parts) > _LONGEST_NAME:
-            raise EntrepError(
-                f"A file needs a name of at most {_LONGEST_NAME} bytes, in at most {_DEEPEST} folders."
-            )
+        if not 0 < len(parts) <= _MAX_DEPTH or max(len(part.encode()) for part in parts) > _MAX_NAME_BYTES:
+            limits = f"at most {_MAX_NAME_BYTES} bytes, in at most {_MAX_DEPTH} folders"
+            raise EntrepError(f"A file needs a name of {limits}.")
         return self._folder.joinpath(self._receiving(key).id, _FILES, *parts)
 
     def cancel(self, key: str) -> None:
@@ -129,37 +129,32 @@ class Jobs:
         self._worker.submit(self._run, job, order)
         return job
 
-    def _listener(self, job: Job) -> Callable[[int, int], None]:
-        def heard(done: int, total: int) -> None:
-            job.done, job.total = done, total
-            if self._stop.is_set():
-                raise _Stopped
-
-        return heard
+    def _on_progress(self, job: Job, done: int, total: int) -> None:
+        job.done, job.total = done, total
+        if self._stop.is_set():
+            raise _Stopped
 
     def _add(self, job: Job, order: Order) -> None:
         source = Path(order.folder).expanduser() if order.folder else self._folder / job.id / _FILES
-        source_files = scan_source(source)
-        check_not_empty(source if order.folder else Path("The upload"), source_files)
+        scan = scan_source(source)
+        check_not_empty(scan, source if order.folder else "The upload")
         patient = normalize_text(order.patient or "")
-        listing = list_sources(
-            [(source, source_files)], self._session.regions(), patient, order.patient_folders
-        )
-        run = Importer(self._session, listing, copy=not order.folder)
+        listing = list_sources([scan], self._session.regions(), patient, order.patient_folders)
+        importer = Importer(self._session, listing, copy=not order.folder)
         try:
-            run.run()
+            importer.run()
         finally:
-            inside = f"{source_files.root}{os.sep}"
+            root = f"{scan.root}{os.sep}"
             skipped = [
-                Skipped(Path(str(own.path).removeprefix(inside)), own.cause.replace(inside, ""))
-                for own in run.result.skipped
+                Skipped(Path(str(file.path).removeprefix(root)), file.cause.replace(root, ""))
+                for file in importer.result.skipped
             ]
-            job.result = replace(run.result, skipped=skipped)
+            job.result = replace(importer.result, skipped=skipped)
 
     def _run(self, job: Job, order: Order) -> None:
         job.state = "running"
         try:
-            with silently(self._listener(job)):
+            with silently(partial(self._on_progress, job)):
                 self._add(job, order)
         except _Stopped:
             return
@@ -170,7 +165,7 @@ class Jobs:
         job.state = "failed" if job.error else "done"
 
     def watch(self, folders: Sequence[Path], patient_folders: bool) -> None:
-        """Each look that adds or skips something shows as a finished import."""
+        """Each poll that adds or skips something shows as a finished import."""
         watcher = Watch(self._session, folders, patient_folders)
 
         def report(added: Added) -> None:
@@ -182,7 +177,7 @@ class Jobs:
         def follow() -> None:
             _yield_to_searches()
             try:
-                with suppress(_Stopped), silently(self._listener(Job("watched"))):
+                with suppress(_Stopped), silently(partial(self._on_progress, Job("watched"))):
                     watcher.follow(self._stop, report)
             except EntrepError as error:
                 self._jobs["watched"] = Job("watched", "failed", error=str(error)), Order()

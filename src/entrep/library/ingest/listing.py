@@ -11,7 +11,7 @@ from pathlib import Path
 from entrep.core.files import digest_of, prefix_of
 from entrep.core.records import Skipped
 from entrep.library.ingest.records import Line, name_facts
-from entrep.library.storage.store import NAME, TABLE, Facts, Said
+from entrep.library.storage.store import NAME, TABLE, Facts, FactsBySource
 
 
 class FileNames:
@@ -39,35 +39,35 @@ class FileNames:
 
 @dataclass
 class Folder:
-    """`place` is absolute. `facts` come from the folders' names, and `tabled` from tables, by file name."""
+    """`place` is absolute. `facts` come from the folders' names. `table_facts` are by file name."""
 
     place: Path
     facts: Facts
     patient: str | None
     names: FileNames = field(default_factory=FileNames)
-    tabled: dict[str, Facts] = field(default_factory=dict)
+    table_facts: dict[str, Facts] = field(default_factory=dict)
 
-    def said(self, name: str) -> Said:
-        named = self.facts | name_facts(Path(name)) | ({"group": self.patient} if self.patient else {})
-        return {NAME: named, TABLE: self.tabled.get(name, {})}
+    def facts_of(self, name: str) -> FactsBySource:
+        from_names = self.facts | name_facts(Path(name)) | ({"group": self.patient} if self.patient else {})
+        return {NAME: from_names, TABLE: self.table_facts.get(name, {})}
 
-    def _token(self, tabled: Facts) -> str:
-        return digest_of(json.dumps([self.facts, self.patient, tabled], sort_keys=True).encode())[:16]
+    def _token(self, table_facts: Facts) -> str:
+        return digest_of(json.dumps([self.facts, self.patient, table_facts], sort_keys=True).encode())[:16]
 
     @cached_property
-    def _plain_token(self) -> str:
+    def _default_token(self) -> str:
         return self._token({})
 
     def token(self, name: str) -> str:
-        """Return a digest that changes when `said` does."""
-        return self._token(self.tabled[name]) if name in self.tabled else self._plain_token
+        """Return a digest that changes when the file's facts do."""
+        return self._token(self.table_facts[name]) if name in self.table_facts else self._default_token
 
 
 @dataclass
 class Listing:
     """`folders` are keyed as the user would name them.
 
-    `roots` were listed whole. `loose` lines are for files that the library may hold already.
+    `roots` were listed in full. `loose` lines are for files that the library may hold already.
     """
 
     folders: dict[Path, Folder] = field(default_factory=dict)

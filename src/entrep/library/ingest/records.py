@@ -34,7 +34,7 @@ class Line:
 
 def _value(field: str, text: str, regions: RegionNames, month_first: bool, where: str) -> str:
     if field == "region":
-        return regions.spelt(text) or regions.labels.resolve(text, where)
+        return regions.canonical(text) or regions.labels.resolve(text, where)
     if field == "date":
         if not (date := date_in_cell(text, month_first)):
             raise EntrepError(f'{where}: "{text[:40]}" is not a date. Write it like 2024-01-31.')
@@ -59,7 +59,7 @@ def _line(row: Row, regions: RegionNames, month_first: bool, faults: list[str]) 
 
 
 def read_lines(table: Path, regions: RegionNames, required: bool, faults: list[str]) -> list[Line]:
-    """A cell that cannot be read is added to `faults`, and costs nothing else."""
+    """A cell that cannot be read is added to `faults`, and the rest of its row is kept."""
     annotations = read_annotations(table, required)
     rows = annotations.rows if annotations else []
     faults += [f"{row.where}: names no file" for row in rows if "name" not in row.values]
@@ -72,19 +72,17 @@ def read_lines(table: Path, regions: RegionNames, required: bool, faults: list[s
 
 
 def join(facts: Facts, line: Line, faults: list[str]) -> None:
-    """Add a line to what other lines said about its file. The first value stands."""
+    """Merge a line into its file's facts. In a conflict the first value is kept."""
     for field, value in line.facts.items():
-        if name_key(facts.setdefault(field, value)) != name_key(value):
-            faults.append(
-                f'{line.where}: gives the {field} "{value}", but another line gives "{facts[field]}"'
-            )
+        if name_key(first := facts.setdefault(field, value)) != name_key(value):
+            faults.append(f'{line.where}: gives the {field} "{value}", but another line gives "{first}"')
 
 
 def folder_facts(folders: Sequence[str], regions: RegionNames, patient_folders: bool) -> Facts:
     """An archive's folders are dates, visits and much else, so one is a patient only beside a class's."""
     facts, others = {}, []
     for folder in folders:
-        if region := regions.spelt(folder):
+        if region := regions.canonical(folder):
             facts["region"] = region
         elif label_key(folder) in TYPE_WORDS:
             facts["type"] = TYPE_WORDS[label_key(folder)]
@@ -99,6 +97,5 @@ def folder_facts(folders: Sequence[str], regions: RegionNames, patient_folders: 
 
 
 def name_facts(file: Path) -> Facts:
-    return {
-        k: normalize_text(v) for k, v in (("group", group_in_name(file)), ("date", date_in_name(file))) if v
-    }
+    facts = {"group": group_in_name(file), "date": date_in_name(file)}
+    return {field: normalize_text(value) for field, value in facts.items() if value}

@@ -1,4 +1,4 @@
-"""List what is to be added: the files in folders and zips, each with what is said about it."""
+"""List what is to be added: the files in folders and zips, each with its facts."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,7 +21,7 @@ from entrep.library.regions import RegionNames
 from entrep.library.storage.layout import DATABASE
 from entrep.library.storage.store import Facts
 
-_UNREAD = {
+_UNSUPPORTED = {
     **dict.fromkeys((".xls", ".ods", ".numbers"), "a table that entrep cannot read. Save it as XLSX or CSV."),
     **dict.fromkeys((".rar", ".7z"), "packed in a way that entrep cannot read. Unpack it first."),
     **dict.fromkeys((".heic", ".heif"), "a HEIC picture. Save it as JPEG or PNG."),
@@ -32,6 +32,7 @@ _UNREAD = {
 class SourceFiles:
     """The files under one source. `root` is where its folders begin."""
 
+    source: Path
     root: Path
     media: dict[Path, FileNames] = field(default_factory=dict)
     tables: list[Path] = field(default_factory=list)
@@ -43,79 +44,72 @@ class SourceFiles:
             yield from (folder / name for name in self.media[folder])
 
 
-def _sort_other(file: Path, source_files: SourceFiles) -> bool:
-    """Return whether it is a video or a DICOM file."""
+def _collect(file: Path, scan: SourceFiles) -> bool:
+    """Note a table, a zip or an unsupported file. Return whether it is instead a video or a DICOM file."""
     suffix = file.suffix.lower()
     if suffix in TABLE_SUFFIXES:
-        source_files.tables.append(file)
-    elif suffix in _UNREAD:
-        source_files.skipped.append(Skipped(file, _UNREAD[suffix]))
+        scan.tables.append(file)
+    elif suffix in _UNSUPPORTED:
+        scan.skipped.append(Skipped(file, _UNSUPPORTED[suffix]))
     elif suffix == ".zip":
         try:
             if not is_zip(file):
                 raise UnreadableFile(file, "a zip inside a zip. Unpack the outer one first.")
-            _sort(list_folders(file) or (), source_files)
+            _walk(list_folders(file) or (), scan)
         except UnreadableFile as error:
-            source_files.skipped.append(Skipped(file, error.cause))
+            scan.skipped.append(Skipped(file, error.cause))
     else:
         return is_media(file)
     return False
 
 
-def _sort(folders: Iterable[tuple[Path, list[str]]], source_files: SourceFiles) -> None:
+def _walk(folders: Iterable[tuple[Path, list[str]]], scan: SourceFiles) -> None:
     """A library that lies in the folder is not itself a source."""
-    library, frame_suffixes = None, tuple(FRAME_SUFFIXES)
+    library, stills = None, tuple(FRAME_SUFFIXES)
     for folder, names in folders:
         if library and folder.is_relative_to(library):
             continue
         if DATABASE in names:
             library = folder
-        elif media := [
-            name
-            for name in sorted(names)
-            if name.lower().endswith(frame_suffixes) or _sort_other(folder / name, source_files)
-        ]:
-            source_files.media[folder] = FileNames(media)
+        elif media := [n for n in sorted(names) if n.lower().endswith(stills) or _collect(folder / n, scan)]:
+            scan.media[folder] = FileNames(media)
 
 
 def scan_source(source: Path) -> SourceFiles:
     """A file that is named is taken whatever its suffix. A table brings the files that it names."""
     folders = list_folders(source)
     if folders is None and source.suffix.lower() not in TABLE_SUFFIXES:
-        return SourceFiles(source.parent, {source.parent: FileNames([source.name])})
-    source_files = SourceFiles(source if folders is not None else source.parent, only_named=folders is None)
-    _sort(list_folders(source_files.root) or () if folders is None else folders, source_files)
-    if source_files.only_named:
-        source_files.tables, source_files.skipped = [source], []
-    return source_files
+        return SourceFiles(source, source.parent, {source.parent: FileNames([source.name])})
+    scan = SourceFiles(source, source.parent if folders is None else source, only_named=folders is None)
+    _walk(list_folders(scan.root) or () if folders is None else folders, scan)
+    if scan.only_named:
+        scan.tables, scan.skipped = [source], []
+    return scan
 
 
-def check_not_empty(source: Path, source_files: SourceFiles) -> None:
-    if not (source_files.media or source_files.tables or source_files.skipped):
-        raise EntrepError(f"{source}: holds no {KINDS}")
+def check_not_empty(scan: SourceFiles, name: Path | str) -> None:
+    if not (scan.media or scan.tables or scan.skipped):
+        raise EntrepError(f"{name}: holds no {KINDS}")
 
 
-def _finder(source_files: SourceFiles) -> Callable[[Line, Path], Path | None]:
-    """A table speaks of the files below its own folder, or below the nearest one above that has any.
+def _finder(scan: SourceFiles) -> Callable[[Line, Path], Path | None]:
+    """A table describes the files below its own folder, or below the nearest one above that has any.
 
     Otherwise one visit's table could describe another visit's `image01.png`.
     """
-    ordered = sorted(source_files.media)
+    ordered = sorted(scan.media)
 
     @lru_cache(maxsize=8)
     def indexes(folder: Path) -> list[FrameIndex]:
-        below = [*takewhile(lambda own: own.is_relative_to(folder), ordered[bisect_left(ordered, folder) :])]
-        if not below and folder != source_files.root:
+        below = [*takewhile(lambda f: f.is_relative_to(folder), ordered[bisect_left(ordered, folder) :])]
+        if not below and folder != scan.root:
             return indexes(folder.parent)
-        zipped = [any(p.lower().endswith(".zip") for p in own.parts[len(folder.parts) :]) for own in below]
-        return [
-            FrameIndex(source_files.files(f for f, z in zip(below, zipped, strict=True) if z == own))
-            for own in (False, True)
-        ]
+        zipped = {f: any(p.lower().endswith(".zip") for p in f.parts[len(folder.parts) :]) for f in below}
+        return [FrameIndex(scan.files(f for f in below if zipped[f] == in_zip)) for in_zip in (False, True)]
 
     def file_of(line: Line, table: Path) -> Path | None:
         files = (index.find(line.name, table, line.split) for index in indexes(table.parent))
-        return next((file for file in files if file.name in source_files.media.get(file.parent, ())), None)
+        return next((file for file in files if file.name in scan.media.get(file.parent, ())), None)
 
     return file_of
 
@@ -125,23 +119,21 @@ def table_fault(table: Path, faults: Sequence[str]) -> Skipped:
     return Skipped(table, faults[0].removeprefix(str(table)).lstrip(",: ") + more)
 
 
-def _read_tables(
-    source_files: SourceFiles, regions: RegionNames, listing: Listing
-) -> dict[Path, dict[str, Facts]]:
+def _read_tables(scan: SourceFiles, regions: RegionNames, listing: Listing) -> dict[Path, dict[str, Facts]]:
     """Return what the tables say, by folder and file name."""
-    said: dict[Path, dict[str, Facts]] = {}
-    file_of = _finder(source_files)
-    for table in source_files.tables:
+    facts: dict[Path, dict[str, Facts]] = {}
+    file_of = _finder(scan)
+    for table in scan.tables:
         faults: list[str] = []
         try:
-            lines = read_lines(table, regions, source_files.only_named, faults)
+            lines = read_lines(table, regions, scan.only_named, faults)
         except EntrepError as error:
             lines, faults = [], [str(error)]
         for line in lines:
             try:
                 if file := file_of(line, table):
-                    join(said.setdefault(file.parent, {}).setdefault(file.name, {}), line, faults)
-                elif source_files.only_named or not source_files.media:
+                    join(facts.setdefault(file.parent, {}).setdefault(file.name, {}), line, faults)
+                elif scan.only_named or not scan.media:
                     listing.loose.append((table, line))
                 else:
                     faults.append(f'{line.where}: there is no file "{line.name}"')
@@ -149,26 +141,17 @@ def _read_tables(
                 faults.append(str(error))
         if faults:
             listing.skipped.append(table_fault(table, faults))
-    return said
+    return facts
 
 
 def _add(
-    source_files: SourceFiles,
-    regions: RegionNames,
-    patient: str | None,
-    patient_folders: bool,
-    listing: Listing,
+    scan: SourceFiles, regions: RegionNames, patient: str | None, patient_folders: bool, listing: Listing
 ) -> None:
-    said, place, depth = (
-        _read_tables(source_files, regions, listing),
-        source_files.root.resolve(),
-        len(source_files.root.parts),
-    )
-    media = (
-        {folder: FileNames(own) for folder, own in said.items()}
-        if source_files.only_named
-        else source_files.media
-    )
+    place, depth = scan.root.resolve(), len(scan.root.parts)
+    listing.skipped += scan.skipped
+    listing.roots.append(place / scan.source.relative_to(scan.root))
+    facts = _read_tables(scan, regions, listing)
+    media = {folder: FileNames(names) for folder, names in facts.items()} if scan.only_named else scan.media
     # Folders that hold everything, as zips and dropped folders have, name no patient.
     levels = zip(*(folder.parts[depth:] for folder in media), strict=False)
     shared = [*(len(set(level)) == 1 for level in levels), False].index(False)
@@ -181,21 +164,16 @@ def _add(
         folder = listing.folders.setdefault(path, Folder(place.joinpath(*parts), {}, patient))
         folder.facts |= outer | folder_facts(parts[shared:], regions, patient_folders)
         folder.names.add(media[path])
-        folder.tabled |= said.get(path, {})
+        folder.table_facts |= facts.get(path, {})
 
 
 def list_sources(
-    sources: Iterable[tuple[Path, SourceFiles]],
-    regions: RegionNames,
-    patient: str | None,
-    patient_folders: bool,
+    scans: Iterable[SourceFiles], regions: RegionNames, patient: str | None, patient_folders: bool
 ) -> Listing:
     """A table or a cell that cannot be read is reported, and its files are still taken."""
     listing = Listing()
-    for source, source_files in sources:
-        listing.skipped += source_files.skipped
-        listing.roots.append(source_files.root.resolve() / source.relative_to(source_files.root))
-        _add(source_files, regions, patient, patient_folders, listing)
+    for scan in scans:
+        _add(scan, regions, patient, patient_folders, listing)
     for skipped in listing.skipped:
         report_skipped(skipped)
     return listing
@@ -205,14 +183,13 @@ def listing_of(
     sources: Sequence[Path], regions: RegionNames, patient: str | None, patient_folders: bool
 ) -> Listing:
     """A source that is missing or holds nothing is an error."""
-    source_files = [(source, scan_source(source)) for source in sources]
-    for source, own in source_files:
-        check_not_empty(source, own)
-    return list_sources(source_files, regions, normalize_text(patient or ""), patient_folders)
+    scans = [*map(scan_source, sources)]
+    for scan in scans:
+        check_not_empty(scan, scan.source)
+    return list_sources(scans, regions, normalize_text(patient or ""), patient_folders)
 
 
 def check_sources(sources: Iterable[Path], may_be_empty: bool) -> None:
-    for source in sources:
-        source_files = scan_source(source)
+    for scan in map(scan_source, sources):
         if not may_be_empty:
-            check_not_empty(source, source_files)
+            check_not_empty(scan, scan.source)

@@ -1,6 +1,6 @@
-"""Examine stills in other processes too, for a model so quick that Python's lock holds its threads up.
+"""Encode stills in other processes too, for a model so quick that the GIL holds its threads up.
 
-A helper reads pickled paths and writes pickled results. It ends with its input, so none outlives a kill.
+A worker reads pickled paths and writes pickled results. It ends with its input, so none outlives a kill.
 Unlike `multiprocessing`, this never runs the user's own script again.
 """
 
@@ -25,14 +25,14 @@ from entrep.library.ingest.encode import encode_file, encode_picture
 from entrep.library.storage.contents import EncodedFile
 from entrep.model.engine import Engine
 
-_LEAST_FILES, _MAX_WORKERS = 500, 7
-_ENDED = EOFError, OSError, pickle.UnpicklingError
-# A helper's input and output.
+_MIN_FILES, _MAX_WORKERS = 500, 7
+_PIPE_ERRORS = EOFError, OSError, pickle.UnpicklingError
+# A worker's input and output.
 _Pipes = tuple[IO[bytes], IO[bytes]]
 
 
 def _worker_count(engine: Engine, files: int) -> int:
-    return min(cores() - 1, _MAX_WORKERS) if engine.manifest.is_lightweight and files >= _LEAST_FILES else 0
+    return min(cores() - 1, _MAX_WORKERS) if engine.manifest.is_lightweight and files >= _MIN_FILES else 0
 
 
 def _send(value: object, pipe: IO[bytes]) -> None:
@@ -43,12 +43,12 @@ def _send(value: object, pipe: IO[bytes]) -> None:
 def _end(process: "subprocess.Popen[bytes]", waiting: threading.Thread) -> None:
     process.kill()
     waiting.join()
-    with suppress(OSError), process:  # Closing flushes what a dead helper never read.
+    with suppress(OSError), process:  # Closing flushes what a dead worker never read.
         pass
 
 
 class WorkerPool:
-    """A thread that finds no helper ready does the work itself, with the same result."""
+    """A thread that finds no worker ready does the work itself, with the same result."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -73,30 +73,30 @@ class WorkerPool:
 
         def wait() -> None:
             assert process.stdin and process.stdout
-            with suppress(*_ENDED):
+            with suppress(*_PIPE_ERRORS):
                 pickle.load(process.stdout)
                 self._idle.append((process.stdin, process.stdout))
 
         (waiting := threading.Thread(target=wait, daemon=True)).start()
         return process, waiting
 
-    def _ask(self, path: Path) -> EncodedFile | None:
+    def _encode_in_worker(self, path: Path) -> EncodedFile | None:
         try:
-            asks, answers = self._idle.pop()
+            requests, replies = self._idle.pop()
         except IndexError:
             return None
         try:
-            _send(path.absolute(), asks)
-            content = pickle.load(answers)
-        except _ENDED:
+            _send(path.absolute(), requests)
+            content = pickle.load(replies)
+        except _PIPE_ERRORS:
             note("A helper process has ended. The import goes on without it.")
             return None
-        self._idle.append((asks, answers))
+        self._idle.append((requests, replies))
         return content
 
     def encode_file(self, path: Path, stop: threading.Event) -> EncodedFile:
-        """A file that a helper cannot read is read again here, for its error."""
-        return (is_frame(path) and self._ask(path)) or encode_file(self._engine, path, stop)
+        """A file that a worker cannot read is read again here, for its error."""
+        return (is_frame(path) and self._encode_in_worker(path)) or encode_file(self._engine, path, stop)
 
 
 def _serve(engine: Engine) -> None:

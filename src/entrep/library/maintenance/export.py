@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from entrep.core.atomic import atomic_file, write_atomically
 from entrep.core.errors import EntrepError, UnreadableFile
@@ -49,24 +50,14 @@ class Exported:
 
 def _record(snapshot: LibrarySnapshot, frame: Frame) -> Record:
     """Names are the same in every export of one library, so exports can be joined and split by group."""
-    store, said = snapshot.store, frame.record
-    files = [name for name, _ in file_names(store, frame.content)]
-    private = [*files, said.get("group")]
-    name, patient = f"{store.pseudonym(f'{frame.digest} {frame.time}')}.png", snapshot.columns["patient"]
-    group = patient[snapshot.row(frame.id)]
-    vietnamese, english = (
-        said.get(field) and scrubbed(said[field], private) for field in ("description", "description_en")
-    )
-    return Record(
-        name,
-        Path(name),
-        said.get("region"),
-        said.get("type"),
-        vietnamese,
-        english,
-        group=None if group is None else patient_key(store, group),
-        device=said.get("device"),
-    )
+    store, facts = snapshot.store, frame.record
+    private = [*(name for name, _ in file_names(store, frame.content)), facts.get("group")]
+    name = store.pseudonym(f"{frame.digest} {frame.time}") + ".png"
+    patient = snapshot.columns["patient"][snapshot.row(frame.id)]
+    fields: dict[str, Any] = {field: facts.get(field) for field in ("region", "type", "device")}
+    for field in ("description", "description_en"):
+        fields[field] = facts.get(field) and scrubbed(facts[field], private)
+    return Record(name, Path(name), group=None if patient is None else patient_key(store, patient), **fields)
 
 
 def _table(snapshot: LibrarySnapshot, frames: Sequence[tuple[Record, Frame]], suffix: str) -> bytes:
@@ -75,7 +66,8 @@ def _table(snapshot: LibrarySnapshot, frames: Sequence[tuple[Record, Frame]], su
         {heading: getattr(record, field) for heading, field in _COLUMNS.items()}
         | {
             "Side": snapshot.columns["side"][snapshot.row(frame.id)],
-            "ClassificationSource": record.region and snapshot.store.sourced(frame.id)["region"][1],
+            "ClassificationSource": record.region
+            and snapshot.store.facts_with_sources(frame.id)["region"][1],
             "ModelClassification": snapshot.region_columns.predicted[snapshot.row(frame.id)],
         }
         for record, frame in frames
@@ -116,10 +108,9 @@ def export(snapshot: LibrarySnapshot, ids: Iterable[int], out: Path) -> Exported
         else:
             frames.append((_record(snapshot, frame), frame))
     if not frames:
-        raise EntrepError(
-            "The originals of these frames are missing." if skipped else "No frames are selected."
-        )
-    frames.sort(key=lambda pair: pair[0].name)  # The order of adding would tell of the order of visits.
+        cause = "The originals of these frames are missing." if skipped else "No frames are selected."
+        raise EntrepError(cause)
+    frames.sort(key=lambda pair: pair[0].name)  # The order of adding would reveal the order of visits.
     if suffix == ".zip":
         _dataset(snapshot, frames, out)
     else:

@@ -19,7 +19,7 @@ from entrep.library.storage.staging import stage, switch_to_staged, unstaged_fra
 from entrep.library.storage.store import LibraryStore
 from entrep.model.engine import Engine, FrameFeatures
 
-_FRAMES_A_TRANSACTION = 64
+_FRAMES_PER_TRANSACTION = 64
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def _encode(store: LibraryStore, engine: Engine, ids: list[int]) -> None:
         return None
 
     encoded = track(map_in_order(encode, ids), len(ids), "Rebuilding")
-    while batch := [*islice(encoded, _FRAMES_A_TRANSACTION)]:
+    while batch := [*islice(encoded, _FRAMES_PER_TRANSACTION)]:
         with store.writing():
             for row in filter(None, batch):
                 stage(store, engine.manifest.fingerprint, *row)

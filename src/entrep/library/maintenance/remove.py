@@ -13,22 +13,21 @@ from entrep.library.storage.store import REMOVAL, LibraryStore
 def sweep(store: LibraryStore) -> None:
     """Delete the library's own copies of what was removed. After a kill, the next removal does it."""
     shutil.rmtree(store.folder / SHARDS, ignore_errors=True)
-    for folder in (UPLOADS, PREVIEWS):
-        for path in (store.folder / folder).glob("*/*" if folder == UPLOADS else "*"):
-            if was_removed(store, path.name.lstrip(".").partition(".")[0]):
-                path.unlink(missing_ok=True)
+    for path in (*(store.folder / UPLOADS).glob("*/*"), *(store.folder / PREVIEWS).glob("*")):
+        if was_removed(store, path.name.lstrip(".").partition(".")[0]):
+            path.unlink(missing_ok=True)
 
 
 def remove(store: LibraryStore, frames: Iterable[int], author: str | None) -> int:
     """Take away the frames with their vectors, thumbnails, labels and paths. The user's own files stay."""
     with store.writing():
-        found = [*map(store.frame, dict.fromkeys(frames))]
-        for frame in found:
+        removed = [*map(store.frame, dict.fromkeys(frames))]
+        for frame in removed:
             delete_frame(store, frame)
-        if found:
-            log(store, REMOVAL, author, {"frames": len(found)})
+        if removed:
+            log(store, REMOVAL, author, {"frames": len(removed)})
             store.advance("epoch")
     sweep(store)
     forget(store)
     store.truncate_log()
-    return len(found)
+    return len(removed)

@@ -9,7 +9,7 @@ from entrep.language.ontology import ABNORMAL
 from entrep.language.records import wordings_of
 from entrep.library.query.entries import Entry, entry
 from entrep.library.query.filters import patient_key
-from entrep.library.query.search import describe, newest_first, stored_image_query
+from entrep.library.query.search import describe, image_query_of, newest_first
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.changes import Change, changes_of_frame
 from entrep.library.storage.contents import video_of
@@ -17,7 +17,7 @@ from entrep.model.engine import Prediction
 from entrep.retrieval.describe import Finding
 from entrep.retrieval.text_pipeline import Phrase
 
-_SHOWN, _MOST_OF_A_PATIENT = 5, 120
+_MAX_DESCRIPTIONS, _MAX_PATIENT_FRAMES = 5, 120
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class FrameDetails:
 
 @dataclass(frozen=True)
 class Span:
-    """`region` follows the record where it speaks, and otherwise the model."""
+    """`region` is the stored one where there is one, and otherwise the predicted one."""
 
     start: float
     end: float
@@ -83,7 +83,7 @@ class Overview:
     synthetic: bool
 
 
-def _over_time(snapshot: LibrarySnapshot, row: int, own: Entry) -> list[Entry]:
+def _over_time(snapshot: LibrarySnapshot, row: int, frame_entry: Entry) -> list[Entry]:
     codes, regions = snapshot.columns["patient"].codes, snapshot.regions
     if not codes[row]:
         return []
@@ -92,30 +92,23 @@ def _over_time(snapshot: LibrarySnapshot, row: int, own: Entry) -> list[Entry]:
         return name and regions.label(name).organ
 
     rows = newest_first(snapshot, codes == codes[row])
-    elsewhere = snapshot.region_columns.where(
-        lambda *said: organ(regions.settle(*said)) != organ(own.settled)
-    )
-    return [
-        entry(snapshot, n)
-        for n in rows[np.argsort(elsewhere[rows], kind="stable")][:_MOST_OF_A_PATIENT].tolist()
-    ]
+    elsewhere = snapshot.region_columns.where_settled(lambda name: organ(name) != organ(frame_entry.settled))
+    rows = rows[np.argsort(elsewhere[rows], kind="stable")]
+    return [entry(snapshot, n) for n in rows[:_MAX_PATIENT_FRAMES].tolist()]
 
 
 def frame_details(snapshot: LibrarySnapshot, frame: int) -> FrameDetails:
-    store, row, image_query = snapshot.store, snapshot.row(frame), stored_image_query(snapshot, frame)
-    own, described, patient = (
-        entry(snapshot, row),
-        describe(snapshot, image_query, _SHOWN),
-        snapshot.columns["patient"][row],
-    )
+    store, row, image_query = snapshot.store, snapshot.row(frame), image_query_of(snapshot, frame)
+    frame_entry, patient = entry(snapshot, row), snapshot.columns["patient"][row]
+    described = describe(snapshot, image_query, _MAX_DESCRIPTIONS)
     return FrameDetails(
-        own,
-        {name: Fact(*fact) for name, fact in store.sourced(frame).items() if fact[0]},
-        snapshot.engine.predict(own.path, image_query.encoding),
+        frame_entry,
+        {name: Fact(*fact) for name, fact in store.facts_with_sources(frame).items() if fact[0]},
+        snapshot.engine.predict(frame_entry.path, image_query.encoding),
         described.descriptions,
         described.findings,
         None if patient is None else patient_key(store, patient),
-        _over_time(snapshot, row, own),
+        _over_time(snapshot, row, frame_entry),
         changes_of_frame(store, frame),
     )
 
@@ -124,9 +117,9 @@ def video_details(snapshot: LibrarySnapshot, video: int) -> VideoDetails:
     _, duration = video_of(snapshot.store, video)
     frames = [entry(snapshot, row) for row in np.flatnonzero(snapshot.contents == video).tolist()]
     timeline = [
-        Span(start, end, own.frame, own.settled)
-        for own in frames
-        for start, end in snapshot.store.frame(own.frame).spans or ()
+        Span(start, end, keyframe.frame, keyframe.settled)
+        for keyframe in frames
+        for start, end in snapshot.store.frame(keyframe.frame).spans or ()
     ]
     return VideoDetails(duration, frames, sorted(timeline, key=lambda span: span.start))
 
@@ -142,15 +135,15 @@ def overview(snapshot: LibrarySnapshot) -> Overview:
             return concepts[name]
         return Name(name, wordings_of(label)[0], wordings_of(label)[:2][-1])
 
-    used = np.unique(snapshot.columns["stated"].codes).tolist()
-    named = set(engine.heads.concepts.rules).union(*(snapshot.described.records[n].present for n in used))
+    used = np.unique(snapshot.columns["record"].codes).tolist()
+    known = set(engine.heads.concepts.rules).union(*(snapshot.described.records[n].present for n in used))
     devices = sorted(snapshot.columns["device"].distinct())
     return Overview(
         frames=len(snapshot),
         checked=int((snapshot.columns["checked"].codes > 0).sum()),
         wrong_sides=int(snapshot.region_columns.wrong_side.sum()),
         regions=[*map(region, snapshot.regions.names)],
-        findings=sorted(c for c in named if ontology.kind.get(c) == "findings" and c != ABNORMAL),
+        findings=sorted(c for c in known if ontology.kind.get(c) == "findings" and c != ABNORMAL),
         devices=devices,
         concepts=[*concepts.values()],
         model=engine.manifest.fingerprint,

@@ -13,7 +13,7 @@ from entrep.library.storage.originals import locate
 @dataclass(frozen=True, kw_only=True)
 class Entry:
     """`region` is the model's answer, None for a flagged frame, and `label` the stored one.
-    `settled` is what filters go by: the record as far as it goes, and then the model.
+    `settled` is what filters go by: the stored region, refined or filled in by the prediction.
 
     A video's frame has the video's number, its path, and a `time` in seconds. `wordings` holds the
     description in each language, and `description` is the first.
@@ -65,26 +65,20 @@ class Hits(list[Hit]):
         self.reading, self.warnings, self.subject = list(reading), list(warnings), subject
 
     def body(self) -> dict[str, object]:
-        return {
-            "hits": list(self),
-            "reading": self.reading,
-            "warnings": self.warnings,
-            "subject": self.subject,
-        }
+        return {"hits": list(self), **vars(self)}
 
 
 def entry(snapshot: LibrarySnapshot, row: int) -> Entry:
     frame = snapshot.store.frame(int(snapshot.ids[row]))
     record, (path, missing) = frame.record, locate(snapshot.store, frame.content)
+    predicted, side = snapshot.region_columns.predicted[row], snapshot.columns["side"][row]
     return Entry(
         frame=frame.id,
         path=path,
-        region=snapshot.region_columns.predicted[row],
+        region=predicted,
         label=record.get("region"),
-        settled=snapshot.regions.settle(
-            record.get("region"), snapshot.columns["side"][row], snapshot.region_columns.predicted[row]
-        ),
-        side=snapshot.columns["side"][row],
+        settled=snapshot.regions.settle(record.get("region"), side, predicted),
+        side=side,
         type=record.get("type"),
         description=next(iter(wordings_in(record)), None),
         wordings=wordings_in(record),

@@ -14,14 +14,14 @@ from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.store import LibraryStore
 from entrep.retrieval.by_text import showing
 
-_KEY = "patient-"
+_KEY_PREFIX = "patient-"
 
 
 @dataclass(frozen=True)
 class Filter:
-    """A frame's record decides where it speaks, and the model's answer where it does not.
+    """A filter tests a frame's stored value, or the model's prediction where there is none.
 
-    `patient` is an ID or its key. `since` and `until` count their own days.
+    `patient` is an ID or its key. `since` and `until` are inclusive.
     """
 
     region: str | None = None
@@ -35,30 +35,27 @@ class Filter:
 
 def patient_key(store: LibraryStore, patient: object) -> str:
     """Return what stands for a patient in addresses and exports."""
-    return _KEY + store.pseudonym(repr(patient))
+    return _KEY_PREFIX + store.pseudonym(repr(patient))
 
 
 def _in_region(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
     regions = snapshot.regions
     name = regions.resolve(wanted)
-    within = {own for own in regions.names if name in (own, regions.label(own).parent)}
-    return snapshot.region_columns.where(lambda *said: regions.settle(*said) in within)
+    within = {region for region in regions.names if name in (region, regions.label(region).parent)}
+    return snapshot.region_columns.where_settled(lambda region: region in within)
 
 
 def _of_type(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
     if (kind := name_key(wanted)) not in TYPES:
         raise EntrepError(f'"{wanted[:60]}" is not a type. {suggest(wanted, TYPES)}')
     heads, stored = snapshot.engine.heads, snapshot.columns["type"]
-    guessed = np.zeros(len(snapshot), bool)
+    predicted = np.zeros(len(snapshot), bool)
     if heads.type:
-        guessed = (
-            snapshot.vectors.outputs.types.argmax(axis=1) == heads.type.classes.index(kind)
-        ) & ~snapshot.flagged
+        predicted = snapshot.vectors.outputs.types.argmax(axis=1) == heads.type.classes.index(kind)
+        predicted &= ~snapshot.flagged
         if heads.typed_regions:
-            guessed &= snapshot.region_columns.where(
-                lambda *said: snapshot.regions.settle(*said) in heads.typed_regions
-            )
-    return np.where(stored.codes > 0, stored.codes == stored.number(kind), guessed)
+            predicted &= snapshot.region_columns.where_settled(lambda name: name in heads.typed_regions)
+    return np.where(stored.codes > 0, stored.codes == stored.code(kind), predicted)
 
 
 def _with_finding(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
@@ -74,15 +71,15 @@ def _of_device(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
 
 def _of_patient(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
     column = snapshot.columns["patient"]
-    named = column.codes == column.number(name_key(wanted))
-    if not named.any() and wanted.startswith(_KEY):
+    named = column.codes == column.code(name_key(wanted))
+    if not named.any() and wanted.startswith(_KEY_PREFIX):
         return column.where(lambda patient: patient_key(snapshot.store, patient) == wanted)
     return named
 
 
-def _day(given: str) -> str:
-    if not (day := date_in(given)):
-        raise EntrepError(f'"{given[:40]}" is not a date. Write it like 2024-01-31.')
+def _day(text: str) -> str:
+    if not (day := date_in(text)):
+        raise EntrepError(f'"{text[:40]}" is not a date. Write it like 2024-01-31.')
     return day
 
 
@@ -100,7 +97,7 @@ _TESTS: dict[str, Callable[[LibrarySnapshot, str], np.ndarray]] = {
 def matching(snapshot: LibrarySnapshot, wanted: Filter) -> np.ndarray:
     """The result is shared, and must not be changed."""
 
-    def work() -> np.ndarray:
+    def compute() -> np.ndarray:
         allowed = np.ones(len(snapshot), bool)
         for name, value in vars(wanted).items():
             if value is not None:
@@ -108,4 +105,4 @@ def matching(snapshot: LibrarySnapshot, wanted: Filter) -> np.ndarray:
         allowed.flags.writeable = False
         return allowed
 
-    return snapshot.cached(wanted, work)
+    return snapshot.cached(wanted, compute)

@@ -27,25 +27,23 @@ def patient_of(record: Mapping[str, str], video: int | None) -> Hashable:
 
 
 class FrameTable:
-    """It starts empty. Without `with_spaces` it leaves out the image and text vectors."""
+    """It starts empty. Without `with_embeddings` it leaves out the image and text vectors."""
 
-    def __init__(self, engine: Engine, with_spaces: bool) -> None:
-        self.revision, self.with_spaces = -1, with_spaces
+    def __init__(self, engine: Engine, with_embeddings: bool) -> None:
+        self.revision, self.with_embeddings = -1, with_embeddings
         self.ids, self.contents = np.zeros(0, np.int64), np.zeros(0, np.int64)
         self.vectors = engine.vectors(np.zeros((0, engine.manifest.feature_width), np.float32))
-        self.columns = {name: Column() for name in (*_FIELDS, "flag", "patient", "wordings", "stated")}
+        self.columns = {name: Column() for name in (*_FIELDS, "flag", "patient", "wordings", "record")}
 
     def updated(self, store: LibraryStore, revision: int) -> "FrameTable":
         """Return the table at a later revision, reading only what changed. This one stays as it is."""
         table, last = copy.copy(self), int(self.ids.max(initial=0))
         count = len(self.ids) + store.count(after=last)
-        table.revision, table.columns = (
-            revision,
-            {n: column.copy(count) for n, column in self.columns.items()},
-        )
+        table.revision = revision
+        table.columns = {name: column.copy(count) for name, column in self.columns.items()}
         if last and (rows := store.changed_rows(self.revision, last)):
             table._set_columns(rows)
-        for rows in store.rows_after(last, self.with_spaces):
+        for rows in store.rows_after(last, self.with_embeddings):
             ids, contents, _, _, _, *blobs = zip(*rows, strict=True)
             table.ids = appended(table.ids, np.array(ids, np.int64), count)
             table.contents = appended(table.contents, np.array(contents, np.int64), count)
@@ -56,7 +54,7 @@ class FrameTable:
         return table
 
     def _set_columns(self, rows: list[Any]) -> None:
-        at = np.searchsorted(self.ids, [row[0] for row in rows])
+        positions = np.searchsorted(self.ids, [row[0] for row in rows])
         parsed = {text: json.loads(text) for text in {row[3] for row in rows}}
         records = [parsed[row[3]] for row in rows]
         values = {name: [record.get(name) for record in records] for name in _FIELDS}
@@ -66,6 +64,6 @@ class FrameTable:
         videos = [None if row[2] is None else row[1] for row in rows]
         values["patient"] = [*map(patient_of, records, videos)]
         values["wordings"] = [wordings_in(record) or None for record in records]
-        values["stated"] = [*zip(*(values[n] for n in ("wordings", "region", "type", "side")), strict=True)]
-        for name, own in values.items():
-            self.columns[name].set(at, own)
+        values["record"] = [*zip(*(values[n] for n in ("wordings", "region", "type", "side")), strict=True)]
+        for name, column_values in values.items():
+            self.columns[name].set(positions, column_values)

@@ -19,30 +19,26 @@ from entrep.library.storage.store import LibraryStore
 from entrep.model.engine import Engine
 from entrep.model.occlusion import heat_map, occlusion_map
 
-_PREVIEW_BYTES = 2 * 2**30
-_LONGEST_SIDE = 1920
+_MAX_PREVIEW_BYTES = 2 * 2**30
+_MAX_SIDE = 1920
 _converting: dict[Path, threading.Lock] = defaultdict(threading.Lock)
 
 
 def _best_picture(store: LibraryStore, frame: int) -> Image.Image:
     """Where the original is missing, which the frame's entry says, only the thumbnail is left."""
-    return original_picture(store, store.frame(frame)) or decode(
-        stored_thumbnail(store, frame), f"Frame {frame}"
-    )
+    original = original_picture(store, store.frame(frame))
+    return original or decode(stored_thumbnail(store, frame), f"Frame {frame}")
 
 
 def picture(store: LibraryStore, frame: int) -> bytes:
     image = _best_picture(store, frame)
-    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    image.thumbnail((_MAX_SIDE, _MAX_SIDE))
     return jpeg_bytes(image)
 
 
 def explanation(store: LibraryStore, engine: Engine, frame: int, task: str) -> bytes:
-    head, encoding = (
-        engine.heads.type if task == "type" else engine.heads.region,
-        store.encoding_of(frame, engine),
-    )
-    answer = getattr(engine.predict(Path(), encoding), task)
+    head = engine.heads.type if task == "type" else engine.heads.region
+    answer = getattr(engine.predict(Path(), store.encoding_of(frame, engine)), task)
     if head is None or answer is None:
         raise EntrepError("The model gives no answer for this frame, so there is nothing to explain.")
     image = _best_picture(store, frame)
@@ -52,9 +48,9 @@ def explanation(store: LibraryStore, engine: Engine, frame: int, task: str) -> b
 def _trim(folder: Path) -> None:
     """Keep the previews that were made last."""
     total = 0
-    for number, path in enumerate(sorted(folder.glob("*.mp4"), key=lambda own: -own.stat().st_mtime)):
+    for number, path in enumerate(sorted(folder.glob("*.mp4"), key=lambda file: -file.stat().st_mtime)):
         total += path.stat().st_size
-        if number and total > _PREVIEW_BYTES:
+        if number and total > _MAX_PREVIEW_BYTES:
             with suppress(OSError):
                 path.unlink()
 

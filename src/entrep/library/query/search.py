@@ -1,7 +1,7 @@
-"""Search a library by words or by a frame, and list it."""
+"""Search a library by words or by a frame (candidate generation, then exact reranking), and list it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -23,12 +23,12 @@ from entrep.retrieval.by_text import matched_by_record, search
 from entrep.retrieval.gallery import Ranked
 from entrep.retrieval.text_pipeline import Description
 
-_MOST_DESCRIPTIONS = 2000
+_MAX_DESCRIPTIONS = 2000
 
 
 @dataclass(frozen=True)
 class ImageQuery:
-    """A frame to search by. `row` is its place on the shelf, if it has one."""
+    """A frame to search by. `row` is its row in the snapshot, if it has one."""
 
     encoding: FrameFeatures
     vectors: FrameVectors
@@ -43,26 +43,19 @@ class Page:
     frames: list[Entry]
 
 
-def stored_image_query(snapshot: LibrarySnapshot, frame: int) -> ImageQuery:
-    encoding = snapshot.store.encoding_of(frame, snapshot.engine)
-    return ImageQuery(
-        encoding, snapshot.engine.vectors(encoding.features), f"frame:{frame}", snapshot.row(frame)
-    )
-
-
 def image_query_of(
     snapshot: LibrarySnapshot, content: int | bytes, source: object = "The picture", group: str | None = None
 ) -> ImageQuery:
     """`content` is a stored frame's number, or a picture's file."""
+    engine = snapshot.engine
     if isinstance(content, int):
-        return stored_image_query(snapshot, content)
+        encoding, row = snapshot.store.encoding_of(content, engine), snapshot.row(content)
+        return ImageQuery(encoding, engine.vectors(encoding.features), f"frame:{content}", row)
     digest = digest_of(content)
     if (frame := snapshot.store.still(digest)) and frame.id in snapshot.ids:
-        return stored_image_query(snapshot, frame.id)
-    encoding = snapshot.engine.encode_bytes(content, source)
-    return ImageQuery(
-        encoding, snapshot.engine.vectors(encoding.features), f"picture:{digest[:16]}", None, group
-    )
+        return image_query_of(snapshot, frame.id)
+    encoding = engine.encode_bytes(content, source)
+    return ImageQuery(encoding, engine.vectors(encoding.features), f"picture:{digest[:16]}", None, group)
 
 
 def _hits(
@@ -73,15 +66,10 @@ def _hits(
     ranked = [(hit, marks.get(int(snapshot.ids[hit.row]))) for hit in rank(k + len(marks))]
     hits = []
     for hit, relevant in sorted(ranked, key=lambda pair: (True, None, False).index(pair[1]))[:k]:
-        own = entry(snapshot, hit.row)
-        why = (f"flagged as {own.flag}", *hit.why) if own.flag else hit.why
-        hits.append(Hit(**vars(own), score=hit.score, why=why, fits=hit.fits, relevant=relevant))
+        listed = entry(snapshot, hit.row)
+        why = (f"flagged as {listed.flag}", *hit.why) if listed.flag else hit.why
+        hits.append(Hit(**vars(listed), score=hit.score, why=why, fits=hit.fits, relevant=relevant))
     return hits
-
-
-def _as_snapshot_rows(candidates: Candidates, ranked: list[Ranked]) -> list[Ranked]:
-    rows = candidates.rows
-    return ranked if rows is None else [replace(hit, row=int(rows[hit.row])) for hit in ranked]
 
 
 def search_by_image(
@@ -90,32 +78,27 @@ def search_by_image(
     check_count("k", k)
     heads, encoding, patients = snapshot.engine.heads, image_query.encoding, snapshot.columns["patient"]
     scope, query = Scope(wanted, matching(snapshot, wanted)), image_query.vectors
-    group = (
-        patients.number(image_query.group and name_key(image_query.group))
-        if image_query.row is None
-        else patients.codes[image_query.row]
-    )
+    row, patient = image_query.row, image_query.group and name_key(image_query.group)
+    group = patients.code(patient) if row is None else int(patients.codes[row])
 
-    def ranked(candidates: Candidates, count: int) -> list[Ranked]:
-        if image_query.row is not None:
-            candidates.allowed[
-                image_query.row if candidates.rows is None else candidates.rows == image_query.row
-            ] = False
+    def rerank(candidates: Candidates, count: int) -> list[Ranked]:
+        if row is not None:
+            candidates.allowed[row if candidates.rows is None else candidates.rows == row] = False
         if not candidates.allowed.any():
             return []
         if other_patients:
-            return similar_cases(heads, candidates.gallery, query, int(group), count, candidates.allowed)
+            return similar_cases(heads, candidates.gallery, query, group, count, candidates.allowed)
         return same_view(heads, candidates.gallery, query, encoding.patches, count, candidates.allowed)
 
     def rank(count: int) -> list[Ranked]:
         for candidates in (
-            for_cases(snapshot, query, int(group), count, scope)
+            for_cases(snapshot, query, group, count, scope)
             if other_patients
             else [for_view(snapshot, query, count, scope)]
         ):
-            if len(hits := ranked(candidates, count)) == count:
+            if len(hits := rerank(candidates, count)) == count:
                 break
-        return _as_snapshot_rows(candidates, hits)
+        return candidates.in_snapshot(hits)
 
     subject = image_query.subject + ":cases" * other_patients
     warnings = [f"The frame is flagged as {encoding.flag}, so its matches may mean nothing."]
@@ -125,11 +108,8 @@ def search_by_image(
 def search_by_text(snapshot: LibrarySnapshot, words: str, k: int, wanted: Filter) -> Hits:
     check_count("k", k)
     query = snapshot.text_pipeline.query(words)
-    vector, allowed, warnings = (
-        snapshot.text_pipeline.vector(query),
-        matching(snapshot, wanted),
-        [*query.warnings()],
-    )
+    vector, allowed = snapshot.text_pipeline.vector(query), matching(snapshot, wanted)
+    warnings = [*query.warnings()]
     blind = query.blind and wanted == Filter() and len(snapshot) > 0
     if blind:
         allowed = matched_by_record(snapshot.described, query)
@@ -142,13 +122,10 @@ def search_by_text(snapshot: LibrarySnapshot, words: str, k: int, wanted: Filter
     def rank(count: int) -> list[Ranked]:
         if not allowed.any():
             return []
-        candidates = for_words(
-            snapshot, query, vector, count, Scope(query.statement if blind else wanted, allowed)
-        )
-        return _as_snapshot_rows(
-            candidates,
-            search(snapshot.engine.heads, candidates.gallery, query, vector, count, candidates.allowed),
-        )
+        scope = Scope(query.statement if blind else wanted, allowed)
+        candidates = for_words(snapshot, query, vector, count, scope)
+        ranked = search(snapshot.engine.heads, candidates.gallery, query, vector, count, candidates.allowed)
+        return candidates.in_snapshot(ranked)
 
     subject = subject_of(query.statement, snapshot.store)
     hits = _hits(snapshot, subject, k, rank)
@@ -162,15 +139,14 @@ def stored_descriptions(snapshot: LibrarySnapshot) -> list[tuple[str, ...]]:
     column = snapshot.columns["wordings"]
     counts = np.bincount(column.codes, minlength=1)
     counts[0] = 0
-    common = np.argsort(-counts, kind="stable")[:_MOST_DESCRIPTIONS].tolist()
-    return sorted(column.values[number] for number in common if counts[number])
+    common = np.argsort(-counts, kind="stable")[:_MAX_DESCRIPTIONS].tolist()
+    return sorted(column.values[code] for code in common if counts[code])
 
 
 def describe(snapshot: LibrarySnapshot, image_query: ImageQuery, k: int) -> Description:
     check_count("k", k)
-    return snapshot.text_pipeline.describe_encoding(
-        Path(), image_query.encoding, k, stored_descriptions(snapshot)
-    )
+    descriptions = stored_descriptions(snapshot)
+    return snapshot.text_pipeline.describe_encoding(Path(), image_query.encoding, k, descriptions)
 
 
 def newest_first(snapshot: LibrarySnapshot, allowed: np.ndarray) -> np.ndarray:

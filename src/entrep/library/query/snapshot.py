@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from entrep.retrieval.ivf_index import IVFIndex
 
 T = TypeVar("T")
-_REMEMBERED = 48
+_CACHE_SIZE = 48
 
 
 class ActiveModel(NamedTuple):
@@ -45,17 +45,16 @@ class LibrarySnapshot:
         self.store, self._settings, self._index_files = store, store.settings(), indexes
         self.engine, self.text_pipeline, self.regions = model
         self.epoch, self.revision = self._settings["epoch"], self._settings["revision"]
-        table = (
-            previous._table
-            if previous is not None
-            else FrameTable(self.engine, store.count() < indexes.exact_below)
-        )
+        if previous is None:
+            table = FrameTable(self.engine, with_embeddings=store.count() < indexes.exact_below)
+        else:
+            table = previous._table
         self._table: FrameTable = table.updated(store, self.revision)
-        self.ids, self.contents, self.large = self._table.ids, self._table.contents, not table.with_spaces
+        self.ids, self.contents, self.large = self._table.ids, self._table.contents, not table.with_embeddings
         self.vectors, self.columns = self._table.vectors, self._table.columns
         self._parsed: dict[Hashable, ParsedRecord] = {} if previous is None else previous._parsed
-        self._memory: dict[Hashable, Any] = {}
-        self._ready: dict[str, IVFIndex] = {}
+        self._cache: dict[Hashable, Any] = {}
+        self._indexes: dict[str, IVFIndex] = {}
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -73,19 +72,19 @@ class LibrarySnapshot:
         rows[self.ids] = np.arange(len(self))
         return rows
 
-    def cached(self, key: Hashable, work: Callable[[], T]) -> T:
-        """Keep what takes a pass over every frame, such as a filter. The caller must not change it."""
-        memory = self._memory
-        value = memory.pop(key, memory)
-        memory[key] = value = work() if value is memory else value
-        for old in [*memory][:-_REMEMBERED]:
-            memory.pop(old, None)
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """An LRU cache for what takes a pass over every frame. The caller must not change the value."""
+        cache = self._cache
+        value = cache.pop(key, cache)
+        cache[key] = value = compute() if value is cache else value
+        for old in [*cache][:-_CACHE_SIZE]:
+            cache.pop(old, None)
         return value
 
     def index(self, kind: str) -> "IVFIndex":
-        if kind not in self._ready:
-            self._ready[kind] = self._index_files.holding(kind, self._settings, self.ids)
-        return self._ready[kind]
+        if kind not in self._indexes:
+            self._indexes[kind] = self._index_files.synced(kind, self._settings, self.ids)
+        return self._indexes[kind]
 
     def prepare(self) -> None:
         """Load or make the indexes that a large library's first search would wait for."""
@@ -96,8 +95,8 @@ class LibrarySnapshot:
         """Return these rows' "image" or "text" vectors."""
         if not self.large:
             return getattr(self.vectors, kind)[rows]
-        found, vectors = self.store.vectors_of(kind, self.ids[rows])
-        if len(found) < len(rows):
+        present, vectors = self.store.vectors_of(kind, self.ids[rows])
+        if len(present) < len(rows):
             raise NotFound("A frame was removed meanwhile. Try again.")
         return vectors
 
@@ -118,20 +117,19 @@ class LibrarySnapshot:
         """The gallery without its records, which take time to read."""
         return Gallery(self.vectors, self.flagged, self.patches, groups=self.columns["patient"].codes)
 
-    def _read(self, key: tuple[Any, ...] | None) -> ParsedRecord:
+    def _parse(self, key: tuple[Any, ...] | None) -> ParsedRecord:
         if key not in self._parsed:
             texts, stored, kind, side = key or (None,) * 4
             name, side = self.regions.find(stored), self.regions.side(stored) or side
             label = self.regions.label(name) if name else None
-            self._parsed[key] = ParsedRecord.read(
-                self.text_pipeline.parser, [*(texts or ()), *filter(None, [side])], label, kind
-            )
+            phrases = [*(texts or ()), *filter(None, [side])]
+            self._parsed[key] = ParsedRecord.read(self.text_pipeline.parser, phrases, label, kind)
         return self._parsed[key]
 
     @cached_property
     def described(self) -> Gallery:
-        column = self.columns["stated"]
-        records = [*map(self._read, column.values[:])]
+        column = self.columns["record"]
+        records = [*map(self._parse, column.values[:])]
         return Gallery(self.vectors, self.flagged, records=records, record_of=column.codes)
 
     @cached_property

@@ -13,7 +13,7 @@ from entrep.language.parser import Statement
 from entrep.library.storage.store import LibraryStore
 
 MAX_AUTHOR = 100
-_WORDS = "words:"
+_WORDS_PREFIX = "words:"
 
 
 @dataclass(frozen=True)
@@ -65,19 +65,20 @@ def subject_of(statement: Statement, store: LibraryStore) -> str:
     """Every wording of one search has one subject. Unknown words may be a name, and are not kept."""
     terms = ",".join("-" * term.negated + term.concept for term in statement.terms)
     others = statement.other_words, statement.denied_words
-    return f"{_WORDS}{terms}:{store.pseudonym(repr(others)) if any(others) else ''}"
+    return f"{_WORDS_PREFIX}{terms}:{store.pseudonym(repr(others)) if any(others) else ''}"
 
 
 def terms_of(subject: str) -> list[tuple[str, bool]]:
     """Return each concept and whether it is denied, for a search that was understood in full."""
-    if not subject.startswith(_WORDS) or not subject.endswith(":"):
+    if not subject.startswith(_WORDS_PREFIX) or not subject.endswith(":"):
         return []
-    return [(term.removeprefix("-"), term[0] == "-") for term in subject[len(_WORDS) : -1].split(",") if term]
+    terms = subject[len(_WORDS_PREFIX) : -1].split(",")
+    return [(term.removeprefix("-"), term[0] == "-") for term in terms if term]
 
 
 def marks_of(store: LibraryStore, subject: str) -> dict[int | None, bool | None]:
-    found = _select(store, "subject = ? AND undone_by IS NULL", subject)
-    return {change.frame: change.details["relevant"] for change in reversed(found)}
+    marks = _select(store, "subject = ? AND undone_by IS NULL", subject)
+    return {change.frame: change.details["relevant"] for change in reversed(marks)}
 
 
 def recent_changes(store: LibraryStore, count: int, before: int) -> list[Change]:
@@ -88,7 +89,7 @@ def changes_of_frame(store: LibraryStore, frame: int) -> list[Change]:
     return _select(store, "frame = ?", frame, limit=50)
 
 
-def standing_changes(store: LibraryStore, kind: str) -> list[Change]:
+def active_changes(store: LibraryStore, kind: str) -> list[Change]:
     return _select(store, "kind = ? AND undone_by IS NULL", kind)
 
 

@@ -57,17 +57,15 @@ def delete_frame(store: LibraryStore, frame: Frame) -> None:
 
 def stored_thumbnail(store: LibraryStore, frame: int) -> bytes:
     """It is empty where a damaged library has lost it."""
-    for (jpeg,) in store.rows(
-        "SELECT jpeg FROM frames LEFT JOIN thumbnails ON frame = id WHERE id = ?", frame
-    ):
+    query = "SELECT jpeg FROM frames LEFT JOIN thumbnails ON frame = id WHERE id = ?"
+    for (jpeg,) in store.rows(query, frame):
         return bytes(jpeg or b"")
     raise no_frame(frame)
 
 
 def video_of(store: LibraryStore, video: int) -> tuple[str, float]:
     """Return its digest and its duration."""
-    for row in store.rows(
-        "SELECT digest, duration FROM contents WHERE id = ? AND duration IS NOT NULL", video
-    ):
-        return row[0], row[1]
+    query = "SELECT digest, duration FROM contents WHERE id = ? AND duration IS NOT NULL"
+    for digest, duration in store.rows(query, video):
+        return digest, duration
     raise NotFound(f"The library has no video {video}.")

@@ -48,15 +48,15 @@ class IndexFiles:
             with self._store.reading():
                 settings, ids = self._store.settings(), self._store.ids()
                 for kind in kinds:
-                    self.holding(kind, settings, ids)
+                    self.synced(kind, settings, ids)
                     with self._lock:
                         self._open.pop(kind, None)
 
-    def _start(self, path: Path, kind: str, ids: np.ndarray) -> "IVFIndex":
+    def _load_or_train(self, path: Path, kind: str, ids: np.ndarray) -> "IVFIndex":
         from entrep.retrieval.ivf_index import IVFIndex, list_count, sample_size
 
         with suppress(OSError, RuntimeError):
-            # Cells that were made for a far smaller library would each be too full to read quickly.
+            # Inverted lists that were made for a far smaller library would each be too full to read quickly.
             if 3 * (index := IVFIndex.read(path)).lists > list_count(len(ids)):
                 return index
         note(f"Making the {kind} index for {len(ids):,} frames. This happens once.")
@@ -71,24 +71,25 @@ class IndexFiles:
                 other.unlink(missing_ok=True)
         self._unsaved[path] = 0
 
-    def holding(self, kind: str, settings: Mapping[str, Any], ids: np.ndarray) -> "IVFIndex":
+    def synced(self, kind: str, settings: Mapping[str, Any], ids: np.ndarray) -> "IVFIndex":
         """Return the index with these frames in it. `settings` are the library's, from the same moment."""
         path = self._path(kind, settings)
         with self._lock:
             if kind not in self._open or self._open[kind][0] != path:
                 self._open.pop(kind, None)
-                self._open[kind] = path, self._start(path, kind, ids)
+                self._open[kind] = path, self._load_or_train(path, kind, ids)
             index = self._open[kind][1]
-            held = index.ids()
-            new, gone = ids[~np.isin(ids, held, kind="table")], held[~np.isin(held, ids, kind="table")]
+            stored = index.ids()
+            new, gone = ids[~np.isin(ids, stored, kind="table")], stored[~np.isin(stored, ids, kind="table")]
             # A caller may hold an older list of frames, so only the database can say what is gone.
             gone = np.setdiff1d(gone, self._store.vectors_of(kind, gone)[0])
             if len(gone):
                 index.remove(gone)
             parts = np.array_split(new, -(-len(new) // _FRAMES_AT_ONCE)) if len(new) else []
             for part in track(parts, len(parts), f"Filling the {kind} index"):
-                if len((found := self._store.vectors_of(kind, part))[0]):
-                    index.add(*found)
+                present, vectors = self._store.vectors_of(kind, part)
+                if len(present):
+                    index.add(present, vectors)
             self._unsaved[path] = self._unsaved.get(path, 0) + len(new)
             if len(gone) or self._unsaved[path] > _UNSAVED_SHARE * len(ids):
                 # A full disk must not stop searching; the next start adds them again.

@@ -9,7 +9,7 @@ from entrep.library.storage.layout import MODELS
 from entrep.library.storage.store import LibraryStore, blob, matrix
 from entrep.model.engine import Engine
 
-_GAPS = {
+_CHECKS = {
     **{
         f"frames have no {table}": f"frames WHERE id NOT IN (SELECT frame FROM {table})"
         for table in ("features", "vectors", "thumbnails")
@@ -23,16 +23,14 @@ _GAPS = {
 
 def _wrong_vectors(store: LibraryStore, engine: Engine) -> int:
     wrong, size = 0, 4 * engine.manifest.feature_width
-    query = (
-        "SELECT frame, features, image, text, evidence FROM features JOIN vectors USING (frame) WHERE frame >"
-    )
-    for rows in store.batches(query):
-        whole = [row for row in rows if len(row[1]) == size]
-        wrong += len(rows) - len(whole)
-        due = np.hstack(engine.vectors(matrix([row[1] for row in whole])).arrays()) if whole else ()
-        for row, vector in zip(whole, due, strict=True):
-            held = b"".join(row[2:])
-            wrong += len(held) != len(blob(vector)) or not np.allclose(matrix([held])[0], vector, atol=1e-3)
+    query = "SELECT frame, features, image, text, evidence FROM features JOIN vectors USING (frame)"
+    for rows in store.batches(f"{query} WHERE frame >"):
+        intact = [row for row in rows if len(row[1]) == size]
+        wrong += len(rows) - len(intact)
+        expected = np.hstack(engine.vectors(matrix([row[1] for row in intact])).arrays()) if intact else ()
+        for row, vector in zip(intact, expected, strict=True):
+            saved = b"".join(row[2:])
+            wrong += len(saved) != len(blob(vector)) or not np.allclose(matrix([saved])[0], vector, atol=1e-3)
     return wrong
 
 
@@ -40,7 +38,7 @@ def find_problems(store: LibraryStore, load_engine: Callable[[], Engine]) -> Ite
     if (verdict := store.value("PRAGMA integrity_check")) != "ok":
         yield f"the database is damaged: {verdict}"
         return
-    for problem, rows in _GAPS.items():
+    for problem, rows in _CHECKS.items():
         if count := store.value(f"SELECT count(*) FROM {rows}"):
             yield f"{count} {problem}"
     records = (row for rows in store.batches("SELECT id, record FROM frames WHERE id >") for row in rows)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from entrep.core.errors import NotFound
-from entrep.library.storage.changes import standing_changes
+from entrep.library.storage.changes import active_changes
 from entrep.library.storage.store import LESSON, Facts, LibraryStore
 from entrep.model.heads.bundle import Heads
 
@@ -37,8 +37,8 @@ def set_accepted(store: LibraryStore, lesson: int) -> int:
     raise NotFound(f"The library has no lesson {lesson}. Learn again.")
 
 
-def latest_standing_lesson(store: LibraryStore) -> int:
+def latest_active_lesson(store: LibraryStore) -> int:
     """Return 0 where there is none."""
     accepted = {lesson for (lesson,) in store.rows("SELECT id FROM lessons WHERE accepted")}
-    standing = (change.details["lesson"] for change in standing_changes(store, LESSON))
-    return next((lesson for lesson in standing if lesson in accepted), 0)
+    active = (change.details["lesson"] for change in active_changes(store, LESSON))
+    return next((lesson for lesson in active if lesson in accepted), 0)

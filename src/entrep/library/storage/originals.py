@@ -19,13 +19,13 @@ from entrep.library.storage.store import Frame, LibraryStore
 _COPY = "copy"
 _FILES_AT_ONCE = 512
 
-# A file's version, the token of what was said about it, and its content.
+# A file's version, the token of its facts, and its content.
 Seen = tuple[str, str, int]
 
 
 @lru_cache(maxsize=65_536)
 def _digest(place: Path, _version: str) -> str:
-    """Remembered, since each of a long video's frames would read it all again."""
+    """Cached, since each of a long video's frames would read it all again."""
     return file_digest(place)
 
 
@@ -43,8 +43,7 @@ def locate(store: LibraryStore, content: int) -> tuple[Path, bool]:
     """Return a place where the content still is, or else where it was, and whether it is missing."""
     query = "SELECT path, version, missing FROM files WHERE content = ? ORDER BY missing, path"
     files = store.rows(query, content)
-    live = (path for path, version, _ in files if _holds(store, path, version, content))
-    path = next(live, None)
+    path = next((path for path, version, _ in files if _holds(store, path, version, content)), None)
     return store.folder / fsdecode(path or (files[0][0] if files else b"")), path is None
 
 
@@ -61,11 +60,11 @@ def seen_before(store: LibraryStore, folder: Path, names: Sequence[str]) -> Iter
     for at in range(0, len(names), _FILES_AT_ONCE):
         paths = [fsencode(start + name) for name in names[at : at + _FILES_AT_ONCE]]
         query = f"SELECT path, version, said, content FROM files WHERE path IN ({','.join('?' * len(paths))})"
-        found = {row[0]: row[1:] for row in store.rows(f"{query} AND NOT missing", *paths)}
-        yield from map(found.get, paths)
+        by_path = {row[0]: row[1:] for row in store.rows(f"{query} AND NOT missing", *paths)}
+        yield from map(by_path.get, paths)
 
 
-def note_file(store: LibraryStore, place: Path, content: int, name: str, version: str, said: str) -> None:
+def note_file(store: LibraryStore, place: Path, content: int, name: str, version: str, token: str) -> None:
     """What this path held before is now missing there. Places that the content has left are forgotten."""
     path = fsencode(place)
     with store.writing() as db:
@@ -74,7 +73,7 @@ def note_file(store: LibraryStore, place: Path, content: int, name: str, version
         for other, its_version in store.rows(others, content, path):
             if not _holds(store, other, its_version, content):
                 db.execute("DELETE FROM files WHERE path = ? AND content = ?", (other, content))
-        row = path, content, name_key(name), version if place.is_absolute() else _COPY, said
+        row = path, content, name_key(name), version if place.is_absolute() else _COPY, token
         db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, 0)", row)
 
 
@@ -104,8 +103,8 @@ def file_names(store: LibraryStore, content: int | None = None) -> list[tuple[st
 def look_for_files(store: LibraryStore) -> None:
     """Mark each file as there or missing, wherever it lies."""
     for rows in store.batches("SELECT rowid, path, version, content, missing FROM files WHERE rowid >"):
-        found = [(not _holds(store, *row[1:4]), row) for row in rows]
-        if changed := [(missing, row[0]) for missing, row in found if missing != row[4]]:
+        checked = [(not _holds(store, *row[1:4]), row) for row in rows]
+        if changed := [(missing, row[0]) for missing, row in checked if missing != row[4]]:
             with store.writing() as db:
                 db.executemany("UPDATE files SET missing = ? WHERE rowid = ?", changed)
 

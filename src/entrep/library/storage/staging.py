@@ -27,5 +27,5 @@ def switch_to_staged(store: LibraryStore, engine: Engine) -> int:
     store.set("lesson", 0)
     store.advance("rebuilds")
     store.refresh(store.ids().tolist())
-    store.answer_again(engine)
+    store.recompute_vectors(engine)
     return int(without_original)

@@ -23,7 +23,7 @@ _FRAMES_AT_ONCE = 2048
 _ROW, _WITH_VECTORS = "id, content, time, record, flag", "FROM frames JOIN vectors ON frame = id WHERE"
 
 Facts = dict[str, str]
-Said = Mapping[str, Mapping[str, str]]
+FactsBySource = Mapping[str, Mapping[str, str]]
 
 
 @dataclass(frozen=True)
@@ -95,9 +95,9 @@ class LibraryStore(Database):
         return [Frame(*row[:4], row[4] and json.loads(row[4]), json.loads(row[5])) for row in rows]  # type: ignore[call-arg]
 
     def frame(self, frame: int) -> Frame:
-        if not (found := self._frames("frames.id = ?", frame)):
+        if not (matches := self._frames("frames.id = ?", frame)):
             raise no_frame(frame)
-        return found[0]
+        return matches[0]
 
     def still(self, digest: str) -> Frame | None:
         return next(iter(self._frames("digest = ? AND time IS NULL", digest)), None)
@@ -109,10 +109,10 @@ class LibraryStore(Database):
         """Return id, content, time, record and flag of the frames up to `last` that changed since then."""
         return self.rows(f"SELECT {_ROW} {_WITH_VECTORS} revision > ? AND +id <= ?", revision, last)
 
-    def rows_after(self, last: int, with_spaces: bool) -> Iterator[list[Any]]:
+    def rows_after(self, last: int, with_embeddings: bool) -> Iterator[list[Any]]:
         """As `changed_rows`, for later frames, in batches and with their three vector blobs."""
-        spaces = "image, text" if with_spaces else "x'', x''"
-        return self.batches(f"SELECT {_ROW}, {spaces}, evidence {_WITH_VECTORS} id >", last)
+        embeddings = "image, text" if with_embeddings else "x'', x''"
+        return self.batches(f"SELECT {_ROW}, {embeddings}, evidence {_WITH_VECTORS} id >", last)
 
     def encoding_of(self, frame: int, engine: Engine) -> FrameFeatures:
         query = "SELECT features, patches, flag FROM features JOIN vectors USING (frame) WHERE frame = ?"
@@ -152,7 +152,7 @@ class LibraryStore(Database):
         with self.writing() as db:
             db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?, ?, ?)", rows)
 
-    def answer_again(self, engine: Engine) -> None:
+    def recompute_vectors(self, engine: Engine) -> None:
         """Give every frame these heads' vectors."""
         query = "SELECT frame, features, flag FROM features LEFT JOIN vectors USING (frame) WHERE frame >"
         with self.writing():
@@ -161,24 +161,22 @@ class LibraryStore(Database):
                 self.write_vectors(engine, frames, matrix(features), flags)
             self.advance("epoch")
 
-    def sourced(self, frame: int) -> dict[str, tuple[str, str]]:
-        """Return each fact that stands, with its source. A person's empty value takes a fact away."""
-        order = (NAME, TAGS, TABLE)
-        facts = self.rows("SELECT name, value, source FROM facts WHERE frame = ?", frame)
-        found = {
-            name: (value, source) for name, value, source in sorted(facts, key=lambda f: order.index(f[2]))
-        }
+    def facts_with_sources(self, frame: int) -> dict[str, tuple[str, str]]:
+        """Return each current fact, with its source. A person's empty value takes a fact away."""
+        rows = self.rows("SELECT name, value, source FROM facts WHERE frame = ?", frame)
+        rows.sort(key=lambda row: (NAME, TAGS, TABLE).index(row[2]))
+        facts = {name: (value, source) for name, value, source in rows}
         labels = "SELECT details FROM changes WHERE frame = ? AND kind = ? AND undone_by IS NULL ORDER BY id"
         for (details,) in self.rows(labels, frame, LABEL):
-            found |= {name: (value, PERSON) for name, value in json.loads(details).items()}
-        return found
+            facts |= {name: (value, PERSON) for name, value in json.loads(details).items()}
+        return facts
 
     def record_of(self, frame: int) -> str:
         """`checked` is "region" where a person settled that, and "other" where they gave something else."""
-        facts = self.sourced(frame)
+        facts = self.facts_with_sources(frame)
         record = {name: value for name, (value, _) in facts.items() if value}
-        if own := [name for name, (_, source) in facts.items() if source == PERSON]:
-            record["checked"] = "region" if "region" in own else "other"
+        if corrected := [name for name, (_, source) in facts.items() if source == PERSON]:
+            record["checked"] = "region" if "region" in corrected else "other"
         return json.dumps(record, ensure_ascii=False, sort_keys=True)
 
     def refresh(self, frames: Iterable[int]) -> None:
@@ -188,10 +186,10 @@ class LibraryStore(Database):
             rows = [(self.record_of(frame), revision, frame) for frame in frames]
             db.executemany("UPDATE frames SET record = ?, revision = ? WHERE id = ?", rows)
 
-    def import_facts(self, content: int, said: Said) -> list[int]:
+    def import_facts(self, content: int, facts: FactsBySource) -> list[int]:
         """Give the facts to each frame of a file, and return those. One that is no longer given is kept."""
         frames = [frame for (frame,) in self.rows("SELECT id FROM frames WHERE content = ?", content)]
-        rows = [(f, source, *fact) for f in frames for source, own in said.items() for fact in own.items()]
+        rows = [(f, source, *fact) for f in frames for source in facts for fact in facts[source].items()]
         with self.writing() as db:
             db.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?)", rows)
         return frames

@@ -1,13 +1,13 @@
-"""What every shortlist is made from: scopes, an index's nearest frames, and parts of a gallery."""
+"""The parts of candidate generation: scopes, approximate neighbours, and shortlists with exact vectors."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from entrep.library.query.snapshot import LibrarySnapshot
-from entrep.retrieval.gallery import Gallery
+from entrep.retrieval.gallery import Gallery, Ranked
 from entrep.retrieval.top_k import top_k
 
 if TYPE_CHECKING:
@@ -15,78 +15,74 @@ if TYPE_CHECKING:
 
 SPARE, ROWS_AT_ONCE = 20, 50_000
 
-# Rows, and their rough cosines.
-Near = tuple[np.ndarray, np.ndarray]
+# Rows, and their approximate cosines.
+Neighbours = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Scope:
-    """The frames that a search may give. `key` names it, so that a large library can remember it."""
+    """The frames that a search may return. A large library caches its work under `key`."""
 
     key: Hashable
     allowed: np.ndarray
 
+    def id_filter(self, snapshot: LibrarySnapshot, kind: str) -> "IdFilter":
+        index = snapshot.index(kind)
+        return snapshot.cached((kind, self.key), lambda: index.id_filter(snapshot.ids[self.allowed]))
+
+    def nearest(
+        self, snapshot: LibrarySnapshot, kind: str, query: np.ndarray, count: int, margin: float = 0
+    ) -> Neighbours:
+        ids, cosines = snapshot.index(kind).nearest(query, count, self.id_filter(snapshot, kind), margin)
+        return snapshot.rows_by_id[ids], cosines
+
+    def top(
+        self, snapshot: LibrarySnapshot, name: Hashable, count: int, score: Callable[[np.ndarray], np.ndarray]
+    ) -> "Scope":
+        """Score every frame in the scope, and cache the best `count` under that `name`."""
+
+        def compute() -> Scope:
+            rows, chosen = np.flatnonzero(self.allowed), np.zeros(len(snapshot), bool)
+            scores = [*map(score, np.array_split(rows, 1 + len(rows) // ROWS_AT_ONCE))]
+            chosen[rows[top_k(np.concatenate(scores), count)]] = True
+            return Scope(key, chosen)
+
+        return snapshot.cached(key := (self.key, name, count), compute)
+
 
 @dataclass(frozen=True)
 class Candidates:
-    """`rows` leads from the gallery back to the shelf, and is None where they are the same."""
+    """`rows` maps the gallery's rows to the snapshot's, and is None where they are the same."""
 
     gallery: Gallery
     allowed: np.ndarray
     rows: np.ndarray | None = None
 
+    @classmethod
+    def exact(cls, snapshot: LibrarySnapshot, full: Gallery, kind: str, rows: np.ndarray) -> Self:
+        """Fetch these rows' stored vectors, for exact reranking."""
+        rows = np.unique(rows)
+        gallery = subgallery(snapshot, full, rows, **{kind: snapshot.exact(kind, rows)})
+        return cls(gallery, np.ones(len(rows), bool), rows)
 
-def id_filter_of(snapshot: LibrarySnapshot, kind: str, scope: Scope) -> "IdFilter":
-    return snapshot.cached(
-        (kind, scope.key), lambda: snapshot.index(kind).id_filter(snapshot.ids[scope.allowed])
-    )
-
-
-def nearest_in(
-    snapshot: LibrarySnapshot, kind: str, query: np.ndarray, count: int, scope: Scope, margin: float = 0
-) -> Near:
-    ids, cosines = snapshot.index(kind).nearest(query, count, id_filter_of(snapshot, kind, scope), margin)
-    return snapshot.rows_by_id[ids], cosines
+    def in_snapshot(self, hits: list[Ranked]) -> list[Ranked]:
+        return hits if self.rows is None else [replace(hit, row=int(self.rows[hit.row])) for hit in hits]
 
 
-def joined(found: Sequence[Near]) -> Near:
-    if len(found) == 1:
-        return found[0]
-    rows, first = np.unique(np.concatenate([rows for rows, _ in found]), return_index=True)
-    return rows, np.concatenate([cosines for _, cosines in found])[first]
+def union(shortlists: Sequence[Neighbours]) -> Neighbours:
+    if len(shortlists) == 1:
+        return shortlists[0]
+    rows, first = np.unique(np.concatenate([rows for rows, _ in shortlists]), return_index=True)
+    return rows, np.concatenate([cosines for _, cosines in shortlists])[first]
 
 
-def best_of(
-    snapshot: LibrarySnapshot,
-    scope: Scope,
-    name: Hashable,
-    count: int,
-    score: Callable[[np.ndarray], np.ndarray],
-) -> Scope:
-    """Score every frame in the scope, and remember the best under that `name`."""
-
-    def work() -> Scope:
-        rows, chosen = np.flatnonzero(scope.allowed), np.zeros(len(snapshot), bool)
-        scores = [*map(score, np.array_split(rows, 1 + len(rows) // ROWS_AT_ONCE))]
-        chosen[rows[top_k(np.concatenate(scores), count)]] = True
-        return Scope(key, chosen)
-
-    return snapshot.cached(key := (scope.key, name, count), work)
-
-
-def part_of(snapshot: LibrarySnapshot, whole: Gallery, rows: np.ndarray, **vectors: Any) -> Gallery:
-    used, record_of = np.unique(() if whole.record_of is None else whole.record_of[rows], return_inverse=True)
+def subgallery(snapshot: LibrarySnapshot, full: Gallery, rows: np.ndarray, **vectors: Any) -> Gallery:
+    used, record_of = np.unique(() if full.record_of is None else full.record_of[rows], return_inverse=True)
     return Gallery(
         replace(snapshot.vectors.row(rows), **vectors),
-        whole.flagged[rows],
+        full.flagged[rows],
         lambda row: snapshot.patches(int(rows[row])),
-        [whole.records[number] for number in used.tolist()],
-        None if whole.record_of is None else record_of,
-        None if whole.groups is None else whole.groups[rows],
+        [full.records[number] for number in used.tolist()],
+        None if full.record_of is None else record_of,
+        None if full.groups is None else full.groups[rows],
     )
-
-
-def exactly(snapshot: LibrarySnapshot, whole: Gallery, kind: str, rows: np.ndarray) -> Candidates:
-    rows = np.unique(rows)
-    gallery = part_of(snapshot, whole, rows, **{kind: snapshot.exact(kind, rows)})
-    return Candidates(gallery, np.ones(len(rows), bool), rows)
