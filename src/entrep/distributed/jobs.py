@@ -39,10 +39,10 @@ def read(
     fill(address, engine, [path.resolve() for path in paths], shards)
 
     def encoding(path: Path) -> FrameFeatures:
-        _, new = shards.encoded(path.resolve())
-        if new.duration is not None:
+        _, encoded = shards.encoded(path.resolve())
+        if encoded.duration is not None:
             raise UnreadableFile(path, "is a video, not one frame. Add it to a library.")
-        return new.frames[0].encoding
+        return encoded.frames[0].encoding
 
     encodings.extend(map_files(encoding, paths, "Merging", encodings.skipped))
     if not keep:

@@ -16,7 +16,7 @@ from entrep.core.progress import note, track
 from entrep.distributed.shards import Shards, shard_bytes
 from entrep.model.engine import Engine
 
-_MOST_FILES_A_SHARD, _SHARDS_A_CORE = 256, 4
+_MAX_FILES_PER_SHARD, _SHARDS_PER_CORE = 256, 4
 
 
 class _Worker:
@@ -28,7 +28,7 @@ class _Worker:
     def __call__(self, batch: Any) -> Any:
         # Loaded here, because Ray restarts an actor whose constructor fails, and the run would hang.
         engine, lists = self._load(), batch["paths"].to_pylist()
-        shards = [shard_bytes(engine, (Path(fsdecode(own)) for own in paths.split(b"\0"))) for paths in lists]
+        shards = [shard_bytes(engine, map(Path, fsdecode(paths).split("\0"))) for paths in lists]
         return pa.table({"shard": pa.array(shards, pa.large_binary())})
 
 
@@ -39,8 +39,8 @@ def _connected(address: str) -> Iterator[Any]:
     import ray.data
 
     try:
-        own = {"include_dashboard": False} if address == "local" else {}
-        ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own)
+        options = {"include_dashboard": False} if address == "local" else {}
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise EntrepError(f"{address}: no Ray cluster answers there ({first_line(error)})") from error
     try:
@@ -65,12 +65,11 @@ def fill(address: str, engine: Engine, paths: Sequence[Path], shards: Shards) ->
     with _connected(address) as ray:
         if not (cores := int(ray.cluster_resources().get("CPU", 0))):
             raise EntrepError(f"{address}: the cluster has no CPUs. Start a worker.")
-        size = min(_MOST_FILES_A_SHARD, -(-len(todo) // (_SHARDS_A_CORE * cores)))
+        size = min(_MAX_FILES_PER_SHARD, -(-len(todo) // (_SHARDS_PER_CORE * cores)))
         # The list is made here, so no read task has to compete with the actors for a CPU.
-        items = [
-            {"paths": b"\0".join(map(fsencode, todo[at : at + size]))} for at in range(0, len(todo), size)
-        ]
-        made = ray.data.from_items(items, override_num_blocks=len(items)).map_batches(
+        chunks = (todo[start : start + size] for start in range(0, len(todo), size))
+        items = [{"paths": b"\0".join(map(fsencode, chunk))} for chunk in chunks]
+        dataset = ray.data.from_items(items, override_num_blocks=len(items)).map_batches(
             _Worker,
             fn_constructor_args=(str(engine.folder), engine.manifest.fingerprint),
             batch_size=None,
@@ -78,8 +77,7 @@ def fill(address: str, engine: Engine, paths: Sequence[Path], shards: Shards) ->
             num_cpus=1,
             compute=ray.data.ActorPoolStrategy(min_size=1, max_size=cores, initial_size=cores),
         )
-        batches = made.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
-        for content in track(
-            (own for batch in batches for own in batch["shard"].to_pylist()), len(items), "Shards"
-        ):
+        batches = dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
+        contents = (content for batch in batches for content in batch["shard"].to_pylist())
+        for content in track(contents, len(items), "Shards"):
             shards.add(content)

@@ -32,29 +32,24 @@ def _rows(engine: Engine, path: Path) -> list[dict[str, Any]]:
     file: dict[str, Any] = {"path": fsencode(path)}
     try:
         file["version"] = version_of(path)
-        file["digest"], new = content_digest(path), encode_file(engine, path, threading.Event())
+        file["digest"], encoded = content_digest(path), encode_file(engine, path, threading.Event())
     except UnreadableFile as error:
         return [file | {"error": error.cause}]
-    file |= {"tags": json.dumps(new.tags), "duration": new.duration, "damaged": new.damaged}
-    return [
-        file
-        | dict(zip(("features", "patches"), feature_blobs(own.encoding), strict=True))
-        | {
-            "flag": own.encoding.flag,
-            "thumbnail": own.thumbnail,
-            "time": own.time,
-            "spans": json.dumps(own.spans),
-        }
-        for own in new.frames
-    ]
+    file |= {"tags": json.dumps(encoded.tags), "duration": encoded.duration, "damaged": encoded.damaged}
+    rows = []
+    for frame in encoded.frames:
+        features, patches = feature_blobs(frame.encoding)
+        row = file | {"features": features, "patches": patches, "flag": frame.encoding.flag}
+        row |= {"thumbnail": frame.thumbnail, "time": frame.time, "spans": json.dumps(frame.spans)}
+        rows.append(row)
+    return rows
 
 
 def shard_bytes(engine: Engine, paths: Iterable[Path]) -> bytes:
     schema = _SCHEMA.with_metadata({"format": str(FORMAT), "model": engine.manifest.fingerprint})
     content = pa.BufferOutputStream()
-    pq.write_table(
-        pa.Table.from_pylist([row for path in paths for row in _rows(engine, path)], schema), content
-    )
+    rows = [row for path in paths for row in _rows(engine, path)]
+    pq.write_table(pa.Table.from_pylist(rows, schema), content)
     return bytes(content.getvalue())
 
 
@@ -69,19 +64,19 @@ class Shards:
 
     def __init__(self, folder: Path, engine: Engine) -> None:
         self._folder, self._model = folder, engine.manifest.fingerprint
-        self._where: dict[tuple[bytes, str | None], Path] = {}
+        self._shard_of: dict[tuple[bytes, str | None], Path] = {}
         self._read = lru_cache(maxsize=4)(self._by_file)
         for shard in sorted(folder.glob(f"{self._model}-*.parquet")):
             with suppress(pa.ArrowException):  # A damaged shard's files are simply done again.
-                self._note(shard, fresh=False)
+                self._register(shard, fresh=False)
 
-    def _note(self, shard: Path, fresh: bool) -> None:
+    def _register(self, shard: Path, fresh: bool) -> None:
         """A file that could not be read in an earlier run is tried again."""
         if int((pq.read_schema(shard).metadata or {}).get(b"format", FORMAT)) > FORMAT:
             raise EntrepError(f"{shard}: is newer than this entrep. Upgrade entrep.")
         for row in pq.read_table(shard, columns=["path", "version", "error"]).to_pylist():
             if fresh or not row["error"]:
-                self._where[row["path"], row["version"]] = shard
+                self._shard_of[row["path"], row["version"]] = shard
 
     def _by_file(self, shard: Path) -> dict[bytes, list[dict[str, Any]]]:
         files: dict[bytes, list[dict[str, Any]]] = {}
@@ -91,25 +86,23 @@ class Shards:
 
     def holds(self, path: Path) -> bool:
         with suppress(UnreadableFile):
-            return (fsencode(path), version_of(path)) in self._where
+            return (fsencode(path), version_of(path)) in self._shard_of
         return False
 
     def add(self, content: bytes) -> None:
         write_atomically(shard := self._folder / f"{self._model}-{digest_of(content)[:16]}.parquet", content)
-        self._note(shard, fresh=True)
+        self._register(shard, fresh=True)
 
     def encoded(self, path: Path) -> tuple[str, EncodedFile]:
         """Return the file's digest and its frames."""
-        if (shard := self._where.get((fsencode(path), version_of(path)))) is None:
+        if (shard := self._shard_of.get((fsencode(path), version_of(path)))) is None:
             cause = "the cluster saw another file there, or none. Every machine needs it at the same path."
             raise UnreadableFile(path, cause)
         first, *_ = rows = self._read(shard)[fsencode(path)]
         if first["error"]:
             raise UnreadableFile(path, first["error"])
-        new = EncodedFile(
-            [*map(_frame, rows)], json.loads(first["tags"]), first["duration"], first["damaged"]
-        )
-        return first["digest"], new
+        frames, tags = [*map(_frame, rows)], json.loads(first["tags"])
+        return first["digest"], EncodedFile(frames, tags, first["duration"], first["damaged"])
 
     def clear(self) -> None:
         for shard in self._folder.glob("*.parquet"):

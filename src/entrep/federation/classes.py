@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from entrep.core.progress import note
-from entrep.federation.descent import TEMPERATURES, calibrate_trials, fit_fold_heads, fit_linear
+from entrep.federation.descent import calibrate_trials, fit_fold_heads, fit_linear
 from entrep.federation.site import FINDINGS
 from entrep.federation.sites import NO_FOLD, SharedEncoder, Sites
 from entrep.fitting import findings, logistic
@@ -35,70 +35,58 @@ def _scaled(head: Linear, factor: float) -> Linear:
     return Linear(head.weight * factor, head.bias * factor)
 
 
-def _every_share(members: int) -> np.ndarray:
+def _share_grid(members: int) -> np.ndarray:
     steps = _STEPS_A_MEMBER * members
-    return (
-        np.array([np.diff([0, *cuts, steps]) for cuts in combinations(range(1, steps), members - 1)]) / steps
-    )
+    splits = combinations(range(1, steps), members - 1)
+    return np.array([np.diff([0, *cuts, steps]) for cuts in splits]) / steps
 
 
 def fit_classifier(
     sites: Sites, task: str, classes: Sequence[str], counts: np.ndarray, members: Sequence[FederatedMember]
 ) -> tuple[Classifier, dict[str, float]]:
     """Choose each member's penalty and scale, and then their shares. `counts` is folds × classes."""
-    judged = counts < counts.sum(axis=0)  # A class that lies wholly in one fold cannot be predicted there.
-    validated = counts[judged].sum() >= MIN_FRAMES_TO_CALIBRATE
-
-    def judge(voting: list[Any], shares: np.ndarray) -> list[np.ndarray]:
-        return sites.total(
-            "judge_classes",
-            task=task,
-            members=voting,
-            shares=shares,
-            temperatures=TEMPERATURES,
-            judged=judged,
-        )
+    mask = counts < counts.sum(axis=0)  # A class that lies wholly in one fold cannot be predicted there.
+    validated = counts[mask].sum() >= MIN_FRAMES_TO_CALIBRATE
+    validate = partial(sites.total, "validate_classes", task=task, mask=mask)
 
     heads, chosen = [], []
     for member in members:
         l2, scale = logistic.DEFAULT_L2, 1.0
         if validated:
             trials = fit_fold_heads(sites, member.by_fold, task, len(classes), logistic.L2_GRID)
-            best, member_temperature = calibrate_trials(
-                judge([trial], np.ones((1, 1)))[0][0] for trial in trials
-            )
+            curves = (validate(members=[trial], shares=np.ones((1, 1)))[0][0] for trial in trials)
+            best, member_temperature = calibrate_trials(curves)
             l2, scale = logistic.L2_GRID[best], 1 / member_temperature
-            chosen.append([own | {"head": _scaled(own["head"], scale)} for own in trials[best]])
+            chosen.append([fold | {"head": _scaled(fold["head"], scale)} for fold in trials[best]])
         [[head]] = fit_linear(sites, member.kept, task, len(classes), [NO_FOLD], [l2])
         heads.append(_scaled(head, scale))
 
     shares, temperature, figures = np.full(len(members), 1 / len(members)), None, {}
     if validated:
-        losses, right = judge(chosen, every := _every_share(len(members)))
+        losses, correct = validate(members=chosen, shares=(grid := _share_grid(len(members))))
         best, temperature = calibrate_trials(losses)
-        shares = every[best]
-        figures["accuracy"] = float(right[best] / counts[judged].sum())
+        shares = grid[best]
+        figures["accuracy"] = float(correct[best] / counts[mask].sum())
     else:
         note(f"The {task} head gives no probabilities: there are too few frames or groups to calibrate it.")
     starts = np.cumsum([0, *(member.kept.graph.info.width for member in members)]).tolist()
-    return Classifier(
-        tuple(classes), tuple(map(EnsembleMember, starts, heads, shares.tolist())), temperature
-    ), figures
+    ensemble = tuple(map(EnsembleMember, starts, heads, shares.tolist()))
+    return Classifier(tuple(classes), ensemble, temperature), figures
 
 
 def _concept_support(sites: Sites, frames: DescribedFrames) -> dict[str, ConceptSupport]:
-    """Two concepts were always named together if that holds at every site."""
-    seen = defaultdict(list)
+    """Two concepts share a key only if they share one at every site."""
+    by_concept = defaultdict(list)
     for number, answer in enumerate(sites.ask("concept_support", typed_regions=frames.typed_regions)):
-        for concept, own in answer.items():
-            seen[concept].append(ConceptSupport(own["regions"], own["groups"], (number, own["key"])))
+        for concept, part in answer.items():
+            by_concept[concept].append(ConceptSupport(part["regions"], part["groups"], (number, part["key"])))
     return {
         concept: ConceptSupport(
-            np.any([own.regions for own in parts], axis=0),
-            sum(own.groups for own in parts),
-            tuple(own.key for own in parts if own.groups),
+            np.any([part.regions for part in parts], axis=0),
+            sum(part.groups for part in parts),
+            tuple(part.key for part in parts if part.groups),
         )
-        for concept, parts in seen.items()
+        for concept, parts in by_concept.items()
     }
 
 
@@ -109,15 +97,15 @@ def fit_concepts(
     rules, outputs = choose_outputs(parser, frames, _concept_support(sites, frames))
     head, validated = None, True
     if outputs:
-        present, judged, by_fold = sites.total("choose_findings", outputs=outputs, folds=len(first.by_fold))
-        centre = np.log((present + 1) / (judged - present + 1))
+        present, labelled, by_fold = sites.total("choose_findings", outputs=outputs, folds=len(first.by_fold))
+        centre = np.log((present + 1) / (labelled - present + 1))
         l2, scale = findings.DEFAULT_L2, 1.0
         if validated := bool(by_fold.sum() >= MIN_FRAMES_TO_CALIBRATE and (by_fold > 0).sum() > 1):
             best, temperature = calibrate_trials(
-                sites.total("judge_findings", fold_heads=own, centre=centre, temperatures=TEMPERATURES)[0]
-                for own in fit_fold_heads(sites, first.by_fold, FINDINGS, len(outputs), findings.L2_GRID)
+                sites.total("validate_findings", fold_heads=trial, centre=centre)[0]
+                for trial in fit_fold_heads(sites, first.by_fold, FINDINGS, len(outputs), findings.L2_GRID)
             )
             l2, scale = findings.L2_GRID[best], 1 / temperature
-        [[plain]] = fit_linear(sites, first.kept, FINDINGS, len(outputs), [NO_FOLD], [l2])
-        head = Linear(scale * plain.weight, (centre + scale * (plain.bias - centre)).astype(np.float32))
+        [[raw]] = fit_linear(sites, first.kept, FINDINGS, len(outputs), [NO_FOLD], [l2])
+        head = Linear(scale * raw.weight, (centre + scale * (raw.bias - centre)).astype(np.float32))
     return Concepts(max(len(frames.labels), 1), rules, calibrated and validated), head

@@ -25,7 +25,7 @@ from entrep.training.pretrained import locate
 from entrep.training.recipe import Member
 
 
-def _refused(member: Member) -> str | None:
+def _unsupported_setting(member: Member) -> str | None:
     tune = member.tune
     faults = {
         "test_flip": member.test_flip,
@@ -38,17 +38,17 @@ def _refused(member: Member) -> str | None:
 
 
 class Coordinator:
-    """Whatever can fail without the sites fails on making one, before they are kept waiting."""
+    """The constructor runs every check that needs no site, so that none is kept waiting for an error."""
 
     def __init__(self, plan: Plan, out: Path, labels: LabelSet | None) -> None:
-        faults = [*filter(None, map(_refused, plan.recipe.members))]
+        faults = [*filter(None, map(_unsupported_setting, plan.recipe.members))]
         if all(member.tune for member in plan.recipe.members):
             faults.append("a recipe with no frozen member")
         if faults:
             raise EntrepError(f"{plan.name}: sites cannot train with {faults[0]}. Try fast or adapters.")
         check_replaceable(out, holds_only_a_model)
         self._plan, self._out, self._labels = plan, out, labels
-        self._graphs = [None if own.tune else frozen_image_graph(source, own) for source, own in plan.members]
+        self._graphs = [None if m.tune else frozen_image_graph(source, m) for source, m in plan.members]
         self._text = text_graph(locate(plan.text_encoder, (TOKENIZER,)))
 
     def _members(self, sites: Sites, tasks: dict[str, list[str]]) -> list[FederatedMember]:
@@ -75,32 +75,24 @@ class Coordinator:
 
     def _train(self, sites: Sites) -> None:
         plan, rosters = self._plan, sites.ask("roster")
-        labels, regions, types, typed = self._classes({tuple(k) for own in rosters for k in own["kinds"]})
-        counts = sites.ask(
-            "begin",
-            labels=labels.model_dump(),
-            regions=regions,
-            types=types,
-            ontology=plan.extension,
-            folds=plan.recipe.folds,
-            seed=plan.seed,
-        )
-        tasks = {task: own for task, own in (("region", regions), ("type", types)) if len(own) > 1}
+        labels, regions, types, typed = self._classes({tuple(k) for site in rosters for k in site["kinds"]})
+        settings = {"ontology": plan.extension, "folds": plan.recipe.folds, "seed": plan.seed}
+        counts = sites.ask("begin", labels=labels.model_dump(), regions=regions, types=types, **settings)
+        tasks = {task: names for task, names in (("region", regions), ("type", types)) if len(names) > 1}
         members = self._members(sites, tasks)
         first, classifiers, figures = members[0].kept, {}, {}
         for task, names in tasks.items():
             note(f"Fitting the {task} head.")
-            total = np.sum([own[task] for own in counts], axis=0)
+            total = np.sum([site[task] for site in counts], axis=0)
             classifiers[task], figures[task] = classes.fit_classifier(sites, task, names, total, members)
 
         note("Fitting the findings and the vectors.")
         known = [label for label in labels.classes if label.name in regions]
-        frames = DescribedFrames.without_frames(
-            known if "region" in tasks else [], tasks.get("type", ()), typed
-        )
+        predicted = known if "region" in tasks else []
+        frames = DescribedFrames.without_frames(predicted, tasks.get("type", ()), typed)
         calibrated = all(head.temperature for head in classifiers.values())
         concepts, findings = classes.fit_concepts(sites, plan.parser, frames, members[0], calibrated)
-        limits = tuple(np.min([own["limits"] for own in rosters], axis=0).tolist())
+        limits = tuple(np.min([site["limits"] for site in rosters], axis=0).tolist())
         heads = Heads(first.graph.info.width, limits, classifiers.get("region"), classifiers.get("type"))
         heads = replace(
             vectors.with_image(sites, first, heads),
@@ -119,9 +111,9 @@ class Coordinator:
             heads,
             {"folds": plan.recipe.folds, "sites": len(rosters)},
             labels=labels,
-            frames=sum(own["frames"] for own in rosters),
-            synthetic=any(own["synthetic"] for own in rosters),
-            validation={task: own for task, own in figures.items() if own},
+            frames=sum(site["frames"] for site in rosters),
+            synthetic=any(site["synthetic"] for site in rosters),
+            validation={task: metrics for task, metrics in figures.items() if metrics},
         )
 
     def train(self, sites: Sites) -> None:

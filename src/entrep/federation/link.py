@@ -1,4 +1,4 @@
-"""Where a federation meets, and what keeps strangers out of it."""
+"""A federation's address, TLS certificate and shared secret."""
 
 import ssl
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from entrep.core.files import read_bytes
 from entrep.core.network import is_loopback, listen
 from entrep.core.textfiles import decode_text, read_text
 
-_SHORTEST_SECRET, _MOST_BYTES = 16, 2**20
+_MIN_SECRET_LENGTH, _MAX_BYTES = 16, 2**20
 _DER = b"\x30\x82"
 
 
@@ -28,7 +28,7 @@ def split_address(address: str) -> tuple[str, int]:
 
 def _pem(path: Path) -> bytes:
     """A certificate travels by mail and through editors. Only its comments can be other than ASCII."""
-    if (content := read_bytes(path, _MOST_BYTES)).startswith(_DER):
+    if (content := read_bytes(path, _MAX_BYTES)).startswith(_DER):
         raise EntrepError(f"{path}: binary (DER or PKCS #12), not PEM. Export it as Base-64.")
     return decode_text(content, path).encode("ascii", "ignore")
 
@@ -51,9 +51,9 @@ class Link:
             raise EntrepError(f"{host}: a federation beyond this machine needs --certificate and --secret.")
         if key and not certificate:
             raise EntrepError("--key needs --certificate.")
-        word = read_text(secret).strip() if secret else ""
-        if secret and len(word) < _SHORTEST_SECRET:
-            raise EntrepError(f"{secret}: a secret needs at least {_SHORTEST_SECRET} characters")
+        phrase = read_text(secret).strip() if secret else ""
+        if secret and len(phrase) < _MIN_SECRET_LENGTH:
+            raise EntrepError(f"{secret}: a secret needs at least {_MIN_SECRET_LENGTH} characters")
         pem, private = (_pem(path) if path else None for path in (certificate, key))
         try:
             if key and certificate:
@@ -63,7 +63,7 @@ class Link:
         except (ssl.SSLError, ValueError) as error:
             kind = "a PEM certificate with its key" if key else "a PEM certificate"
             raise EntrepError(f"{certificate}: not {kind} ({first_line(error)})") from error
-        return cls(host, port, word.encode(), pem, private)
+        return cls(host, port, phrase.encode(), pem, private)
 
     @property
     def address(self) -> str:

@@ -37,7 +37,7 @@ for _name in ("flwr", "grpc"):
     logging.getLogger(_name).setLevel(logging.CRITICAL)
 
 _OK = common.Status(common.Code.OK, "")
-_END, _SECONDS_TO_GREET, _LONGEST_NAME = "end", 20, 60
+_END, _SECONDS_TO_GREET, _MAX_NAME_LENGTH = "end", 20, 60
 
 
 def _proof(secret: bytes, challenge: bytes) -> bytes:
@@ -45,8 +45,8 @@ def _proof(secret: bytes, challenge: bytes) -> bytes:
 
 
 def _send(client: Any, question: str, parts: list[bytes], timeout: float | None = None) -> list[bytes]:
-    asked = common.FitIns(common.Parameters(parts, "entrep"), {"question": question})
-    return list(client.fit(asked, timeout, None).parameters.tensors)
+    request = common.FitIns(common.Parameters(parts, "entrep"), {"question": question})
+    return list(client.fit(request, timeout, None).parameters.tensors)
 
 
 def _dismiss(client: Any, fault: str | None) -> None:
@@ -63,14 +63,14 @@ class _Joined(Sites):
     def _greet(self, client: Any) -> None:
         challenge = secrets.token_bytes(32)
         with suppress(Exception):  # Whatever connects may be no site at all.
-            asked = common.GetPropertiesIns({"challenge": challenge})
-            said = client.get_properties(asked, _SECONDS_TO_GREET, None).properties
-            if said.get("protocol") != PROTOCOL:
+            request = common.GetPropertiesIns({"challenge": challenge})
+            properties = client.get_properties(request, _SECONDS_TO_GREET, None).properties
+            if properties.get("protocol") != PROTOCOL:
                 fault = "it runs another release of entrep"
-            elif not hmac.compare_digest(said["proof"], _proof(self._link.secret, challenge)):
+            elif not hmac.compare_digest(properties["proof"], _proof(self._link.secret, challenge)):
                 fault = "its secret is not the coordinator's"
             else:
-                self._names[client] = str(said["name"])[:_LONGEST_NAME]
+                self._names[client] = str(properties["name"])[:_MAX_NAME_LENGTH]
                 note(f"{self._names[client]} has joined.")
                 return
             note(f"A site was turned away, since {fault}.")
@@ -80,12 +80,12 @@ class _Joined(Sites):
         """A site that leaves before the start may come again."""
         greeted: set[Any] = set()
         while True:
-            there = [*self.manager.all().values()]
-            self._names = {client: name for client, name in self._names.items() if client in there}
+            connected = [*self.manager.all().values()]
+            self._names = {client: name for client, name in self._names.items() if client in connected}
             if len(self._names) == count:
                 self._names = dict(sorted(self._names.items(), key=lambda pair: pair[1]))
                 return
-            if client := next((own for own in there if own not in greeted), None):
+            if client := next((new for new in connected if new not in greeted), None):
                 greeted.add(client)
                 self._greet(client)
             else:
@@ -95,22 +95,21 @@ class _Joined(Sites):
         parts = pack(arguments)
 
         def answer(client: Any) -> Any:
+            name = self._names[client]
             try:
-                sent = _send(client, question, parts)
+                reply = _send(client, question, parts)
             except Exception as error:  # Flower's error for a closed stream is not public.
                 raise EntrepError(
-                    f"{self._names[client]} has left; its own terminal says why. Start again with every site."
+                    f"{name} has left; its own terminal says why. Start again with every site."
                 ) from error
             try:
-                return unpack(sent)
+                return unpack(reply)
             except Exception as error:
-                raise EntrepError(
-                    f"{self._names[client]}'s answer is damaged: {first_line(error)}"
-                ) from error
+                raise EntrepError(f"{name}'s answer is damaged: {first_line(error)}") from error
 
         # Every answer is waited for, since a site that is still working could not be told of a fault.
         wait(answers := [self._pool.submit(answer, client) for client in self._names])
-        return [own.result() for own in answers]
+        return [future.result() for future in answers]
 
     def dismiss(self, fault: str | None) -> None:
         for client in {*self.manager.all().values()} - self._names.keys():
@@ -165,7 +164,7 @@ class _Answering(Client):
 
 def take_part(site: Site, name: str, link: Link, patience: float) -> dict[str, int]:
     """Answer until the model is written. Return the bytes that were sent, by question."""
-    client, until = _Answering(site, name, link.secret), time.monotonic() + patience
+    client, deadline = _Answering(site, name, link.secret), time.monotonic() + patience
     while True:
         try:
             start_client(
@@ -183,7 +182,7 @@ def take_part(site: Site, name: str, link: Link, patience: float) -> dict[str, i
                     f"{link.address}: --certificate is not this coordinator's, is made out to another host"
                     " name, or has expired."
                 ) from error
-            if time.monotonic() > until:
+            if time.monotonic() > deadline:
                 advice = "" if link.certificate else " If it has a certificate, give --certificate."
                 raise EntrepError(f"{link.address}: no coordinator answers.{advice}") from error
             time.sleep(1)

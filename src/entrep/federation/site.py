@@ -14,6 +14,7 @@ from entrep.data.dataset import Dataset
 from entrep.data.scan import scan_dataset
 from entrep.data.splits import folds as make_folds
 from entrep.federation.sites import NO_FOLD
+from entrep.fitting.calibration import MAX_LOG_TEMPERATURE
 from entrep.fitting.concepts import concept_support, labels_within
 from entrep.fitting.findings import PRESENT, UNJUDGED, finding_loss
 from entrep.fitting.heads import described
@@ -43,13 +44,15 @@ if TYPE_CHECKING:
 FINDINGS = "findings"
 # The first member's features, which search uses.
 FIRST = "0"
+# A round trip for each trial would be slow, so a site gives its losses at all of these at once.
+TEMPERATURES = np.exp(np.linspace(-MAX_LOG_TEMPERATURE, MAX_LOG_TEMPERATURE, 121))
 
 Arrays = dict[str, np.ndarray]
 # For each fold, the head that did not see it: its `view`, its `fold` and the `head`.
 FoldHeads = list[dict[str, Any]]
 
 
-def _map(weight: np.ndarray) -> Linear:
+def _projection(weight: np.ndarray) -> Linear:
     return Linear(weight, np.zeros(1, np.float32))
 
 
@@ -78,9 +81,8 @@ class Site:
         """Take on the federation's classes. Count each task's labels, as folds × classes."""
         data, known = self._scanned.data, LabelSet.model_validate(labels)
         records = [replace(r, region=r.region and known.resolve(r.region, data.source)) for r in data.records]
-        self._scanned = scanned = replace(
-            self._scanned, data=replace(data, records=tuple(records), labels=known)
-        )
+        data = replace(data, records=tuple(records), labels=known)
+        self._scanned = scanned = replace(self._scanned, data=data)
         self._parser = Parser(Ontology([built_in(), ("The coordinator's ontology", ontology)]))
         self._tasks, self._pairs = tasks_of(scanned.data, regions, types), pairs_of(scanned)
         # Sites with few groups would otherwise all fill the first folds.
@@ -94,10 +96,10 @@ class Site:
         return counts
 
     def encode(self, view: str, graph: bytes, info: Any) -> None:
-        own = ImageGraph(graph, ImageEncoderInfo.model_validate(info))
-        self._features[view] = own.features(self._scanned)
+        encoder = ImageGraph(graph, ImageEncoderInfo.model_validate(info))
+        self._features[view] = encoder.features(self._scanned)
         if view == FIRST:
-            self._graph = own
+            self._graph = encoder
 
     def moments(self, view: str, fold: int) -> Moments:
         return Moments.of(self._features[view][(self._folds == fold) | (fold == NO_FOLD)])
@@ -108,84 +110,77 @@ class Site:
         """`weight` is folds left out × trials × outputs × features. Give the loss and its gradients."""
         x = self._features[view].astype(np.float64)
         logits = (weight.reshape(-1, x.shape[1]) @ x.T).reshape(*bias.shape, -1) + bias[..., None]
-        slopes, total = np.zeros_like(logits), 0.0
+        gradients, total = np.zeros_like(logits), 0.0
         for at in np.ndindex(bias.shape[:2]):
             rows = self._labelled[task] & (self._folds != held[at[0]])
-            value, slopes[at].T[rows] = self._losses[task](logits[at].T[rows], rows)
+            value, gradients[at].T[rows] = self._losses[task](logits[at].T[rows], rows)
             total += value
-        by_weight = (slopes.reshape(-1, len(x)) @ x).reshape(weight.shape)
-        return [total, by_weight.astype(np.float32), slopes.sum(axis=-1)]
+        by_weight = (gradients.reshape(-1, len(x)) @ x).reshape(weight.shape)
+        return [total, by_weight.astype(np.float32), gradients.sum(axis=-1)]
 
     def _out_of_fold(self, fold_heads: FoldHeads) -> np.ndarray:
         logits = np.zeros((len(self._folds), len(fold_heads[0]["head"]["bias"])))
-        for own in fold_heads:
-            rows = self._folds == own["fold"]
-            logits[rows] = Linear(**own["head"])(self._features[own["view"]][rows])
+        for entry in fold_heads:
+            rows = self._folds == entry["fold"]
+            logits[rows] = Linear(**entry["head"])(self._features[entry["view"]][rows])
         return logits
 
-    def judge_classes(
-        self,
-        task: str,
-        members: list[FoldHeads],
-        shares: np.ndarray,
-        temperatures: np.ndarray,
-        judged: np.ndarray,
+    def validate_classes(
+        self, task: str, members: list[FoldHeads], shares: np.ndarray, mask: np.ndarray
     ) -> list[np.ndarray]:
-        """Give the held-out loss for each row of shares and each temperature, and each row's right answers."""
+        """For each row of shares, give the held-out loss at each temperature, and the correct count."""
         truth = self._tasks.heads[task].targets[0]
-        rows = self._labelled[task] & judged[self._folds, truth]
+        rows = self._labelled[task] & mask[self._folds, truth]
         logits = [self._out_of_fold(fold_heads)[rows] for fold_heads in members]
-        votes = [soft_vote(logits, own) for own in shares]
-        losses = [[self._losses[task](own / t, rows)[0] for t in temperatures] for own in votes]
-        return [np.array(losses), np.array([(own.argmax(axis=1) == truth[rows]).sum() for own in votes])]
+        votes = [soft_vote(logits, row) for row in shares]
+        losses = [[self._losses[task](vote / t, rows)[0] for t in TEMPERATURES] for vote in votes]
+        return [np.array(losses), np.array([(vote.argmax(axis=1) == truth[rows]).sum() for vote in votes])]
 
     def concept_support(self, typed_regions: list[str]) -> dict[str, Any]:
         """A concept's key names the first one that the same frames show, and not those frames."""
         self._described = described(self._scanned, self._tasks, typed_regions, self._parser)
-        seen = concept_support(self._parser, self._described)
-        first = {own.key: concept for concept, own in reversed(seen.items())}
-        return {concept: replace(own, key=first[own.key]) for concept, own in seen.items()}
+        supports = concept_support(self._parser, self._described)
+        first = {support.key: concept for concept, support in reversed(supports.items())}
+        return {concept: replace(support, key=first[support.key]) for concept, support in supports.items()}
 
     def choose_findings(self, outputs: list[tuple[str, np.ndarray]], folds: int) -> list[np.ndarray]:
-        """Count each output's present and judged frames, and each fold's frames that any judges."""
+        """Count each output's positive and labelled frames, and each fold's frames with any label."""
         labels = np.array([labels_within(self._described, *output) for output in outputs]).T
         self._losses[FINDINGS] = lambda logits, rows: finding_loss(logits, labels[rows])
         self._labelled[FINDINGS] = rows = (labels != UNJUDGED).any(axis=1)
         by_fold = np.bincount(self._folds[rows], minlength=folds)
         return [(labels == PRESENT).sum(axis=0), (labels != UNJUDGED).sum(axis=0), by_fold]
 
-    def judge_findings(
-        self, fold_heads: FoldHeads, centre: np.ndarray, temperatures: np.ndarray
-    ) -> list[np.ndarray]:
+    def validate_findings(self, fold_heads: FoldHeads, centre: np.ndarray) -> list[np.ndarray]:
         rows = self._labelled[FINDINGS]
         centred = self._out_of_fold(fold_heads)[rows] - centre
-        return [np.array([self._losses[FINDINGS](centre + centred / t, rows)[0] for t in temperatures])]
+        return [np.array([self._losses[FINDINGS](centre + centred / t, rows)[0] for t in TEMPERATURES])]
 
-    def distances(self, novelty: Arrays, fold: int, edges: np.ndarray) -> list[np.ndarray]:
-        far = Novelty(**novelty).distance(self._features[FIRST][self._folds == fold])
-        return [np.histogram(far.clip(edges[0], edges[-1]), edges)[0]]
+    def distance_histogram(self, novelty: Arrays, fold: int, edges: np.ndarray) -> list[np.ndarray]:
+        distances = Novelty(**novelty).distance(self._features[FIRST][self._folds == fold])
+        return [np.histogram(distances.clip(edges[0], edges[-1]), edges)[0]]
 
-    def changes(self, basis: Arrays, held: int) -> list[np.ndarray]:
-        """Give the summed outer products of the differences between paired frames, without one fold."""
+    def pair_scatter(self, basis: Arrays, held: int) -> list[np.ndarray]:
+        """Give the scatter of the differences between paired frames, without one fold."""
         self._reduced[held] = x = Linear(**basis)(self._features[FIRST])
         links = self._pairs.links if self._pairs else np.zeros((0, 2), int)
         links = links[self._folds[links[:, 0]] != held]
         differences = x[links[:, 0]] - x[links[:, 1]]
         return [differences.T @ differences]
 
-    def judge_pairs(self, fold: int, maps: np.ndarray) -> list[np.ndarray]:
+    def validate_pairs(self, fold: int, maps: np.ndarray) -> list[np.ndarray]:
         """Give, for each map, the summed reciprocal ranks of this fold's pairs among the site's frames."""
         if not self._pairs:
             return [np.zeros(len(maps))]
         pairs, x = self._pairs.wanted, self._reduced[fold]
-        asked = self._folds[pairs[:, 0]] == fold
-        return [np.array([reciprocal_ranks(_map(own), x, pairs, asked).sum() for own in maps])]
+        queries = self._folds[pairs[:, 0]] == fold
+        return [np.array([reciprocal_ranks(_projection(m), x, pairs, queries).sum() for m in maps])]
 
     def patch_moments(self) -> Moments | None:
         self._trial = PairTrial.of(self._scanned, self._graph, self._pairs) if self._pairs else None
         return self._trial.moments() if self._trial else None
 
-    def judge_reranker(
+    def validate_reranker(
         self, folds: list[int], maps: np.ndarray, head: Arrays, shares: list[float]
     ) -> list[Any]:
         """`maps` has one for each fold. Give the summed reciprocal ranks for each share of the reranker."""
@@ -193,15 +188,14 @@ class Site:
             return [np.zeros(len(shares))]
         packed, one_region = trial.packed(Linear(**head)), HeadOutputs.of(trial.rows.shape, None, None, None)
         by_fold = {
-            fold: fold_vectors(_map(own), self._reduced[fold][trial.rows], one_region)
-            for fold, own in zip(folds, maps, strict=True)
+            fold: fold_vectors(_projection(weight), self._reduced[fold][trial.rows], one_region)
+            for fold, weight in zip(folds, maps, strict=True)
         }
         trials = (Heads(0, (), ranking=Ranking(rerank=share)) for share in shares)
-        return [
-            np.array([sum(trial.reciprocals(own, by_fold, self._folds, packed)) for own in trials], float)
-        ]
+        ranks = [sum(trial.reciprocals(heads, by_fold, self._folds, packed)) for heads in trials]
+        return [np.array(ranks, float)]
 
-    def likeness(self, whitening: np.ndarray, edges: np.ndarray) -> list[np.ndarray]:
+    def cosine_histogram(self, whitening: np.ndarray, edges: np.ndarray) -> list[np.ndarray]:
         """Count frames by their cosine with the nearest one of another group."""
         vectors, groups = l2_normalize(self._reduced[NO_FOLD] @ whitening.T), self._scanned.groups
         rows = np.random.default_rng(0).permutation(len(groups))[:MOST_CASE_QUERIES]
@@ -211,19 +205,19 @@ class Site:
     def encode_text(self, graph: bytes, tokenizer: bytes, width: int) -> list[Any]:
         """Give the number of frames with a description or a class, and the sum of their text vectors."""
         encode = TextEncoder(graph, tokenizer)
-        own = embed_captions(self._scanned.data, self._parser, lambda texts: np.array([*map(encode, texts)]))
-        self._captioned, self._targets = own.rows, own.targets.reshape(-1, width)
-        self._said = own.said.reshape(-1, 2, width)
+        text = embed_captions(self._scanned.data, self._parser, lambda texts: np.array([*map(encode, texts)]))
+        self._captioned, self._targets = text.rows, text.targets.reshape(-1, width)
+        self._wordings = text.said.reshape(-1, 2, width)
         return [len(self._targets), self._targets.sum(axis=0)]
 
     def text_moments(self, centre: np.ndarray, fold: int) -> Moments:
         both = np.c_[self._features[FIRST][self._captioned], l2_normalize(self._targets - centre)]
         return Moments.of(both[self._folds[self._captioned] == fold])
 
-    def wordings(self, centre: np.ndarray) -> list[np.ndarray]:
+    def wording_products(self, centre: np.ndarray) -> list[np.ndarray]:
         """Give the two products from which the translation of queries is solved."""
-        x = self._said[:, 0] - centre
-        return [x.T @ x, x.T @ (self._said[:, 1] - self._said[:, 0])]
+        x = self._wordings[:, 0] - centre
+        return [x.T @ x, x.T @ (self._wordings[:, 1] - self._wordings[:, 0])]
 
     def start_adapters(self, member: Any, digest: str, standardise: Arrays) -> None:
         check_training_is_possible(self._seed)

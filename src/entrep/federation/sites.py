@@ -17,7 +17,7 @@ NO_FOLD = -1
 
 @dataclass(frozen=True)
 class Pca:
-    """How some frames' standardised features spread: along `directions`, the largest `squares` first."""
+    """Principal components of standardised features: `directions`, by falling sum of `squares`."""
 
     count: int
     standardise: Standardiser
@@ -38,13 +38,13 @@ class SharedEncoder:
     parts: Sequence[Moments]
 
     @cached_property
-    def whole(self) -> Pca:
+    def pca(self) -> Pca:
         return Pca.of(Moments.joined(self.parts))
 
     @cached_property
-    def rests(self) -> dict[int, Pca]:
-        """The spread without each fold, where that holds some frames but not all."""
-        folds = [fold for fold, part in enumerate(self.parts) if 0 < part.count < self.whole.count]
+    def pca_without(self) -> dict[int, Pca]:
+        """The PCA without each fold that holds some frames but not all."""
+        folds = [fold for fold, part in enumerate(self.parts) if 0 < part.count < self.pca.count]
         return {fold: Pca.of(without(self.parts, fold)) for fold in folds}
 
 
@@ -60,7 +60,7 @@ class Sites(ABC):
     def total(self, question: str, **arguments: object) -> list[Any]:
         """Add up answers that are lists of numbers and arrays."""
         answers = zip(*self.ask(question, **arguments), strict=True)
-        return [np.sum(own, axis=0, dtype=np.float64) for own in answers]
+        return [np.sum(terms, axis=0, dtype=np.float64) for terms in answers]
 
     def moments(self, question: str, **arguments: object) -> Moments:
         return Moments.joined(Moments(**answer) for answer in self.ask(question, **arguments))

@@ -25,62 +25,56 @@ def _quantile(counts: np.ndarray, edges: np.ndarray, share: float) -> float:
 
 
 def fit_federated_novelty(sites: Sites, view: SharedEncoder) -> Novelty | None:
-    def judge(pca: Pca) -> Novelty:
+    def subspace(pca: Pca) -> Novelty:
         return novelty.subspace(pca.standardise, pca.directions, pca.count)
 
-    if view.whole.count < novelty.LEAST_FRAMES or not view.rests:
+    if view.pca.count < novelty.LEAST_FRAMES or not view.pca_without:
         note("Unfamiliar pictures will not be flagged: that needs 20 frames in groups.")
         return None
     counts = [
-        sites.total("distances", novelty=judge(rest), fold=fold, edges=_DISTANCES)[0]
-        for fold, rest in view.rests.items()
+        sites.total("distance_histogram", novelty=subspace(rest), fold=fold, edges=_DISTANCES)[0]
+        for fold, rest in view.pca_without.items()
     ]
-    return novelty.with_limit(
-        judge(view.whole), _quantile(np.sum(counts, axis=0), _DISTANCES, novelty.QUANTILE)
-    )
+    limit = _quantile(np.sum(counts, axis=0), _DISTANCES, novelty.QUANTILE)
+    return novelty.with_limit(subspace(view.pca), limit)
 
 
 def _whitenings(sites: Sites, pca: Pca, held: int) -> np.ndarray | None:
-    """Return one for each shrinkage, in the main directions, or None if there is no pair to learn from."""
+    """Return a WCCN matrix in the PCA basis for each shrinkage, or None if there are no pairs."""
     basis = pca.standardise.then(pca.directions[: image_vector.MOST_DIMENSIONS])
-    [scatter] = sites.total("changes", basis=basis, held=held)
-    return (
-        np.array(image_vector.whitenings(scatter, image_vector.SHRINKAGES), np.float32)
-        if scatter.any()
-        else None
-    )
+    [scatter] = sites.total("pair_scatter", basis=basis, held=held)
+    if not scatter.any():
+        return None
+    return np.array(image_vector.whitenings(scatter, image_vector.SHRINKAGES), np.float32)
 
 
 def _reranker(sites: Sites, view: SharedEncoder, maps: dict[int, np.ndarray]) -> tuple[Linear | None, float]:
     if not maps or not (shape := Graph(view.graph.content).patch_shape):
         return None, 0.0
-    patches = Moments.joined(Moments(**own) for own in sites.ask("patch_moments") if own)
+    patches = Moments.joined(Moments(**answer) for answer in sites.ask("patch_moments") if answer)
     if not (head := fit_patch_head(patches, shape[0])):
         return None, 0.0
     shares, stacked = [0.0, *RERANK_SHARES], np.array([*maps.values()])
-    [ranks] = sites.total("judge_reranker", folds=[*maps], maps=stacked, head=head, shares=shares)
+    [ranks] = sites.total("validate_reranker", folds=[*maps], maps=stacked, head=head, shares=shares)
     return head if ranks.argmax() else None, shares[ranks.argmax()]
 
 
 def with_image(sites: Sites, view: SharedEncoder, heads: Heads) -> Heads:
-    """Whiten and rerank as far as held-out pairs gain. Without pairs or groups, do neither."""
-    # Directions that a held-out fold had a say in would look steady there, and be blown up.
-    trials = {fold: _whitenings(sites, rest, fold) for fold, rest in view.rests.items()}
-    maps = {fold: own for fold, own in trials.items() if own is not None}
-    ranks = np.sum([sites.total("judge_pairs", fold=fold, maps=own)[0] for fold, own in maps.items()], axis=0)
-    best = (
-        int(ranks.argmax()) if ranks.any() else image_vector.SHRINKAGES.index(image_vector.DEFAULT_SHRINKAGE)
-    )
-    patches, share = _reranker(sites, view, {fold: own[best] for fold, own in maps.items()})
-    main, final = (
-        view.whole.directions[: image_vector.MOST_DIMENSIONS],
-        _whitenings(sites, view.whole, NO_FOLD),
-    )
-    whitening, ranking = np.eye(len(main)) if final is None else final[best], Ranking(rerank=share)
-    if (counts := sites.total("likeness", whitening=whitening, edges=_COSINES)[0]).any():
+    """Choose the whitening and the reranker on held-out pairs. Without pairs or groups, do neither."""
+    # Each fold has a PCA fitted without it: otherwise its variance leaks into the whitening.
+    trials = {fold: _whitenings(sites, rest, fold) for fold, rest in view.pca_without.items()}
+    maps = {fold: stack for fold, stack in trials.items() if stack is not None}
+    ranks = np.sum([sites.total("validate_pairs", fold=fold, maps=maps[fold])[0] for fold in maps], axis=0)
+    default = image_vector.SHRINKAGES.index(image_vector.DEFAULT_SHRINKAGE)
+    best = int(ranks.argmax()) if ranks.any() else default
+    patches, share = _reranker(sites, view, {fold: stack[best] for fold, stack in maps.items()})
+    components = view.pca.directions[: image_vector.MOST_DIMENSIONS]
+    final = _whitenings(sites, view.pca, NO_FOLD)
+    whitening, ranking = np.eye(len(components)) if final is None else final[best], Ranking(rerank=share)
+    if (counts := sites.total("cosine_histogram", whitening=whitening, edges=_COSINES)[0]).any():
         ranking = replace(ranking, same_patient=_quantile(counts, _COSINES, OTHER_PATIENTS_KEPT))
     return replace(
-        heads, image=view.whole.standardise.then(whitening @ main), patches=patches, ranking=ranking
+        heads, image=view.pca.standardise.then(whitening @ components), patches=patches, ranking=ranking
     )
 
 
@@ -100,9 +94,8 @@ def _squared_error(head: Linear, both: Moments) -> float:
 
 def fit_text(sites: Sites, view: SharedEncoder, text: TextGraph) -> TextSpace | None:
     width, folds = view.graph.info.width, range(len(view.parts))
-    count, total = sites.total(
-        "encode_text", graph=text.content, tokenizer=text.tokenizer, width=text.vectors(["a"]).shape[1]
-    )
+    text_width = text.vectors(["a"]).shape[1]
+    count, total = sites.total("encode_text", graph=text.content, tokenizer=text.tokenizer, width=text_width)
     if not count or np.linalg.norm(centre := total / count) > _ALL_ONE_TEXT:
         note("No text head: there are not two different descriptions or classes.")
         return None
@@ -114,8 +107,8 @@ def fit_text(sites: Sites, view: SharedEncoder, text: TextGraph) -> TextSpace | 
             text_space.L2_GRID,
             key=lambda trial: sum(_squared_error(_ridge(rest, width, trial), held) for rest, held in pairs),
         )
-    gram, cross = sites.total("wordings", centre=centre)
-    same = np.eye(len(centre))
-    translation = same + np.linalg.solve(gram + text_space.TRANSLATION_L2 * same, cross).T
+    gram, cross = sites.total("wording_products", centre=centre)
+    identity = np.eye(len(centre))
+    translation = identity + np.linalg.solve(gram + text_space.TRANSLATION_L2 * identity, cross).T
     words = Standardiser(centre, np.ones_like(centre)).then(translation)
     return TextSpace(_ridge(Moments.joined(parts), width, l2), words)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load, save
 
-PROTOCOL = 2
+PROTOCOL = 3
 
 
 def pack(message: object) -> list[bytes]:
@@ -16,7 +16,7 @@ def pack(message: object) -> list[bytes]:
     arrays: dict[str, np.ndarray] = {}
     files: list[bytes] = []
 
-    def beside(value: object) -> object:
+    def attach(value: object) -> object:
         if isinstance(value, bytes):
             files.append(value)
             return {"$file": len(files) - 1}
@@ -29,7 +29,7 @@ def pack(message: object) -> list[bytes]:
             return vars(value)
         raise TypeError(f"a {type(value).__name__} cannot be sent")
 
-    return [json.dumps(message, default=beside).encode(), save(arrays), *files]
+    return [json.dumps(message, default=attach).encode(), save(arrays), *files]
 
 
 def unpack(parts: Sequence[bytes]) -> Any:
@@ -39,9 +39,9 @@ def unpack(parts: Sequence[bytes]) -> Any:
     def not_a_number(_: str = "") -> None:
         raise ValueError("it holds a value that is not a number")
 
-    def restored(value: dict[str, Any]) -> object:
+    def restore(value: dict[str, Any]) -> object:
         return files[value["$file"]] if "$file" in value else arrays.get(value.get("$array", ""), value)
 
     if not all(np.isfinite(array).all() for array in arrays.values()):
         not_a_number()
-    return json.loads(text, object_hook=restored, parse_constant=not_a_number)
+    return json.loads(text, object_hook=restore, parse_constant=not_a_number)

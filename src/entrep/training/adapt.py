@@ -1,4 +1,4 @@
-"""Adapt a pretrained encoder to unlabelled frames: two augmented views of one frame must find each other."""
+"""Adapt a pretrained encoder to unlabelled frames by self-supervised learning (SimCLR)."""
 
 import json
 from collections.abc import Sequence
@@ -14,18 +14,18 @@ from entrep.training.cache import CACHE_VERSION, checkpoint_path
 from entrep.training.pretrained import check_training_is_possible, locate
 from entrep.training.recipe import load_recipe
 
-_LEAST_FRAMES = 8
+_MIN_FRAMES = 8
 
 
 def _distinct(paths: Sequence[Path]) -> dict[str, Path]:
     """Copies would be each other's false negatives."""
 
-    def digest(path: Path) -> str:
+    def read(path: Path) -> str:
         content = read_bytes(path)
         decode(content, path)
         return digest_of(content)
 
-    return dict(sorted((own, path) for path, own in map_files(digest, paths, "Reading frames", [])))
+    return dict(sorted((digest, path) for path, digest in map_files(read, paths, "Reading frames", [])))
 
 
 def adapt(
@@ -38,10 +38,8 @@ def adapt(
     out = Path(out)
     check_replaceable(out)
     frames = _distinct(find_frames(files))
-    if len(frames) < _LEAST_FRAMES:
-        raise EntrepError(
-            f"Adapting needs at least {_LEAST_FRAMES} different frames, and found {len(frames)}."
-        )
+    if len(frames) < _MIN_FRAMES:
+        raise EntrepError(f"Adapting needs at least {_MIN_FRAMES} different frames, and found {len(frames)}.")
     source = locate(encoder or load_recipe("fast").members[0].encoder)
     checkpoint = checkpoint_path(json.dumps(["adapt", CACHE_VERSION, source.digest, [*frames], epochs, seed]))
     from entrep.training.nn.simclr import pretrain_simclr

@@ -57,16 +57,14 @@ def cached_vectors(
                 "CREATE TABLE IF NOT EXISTS vectors (encoder, digest, vector, PRIMARY KEY (encoder, digest))"
             )
             query = "SELECT vector FROM vectors WHERE encoder = ? AND digest = ?"
-            found = {d: row[0] for d in set(digests) if (row := db.execute(query, (encoder, d)).fetchone())}
-            todo = {digest: index for index, digest in enumerate(digests) if digest not in found}
-            computed = map_in_order(start(), todo.values()) if todo else ()
-            for digest, vector in zip(todo, track(computed, len(todo), label), strict=True):
-                found[digest] = vector.astype("<f4").tobytes()
-                db.execute(
-                    "INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", (encoder, digest, found[digest])
-                )
+            blobs = {d: row[0] for d in set(digests) if (row := db.execute(query, (encoder, d)).fetchone())}
+            missing = {digest: index for index, digest in enumerate(digests) if digest not in blobs}
+            computed = map_in_order(start(), missing.values()) if missing else ()
+            for digest, vector in zip(missing, track(computed, len(missing), label), strict=True):
+                blobs[digest] = blob = vector.astype("<f4").tobytes()
+                db.execute("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", (encoder, digest, blob))
     except (sqlite3.Error, OSError) as error:
         raise EntrepError(
             f"{path}: {first_line(error)}. Delete it, or set ENTREP_CACHE to another folder."
         ) from error
-    return np.array([np.frombuffer(found[digest], "<f4") for digest in digests])
+    return np.array([np.frombuffer(blobs[digest], "<f4") for digest in digests])

@@ -1,6 +1,7 @@
-"""Teach a small, quick model from a trained one, on frames with or without labels."""
+"""Knowledge distillation: train a small student on a model's outputs. Labels are used where they exist."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,38 +38,29 @@ STUDENT = Member(encoder="timm/resnet18.a1_in1k", size=112, drop_layers=1, tune=
 _FOLDS = 7
 
 
-def _teacher_features(teacher: Engine, scanned: ScannedDataset, mirrored: bool) -> np.ndarray:
-    parts = []
-    for info in teacher.manifest.image_encoders:
-        settings = info.preprocess.model_copy(update={"mirror": info.preprocess.mirror != mirrored})
-        parts.append(ImageGraph(teacher.content(info.file), info.model_copy(update={"preprocess": settings})))
-    return np.hstack([graph.features(scanned) for graph in parts])
+def _one_hot(head: Classifier, task: str, records: Sequence[Record | None]) -> np.ndarray:
+    """A frame with no class that the head knows gets a row of zeros."""
+    labels = [getattr(record, task, None) for record in records]
+    return np.array([[label == name for name in head.classes] for label in labels], float)
 
 
-def _labelled(head: Classifier, task: str, records: list[Record | None]) -> np.ndarray:
-    """Return a 1 for each frame's own class, where it has one that the head knows."""
-    return np.array(
-        [[getattr(record, task, None) == name for name in head.classes] for record in records], float
-    )
-
-
-def _targets(teacher: Engine, scanned: ScannedDataset) -> dict[str, np.ndarray]:
-    """The teacher answers mirror images too, so sides need no rule. A label counts as much as it does."""
+def _soft_targets(teacher: Engine, scanned: ScannedDataset) -> dict[str, np.ndarray]:
+    """Run the teacher on each frame and its mirror image. A label weighs as much as the teacher's answer."""
     heads, views = teacher.heads, []
+    graphs = [ImageGraph(teacher.content(info.file), info) for info in teacher.manifest.image_encoders]
     for mirrored in (False, True):
-        features = _teacher_features(teacher, scanned, mirrored)
+        features = np.hstack([(g.mirrored() if mirrored else g).features(scanned) for g in graphs])
         vectors = teacher.vectors(features)
         records = [mirror(r, scanned.data.labels) if mirrored else r for r in scanned.data.records]
-        own = {"image": vectors.image} | ({"text": vectors.text} if heads.text else {})
+        targets = {"image": vectors.image} | ({"text": vectors.text} if heads.text else {})
         for task, head in (("region", heads.region), ("type", heads.type)):
             if head:
-                probabilities = head.probabilities(features) + _labelled(head, task, records)
-                own[task] = probabilities / probabilities.sum(axis=1, keepdims=True)
+                probabilities = head.probabilities(features) + _one_hot(head, task, records)
+                targets[task] = probabilities / probabilities.sum(axis=1, keepdims=True)
         if heads.region and heads.typed_regions:
-            own["type"] *= own["region"][:, np.isin(heads.region.classes, heads.typed_regions)].sum(axis=1)[
-                :, None
-            ]
-        views.append(own | ({"findings": vectors.outputs.findings} if heads.findings else {}))
+            typed = np.isin(heads.region.classes, heads.typed_regions)
+            targets["type"] *= targets["region"][:, typed].sum(axis=1, keepdims=True)
+        views.append(targets | ({"findings": vectors.outputs.findings} if heads.findings else {}))
     return {name: np.array([view[name] for view in views]) for name in views[0]}
 
 
@@ -77,13 +69,11 @@ def _student(
     member: Member,
     scanned: ScannedDataset,
     targets: dict[str, np.ndarray],
-    held: np.ndarray,
+    held_out: np.ndarray,
     seed: int,
 ) -> tuple[ImageGraph, dict[str, Linear]]:
-    taught = {name: digest_of(array.tobytes()) for name, array in (targets | {"held": held}).items()}
-    key = json.dumps(
-        ["student", CACHE_VERSION, source.digest, member.model_dump(), scanned.digests, taught, seed]
-    )
+    digests = {name: digest_of(array.tobytes()) for name, array in (targets | {"held": held_out}).items()}
+    key = ["student", CACHE_VERSION, source.digest, member.model_dump(), scanned.digests, digests, seed]
 
     def train(checkpoint: Path) -> TunedNetwork:
         from entrep.training.nn.backbones import load_backbone
@@ -96,32 +86,28 @@ def _student(
         backbone.preprocess = backbone.preprocess.model_copy(update={"shrink": True})
         pixels = ImageCache([record.path for record in scanned.data.records], backbone.preprocess)
         run = Run("Distilling", (seed,), checkpoint, member.tune.epochs)
-        heads = distil_backbone(backbone, pixels, targets, held, member.tune, run)
-        return TunedNetwork(backbone, pixels, heads, held, member.tune.epochs)
+        heads = distil_backbone(backbone, pixels, targets, held_out, member.tune, run)
+        return TunedNetwork(backbone, pixels, heads, held_out, member.tune.epochs)
 
-    return tuned_graph(key, source, seed, train)[:2]
+    return tuned_graph(json.dumps(key), source, seed, train)[:2]
 
 
 def _classifiers(
-    teacher: Engine,
-    scanned: ScannedDataset,
-    learnt: dict[str, Linear],
-    features: np.ndarray,
-    held: np.ndarray,
+    teacher: Heads, data: Dataset, learnt: dict[str, Linear], features: np.ndarray, held_out: np.ndarray
 ) -> tuple[dict[str, Classifier], dict[str, dict[str, float]]]:
     """Calibrate on the held-out frames that have labels: agreeing with the teacher is not being right."""
-    made, figures = {}, {}
-    for task, head in (("region", teacher.heads.region), ("type", teacher.heads.type)):
+    classifiers, figures = {}, {}
+    for task, head in (("region", teacher.region), ("type", teacher.type)):
         if head:
-            labels, temperature = _labelled(head, task, [*scanned.data.records]), None
-            if (judged := held & labels.any(axis=1)).sum() >= MIN_FRAMES_TO_CALIBRATE:
-                logits, truth = learnt[task](features[judged]), labels[judged].argmax(axis=1)
+            labels, temperature = _one_hot(head, task, data.records), None
+            if (rows := held_out & labels.any(axis=1)).sum() >= MIN_FRAMES_TO_CALIBRATE:
+                logits, truth = learnt[task](features[rows]), labels[rows].argmax(axis=1)
                 temperature = calibrate_classes(logits, truth)[0]
                 figures[task] = {"accuracy": float((logits.argmax(axis=1) == truth).mean())}
             else:
                 note(f"The {task} head gives no probabilities: too few held-out frames have labels.")
-            made[task] = Classifier(head.classes, (EnsembleMember(0, learnt[task], 1.0),), temperature)
-    return made, figures
+            classifiers[task] = Classifier(head.classes, (EnsembleMember(0, learnt[task], 1.0),), temperature)
+    return classifiers, figures
 
 
 def _heads(
@@ -130,27 +116,27 @@ def _heads(
     graph: ImageGraph,
     learnt: dict[str, Linear],
     fold_of: np.ndarray,
-    held: np.ndarray,
+    held_out: np.ndarray,
 ) -> tuple[Heads, dict[str, dict[str, float]]]:
-    old, features = teacher.heads, graph.features(scanned)
-    classifiers, figures = _classifiers(teacher, scanned, learnt, features, held)
+    inherited, features = teacher.heads, graph.features(scanned)
+    classifiers, figures = _classifiers(inherited, scanned.data, learnt, features, held_out)
     image = fit_image(scanned, graph, features, fold_of)
     heads = replace(
-        old,
+        inherited,
         width=graph.info.width,
         region=classifiers.get("region"),
         type=classifiers.get("type"),
         image=image.head,
-        text=old.text and replace(old.text, frames=learnt["text"]),
+        text=inherited.text and replace(inherited.text, frames=learnt["text"]),
         novelty=fit_novelty(features, fold_of),
         findings=learnt.get("findings"),
         patches=None,
-        concepts=replace(old.concepts, calibrated=False),
-        ranking=replace(old.ranking, gate=0, rerank=0),
+        concepts=replace(inherited.concepts, calibrated=False),
+        ranking=replace(inherited.ranking, gate=0, rerank=0),
     )
     ranking = weigh_cases(scanned, heads, image, features, heads.outputs(features), fold_of)
     # The student has seen these frames, so its findings would get too much weight.
-    return replace(heads, ranking=replace(ranking, cases=old.ranking.cases)), figures
+    return replace(heads, ranking=replace(ranking, cases=inherited.ranking.cases)), figures
 
 
 def distill(
@@ -169,26 +155,24 @@ def distill(
     check_count("epochs", epochs)
     teacher, out = engine_of(model), Path(out)
     if not teacher.heads.can.teach or teacher.folder.resolve() == out.resolve():
-        raise EntrepError(
-            f"{teacher.folder}: a teacher is a trained model, in another folder than its student"
-        )
+        cause = "a teacher is a trained model, in another folder than its student"
+        raise EntrepError(f"{teacher.folder}: {cause}")
     check_replaceable(out, holds_only_a_model)
     data = training_part(as_dataset(data), split)
-    own = {record.path for record in data.records}
-    more = [Record(path.name, path) for path in dict.fromkeys(find_frames(unlabelled)) if path not in own]
-    scanned = scan_dataset(replace(data, records=(*data.records, *more)))
-    fold_of = (
-        folds(scanned.data.records, scanned.groups, _FOLDS, seed) if scanned.data.records else np.zeros(0)
-    )
-    held = (fold_of == 0) & np.array([record.path in own for record in scanned.data.records], bool)
-    if not held.any() or (~held).sum() < 2:
+    known = {record.path for record in data.records}
+    extra = [Record(path.name, path) for path in dict.fromkeys(find_frames(unlabelled)) if path not in known]
+    scanned = scan_dataset(replace(data, records=(*data.records, *extra)))
+    records = scanned.data.records
+    fold_of = folds(records, scanned.groups, _FOLDS, seed) if records else np.zeros(0)
+    held_out = (fold_of == 0) & np.array([record.path in known for record in records], bool)
+    if not held_out.any() or (~held_out).sum() < 2:
         raise EntrepError(f"{data.source}: distilling needs readable frames of several groups")
     tune = Tune.model_validate(STUDENT.model_dump()["tune"] | {"epochs": epochs})
     member = Member(encoder=str(encoder), tune=tune) if encoder else STUDENT.model_copy(update={"tune": tune})
     source = locate(encoder or STUDENT.encoder)
-    graph, learnt = _student(source, member, scanned, _targets(teacher, scanned), held, seed)
+    graph, learnt = _student(source, member, scanned, _soft_targets(teacher, scanned), held_out, seed)
     with one_blas_thread():
-        heads, figures = _heads(teacher, scanned, graph, learnt, fold_of, held)
+        heads, figures = _heads(teacher, scanned, graph, learnt, fold_of, held_out)
 
     images = {info.file for info in teacher.manifest.image_encoders}
     files = {name: teacher.content(name) for name in teacher.manifest.files.keys() - images}
@@ -201,5 +185,6 @@ def distill(
         "synthetic": teacher.manifest.synthetic or data.synthetic,
         "validation": figures,
     }
-    write_model(out, files, **dict(teacher.manifest) | changes)
+    fields = {name: value for name, value in teacher.manifest if name != "files"}
+    write_model(out, dict(sorted(files.items())), **fields | changes)
     return Model.load(out)

@@ -1,8 +1,8 @@
-"""Train one member of a recipe: its graphs, its heads, and their answers on frames they never saw."""
+"""Train one member of a recipe: its graphs, its heads, and their out-of-fold logits."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -44,16 +44,12 @@ class TrainedMember:
 
 
 def _with_mirror(view: MemberView, tasks: Tasks, flip: bool) -> list[MemberView]:
-    """The mirror image's head has its rows swapped, so that its vote is for the frame's own side."""
+    """Test-time flip: the mirrored view's head has its rows swapped, so it predicts the frame's side."""
     if not flip:
         return [view]
-    info = view.graph.info
-    info = info.model_copy(update={"preprocess": info.preprocess.model_copy(update={"mirror": True})})
     swaps = {name: task.swap for name, task in tasks.heads.items()}
-    heads = {
-        name: Linear(head.weight[swaps[name]], head.bias[swaps[name]]) for name, head in view.heads.items()
-    }
-    return [view, MemberView(replace(view.graph, info=info), heads)]
+    heads = {name: Linear(h.weight[swaps[name]], h.bias[swaps[name]]) for name, h in view.heads.items()}
+    return [view, MemberView(view.graph.mirrored(), heads)]
 
 
 def _frozen(
@@ -64,11 +60,10 @@ def _frozen(
     final: dict[str, Linear] = {}
     by_fold: dict[int, dict[str, Linear]] = {fold: {} for fold in np.unique(folds).tolist()}
     for name, task in tasks.heads.items():
-        own = folds[task.labelled]
-        final[name], heads = fit_across_folds(
-            features[task.labelled], task.labels, len(task.classes), own, validation_mask(task.labels, own)
-        )
-        for fold, head in zip(np.unique(own).tolist(), heads, strict=False):
+        x, fold_of = features[task.labelled], folds[task.labelled]
+        mask = validation_mask(task.labels, fold_of)
+        final[name], heads = fit_across_folds(x, task.labels, len(task.classes), fold_of, mask)
+        for fold, head in zip(np.unique(fold_of).tolist(), heads, strict=False):
             by_fold[fold][name] = head
     return [MemberView(graph, final)], [MemberView(graph, heads) for heads in by_fold.values()]
 
@@ -90,9 +85,9 @@ class _Tuning:
         tasks, source = self.tasks, self.source
         labels = [t.targets.tolist() for t in (*tasks.heads.values(), tasks.descriptions) if t]
         settings = self.member.model_dump(exclude={"encoder": True, "test_flip": True, "tune": {"keep"}})
-        facts = [CACHE_VERSION, source.name, source.digest, settings, self.seed, self.scanned.digests]
-        facts += [self.folds.tolist(), labels, np.asarray(tasks.organs).tolist(), tasks.can_mirror.tolist()]
-        return digest_of(json.dumps(facts).encode())
+        parts = [CACHE_VERSION, source.name, source.digest, settings, self.seed, self.scanned.digests]
+        parts += [self.folds.tolist(), labels, np.asarray(tasks.organs).tolist(), tasks.can_mirror.tolist()]
+        return digest_of(json.dumps(parts).encode())
 
     @cached_property
     def _pixels(self) -> "ImageCache":
@@ -102,33 +97,33 @@ class _Tuning:
         paths = [record.path for record in self.scanned.data.records]
         return ImageCache(paths, load_backbone(self.source, self.member).preprocess)
 
-    def _train(self, number: int, held: np.ndarray, stop: int, checkpoint: Path) -> TunedNetwork:
+    def _train(self, number: int, held_out: np.ndarray, stop: int, checkpoint: Path) -> TunedNetwork:
         from entrep.training.nn.backbones import load_backbone
         from entrep.training.nn.finetune import fine_tune
         from entrep.training.nn.loop import Run
 
         sizes = [int((~mask).sum()) for mask in fold_masks(self.folds)]
-        label = f"Fold {number + 1} of {len(sizes)}" if held.any() else "All frames"
-        sizes += [len(held)] * (self.tune.keep == "final")
+        label = f"Fold {number + 1} of {len(sizes)}" if held_out.any() else "All frames"
+        sizes += [len(held_out)] * (self.tune.keep == "final")
         run = Run(label, (self.seed, number), checkpoint, stop, self.tune.epochs * sum(sizes[number + 1 :]))
         backbone = load_backbone(self.source, self.member)
-        heads, epoch = fine_tune(backbone, self._pixels, self.tasks, held, self.tune, run)
-        return TunedNetwork(backbone, self._pixels, heads, held, epoch)
+        heads, epoch = fine_tune(backbone, self._pixels, self.tasks, held_out, self.tune, run)
+        return TunedNetwork(backbone, self._pixels, heads, held_out, epoch)
 
-    def _run(self, number: int, held: np.ndarray, stop: int) -> tuple[MemberView, int]:
-        train = partial(self._train, number, held, stop)
+    def _run(self, number: int, held_out: np.ndarray, stop: int) -> tuple[MemberView, int]:
+        train = partial(self._train, number, held_out, stop)
         graph, heads, epoch = tuned_graph(f"{self._key} {number}", self.source, self.seed, train)
         return MemberView(graph, heads), epoch
 
     def views(self) -> tuple[list[MemberView], list[MemberView]]:
         """Return the views to keep, and each fold's."""
         masks = list(fold_masks(self.folds))
-        if not self.tasks.heads or not masks or min((~held).sum() for held in masks) < 2:
+        if not self.tasks.heads or not masks or min((~held_out).sum() for held_out in masks) < 2:
             raise EntrepError(
                 f"{self.scanned.data.source}: fine-tuning needs labelled frames of several groups. "
                 "Use --recipe fast."
             )
-        runs = [self._run(number, held, self.tune.epochs) for number, held in enumerate(masks)]
+        runs = [self._run(number, held_out, self.tune.epochs) for number, held_out in enumerate(masks)]
         by_fold = [view for view, _ in runs]
         if self.tune.keep == "folds":
             return by_fold, by_fold
@@ -142,9 +137,9 @@ def _out_of_fold(
 ) -> dict[str, np.ndarray]:
     """Answer each frame through the int8 graph, so that calibration holds for what is deployed."""
     logits = {name: np.zeros((1 + flip, len(folds), len(task.classes))) for name, task in tasks.heads.items()}
-    for fold, plain in zip(np.unique(folds), by_fold, strict=True):
+    for fold, unflipped in zip(np.unique(folds), by_fold, strict=True):
         rows = np.flatnonzero(folds == fold)
-        for number, view in enumerate(_with_mirror(plain, tasks, flip)):
+        for number, view in enumerate(_with_mirror(unflipped, tasks, flip)):
             features = view.graph.features(scanned, rows.tolist())
             for name, head in view.heads.items():
                 logits[name][number, rows] = head(features)
@@ -162,7 +157,7 @@ def train_member(
         kept, by_fold = _Tuning(source, member, member.tune, scanned, tasks, folds, seed).views()
     else:
         kept, by_fold = _frozen(source, member, scanned, tasks, folds)
-    views = [view for plain in kept for view in _with_mirror(plain, tasks, flip)]
+    views = [view for unflipped in kept for view in _with_mirror(unflipped, tasks, flip)]
     return TrainedMember(views, _out_of_fold(by_fold, flip, scanned, tasks, folds))
 
 

@@ -13,14 +13,7 @@ from entrep.core.textfiles import read_toml
 from entrep.language.ontology import Ontology, built_in
 from entrep.language.parser import Parser
 from entrep.model.heads.bundle import Heads
-from entrep.model.manifest import (
-    HEADS,
-    ONTOLOGY,
-    TEXT_ENCODER,
-    TOKENIZER,
-    ImageEncoderInfo,
-    write_model,
-)
+from entrep.model.manifest import HEADS, ONTOLOGY, TEXT_ENCODER, TOKENIZER, ImageEncoderInfo, write_model
 from entrep.training.export.graphs import ImageGraph, TextGraph
 from entrep.training.pretrained import Pretrained, check_training_is_possible, locate
 from entrep.training.recipe import Member, load_recipe
@@ -29,7 +22,7 @@ _GOOD_INT8_COSINE = 0.95
 
 
 def _name_graphs(graphs: Sequence[ImageGraph]) -> tuple[dict[str, bytes], tuple[ImageEncoderInfo, ...]]:
-    """Give each distinct graph a file. A mirrored view shares its plain view's."""
+    """Give each distinct graph a file. A mirrored view shares the unmirrored view's."""
     names: dict[bytes, str] = {}
     for graph in graphs:
         origin = graph.info.origin
@@ -59,11 +52,11 @@ class Plan:
 
     @cached_property
     def members(self) -> list[tuple[Pretrained, Member]]:
-        """Vectors come from the first member, and a frozen one's are not fitted to the training frames."""
+        """Frozen members come first: search uses the first one's features, which must not be overfitted."""
         *others, last = self.recipe.members
-        pairs = [(own.encoder, own) for own in others] + [(self._encoder or last.encoder, last)]
-        found = [(locate(name), own.model_copy(update={"encoder": str(name)})) for name, own in pairs]
-        return sorted(found, key=lambda pair: bool(pair[1].tune))
+        pairs = [(member.encoder, member) for member in others] + [(self._encoder or last.encoder, last)]
+        located = [(locate(name), member.model_copy(update={"encoder": str(name)})) for name, member in pairs]
+        return sorted(located, key=lambda pair: bool(pair[1].tune))
 
     def write(
         self,
@@ -74,14 +67,14 @@ class Plan:
         resolved: dict[str, int],
         **facts: Any,
     ) -> None:
-        """`resolved` joins the recipe in the manifest, and `facts` are the manifest's about the data."""
+        """`resolved` joins the recipe in the manifest, and `facts` are its fields about the data."""
         files, infos = _name_graphs(graphs)
         files[HEADS] = heads.to_bytes()
         if self.extension:
             files[ONTOLOGY] = tomli_w.dumps(self.extension).encode()
         if text:
             files |= {TEXT_ENCODER: text.content, TOKENIZER: text.tokenizer}
-        members = [own.model_dump(mode="json") | {"encoder": source.name} for source, own in self.members]
+        members = [m.model_dump(mode="json") | {"encoder": source.name} for source, m in self.members]
         write_model(
             out,
             files,

@@ -51,9 +51,9 @@ def check_training_is_possible(seed: int) -> None:
         raise EntrepError(f"The seed is {seed}; it must be 0 or more.")
 
 
-def _lacking(folder: Path, extra: tuple[str, ...]) -> list[str]:
-    lacking = [name for name in ("config.json", *extra) if not (folder / name).is_file()]
-    return lacking + ([] if any(folder.glob("model*.safetensors")) else ["model.safetensors"])
+def _missing_files(folder: Path, extra: tuple[str, ...]) -> list[str]:
+    missing = [name for name in ("config.json", *extra) if not (folder / name).is_file()]
+    return missing + ([] if any(folder.glob("model*.safetensors")) else ["model.safetensors"])
 
 
 def _download(name: str, extra: tuple[str, ...]) -> Path:
@@ -61,7 +61,7 @@ def _download(name: str, extra: tuple[str, ...]) -> Path:
 
     # What is already on this machine is used without asking the hub, so training works offline.
     cached = try_to_load_from_cache(name, "config.json")
-    if isinstance(cached, str) and not _lacking(Path(cached).parent, extra):
+    if isinstance(cached, str) and not _missing_files(Path(cached).parent, extra):
         return Path(cached).parent
     note(f"Downloading {name}.")
     return Path(snapshot_download(name, allow_patterns=[*_FILES, *extra]))
@@ -71,7 +71,7 @@ def locate(source: PathLike, extra: tuple[str, ...] = ()) -> Pretrained:
     """`extra` names files that the caller needs beside the weights."""
     name, path = str(source), Path(source).expanduser()
     if path.is_dir():
-        found = Pretrained(path.resolve().name, path)
+        pretrained = Pretrained(path.resolve().name, path)
     # A name whose first part is a folder here is a mistyped path, and must not become a download.
     elif not isinstance(source, str) or not _HUB_NAME.fullmatch(name) or path.parent.is_dir():
         raise EntrepError(
@@ -79,12 +79,12 @@ def locate(source: PathLike, extra: tuple[str, ...] = ()) -> Pretrained:
         )
     else:
         try:
-            found = Pretrained(name, _download(name, extra))
+            pretrained = Pretrained(name, _download(name, extra))
         except Exception as error:  # The hub client's errors share no base class.
             raise EntrepError(
                 f"{name}: the download failed ({first_line(error)[:120]}). "
                 "Check the name and the connection, or give a local folder."
             ) from error
-    if lacking := _lacking(found.folder, extra):
-        raise EntrepError(f"{name}: has no {' and no '.join(lacking)}")
-    return found
+    if missing := _missing_files(pretrained.folder, extra):
+        raise EntrepError(f"{name}: has no {' and no '.join(missing)}")
+    return pretrained

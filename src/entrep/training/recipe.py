@@ -1,9 +1,9 @@
-"""A recipe: which encoders vote, and how each one is trained. docs/recipes.md explains each setting."""
+"""A recipe: an ensemble's encoders, and how each one is trained. docs/recipes.md explains each setting."""
 
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from entrep.core.errors import EntrepError, suggest
 from entrep.core.files import PathLike
@@ -21,7 +21,9 @@ class _RecipeSettings(StrictModel):
     @classmethod
     def _suggest_for_unknown(cls, table: Any) -> Any:
         for name in table.keys() - cls.model_fields.keys() if isinstance(table, dict) else ():
-            raise ValueError(f"{name}: unknown setting. {suggest(name, cls.model_fields)}")
+            cause = {"error": ValueError(f"unknown setting. {suggest(name, cls.model_fields)}")}
+            detail: Any = {"type": "value_error", "loc": (name,), "input": table, "ctx": cause}
+            raise ValidationError.from_exception_data(cls.__name__, [detail])
         return table
 
 

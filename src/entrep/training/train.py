@@ -16,10 +16,7 @@ from entrep.fitting.solver import one_blas_thread
 from entrep.fitting.tasks import tasks_of
 from entrep.fitting.text import has_text
 from entrep.inference import Model
-from entrep.model.manifest import (
-    TOKENIZER,
-    holds_only_a_model,
-)
+from entrep.model.manifest import TOKENIZER, holds_only_a_model
 from entrep.training.export.graphs import quality_limits, text_graph
 from entrep.training.members import member_logits, train_member
 from entrep.training.plan import Plan
@@ -29,9 +26,8 @@ from entrep.training.pretrained import locate
 def training_part(data: Dataset, split: str | None) -> Dataset:
     if split is None and len(data.splits) > 1:
         if "train" not in data.splits:
-            raise EntrepError(
-                f"{data.source}: has the splits {', '.join(data.splits)}. Choose one with --split."
-            )
+            names = ", ".join(data.splits)
+            raise EntrepError(f"{data.source}: has the splits {names}. Choose one with --split.")
         split = "train"
         note(f'Using the "train" split of {data.source}.')
     return data if split is None else data.split(split)
@@ -51,7 +47,7 @@ def train(
 ) -> Model:
     """Train by a recipe, and write the model folder. `encoder` replaces the recipe's last one.
 
-    An earlier model in `out` is replaced once the new one is whole. After a kill, the same call goes
+    An earlier model in `out` is replaced once the new one is complete. After a kill, the same call goes
     on from the last finished epoch.
     """
     out, plan = Path(out), Plan(recipe, encoder, text_encoder, ontology, seed)

@@ -1,6 +1,6 @@
 """Build a model from SigLIP 2 and a label set's prompts, with no frames.
 
-It orders frames by organ and by likeness, but names no class and describes nothing: on real frames
+It orders frames by organ and by similarity, but names no class and describes nothing: on real frames
 its organs were often wrong and its findings little better than chance. See docs/performance.md.
 """
 
@@ -23,14 +23,7 @@ from entrep.model.encoders import Graph
 from entrep.model.heads.bundle import Heads, Ranking, TextSpace
 from entrep.model.heads.concepts import Concepts
 from entrep.model.heads.linear import Linear, l2_normalize
-from entrep.model.manifest import (
-    HEADS,
-    MANIFEST,
-    TEXT_ENCODER,
-    TOKENIZER,
-    holds_only_a_model,
-    write_model,
-)
+from entrep.model.manifest import HEADS, MANIFEST, TEXT_ENCODER, TOKENIZER, holds_only_a_model, write_model
 from entrep.training.cache import CACHE_VERSION, cache_folder
 from entrep.training.export.graphs import (
     ImageGraph,
@@ -43,8 +36,8 @@ from entrep.training.pretrained import check_training_is_possible, locate
 from entrep.training.recipe import Member
 
 ENCODER = "google/siglip2-base-patch16-224"
-# SigLIP's cosines lie within a few hundredths of each other, so they are stretched.
-_STRETCH = 50.0
+# SigLIP's cosines lie within a few hundredths of each other, so they are scaled up.
+_SCALE = 50.0
 _SAME_PATIENT = 0.98
 
 
@@ -53,13 +46,13 @@ def _organs(labels: LabelSet, image: ImageGraph, text: TextGraph) -> tuple[Linea
     parser = Parser(Ontology([built_in()]))
     prompts = [wordings_of(label)[0] for label in labels.classes]
     named = ({parser.ontology.organ(c) for c in parser.read(prompt).present} - {None} for prompt in prompts)
-    organs = members_by_key(own.pop() if len(own) == 1 else None for own in named)
+    organs = members_by_key(names.pop() if len(names) == 1 else None for names in named)
     if len(organs) < 2:
         return None, Concepts()
     vectors = text.vectors(prompts)
     means = l2_normalize(np.array([vectors[members].mean(axis=0) for members in organs.values()]))
-    length = np.linalg.norm(Graph(image.content)(image.info.preprocess(calibration_frames()[0])))
-    weight = (_STRETCH / length * (means - means.mean(axis=0))).astype(np.float32)
+    norm = np.linalg.norm(Graph(image.content)(image.info.preprocess(calibration_frames()[0])))
+    weight = (_SCALE / norm * (means - means.mean(axis=0))).astype(np.float32)
     rules = {str(organ): [position] for position, organ in enumerate(organs)}
     return Linear(weight, np.zeros(len(weight), np.float32)), Concepts(1, rules)
 
@@ -67,7 +60,7 @@ def _organs(labels: LabelSet, image: ImageGraph, text: TextGraph) -> tuple[Linea
 def zero_shot(
     out: PathLike, *, encoder: PathLike | None = None, labels: PathLike | LabelSet | None = None
 ) -> Model:
-    """Write a model folder that needs no labelled frames. `encoder` is a whole SigLIP 2 model."""
+    """Write a model folder that needs no labelled frames. `encoder` is SigLIP 2 with both encoders."""
     check_training_is_possible(0)
     out, classes = Path(out), LabelSet.load(labels or DEFAULT_PRESET)
     check_replaceable(out, holds_only_a_model)
@@ -75,15 +68,15 @@ def zero_shot(
     if source.settings().get("model_type") != "siglip":
         raise EntrepError(f"{source.name}: not a SigLIP 2 model of a fixed size with both of its encoders")
     image, text = frozen_image_graph(source, Member(encoder=source.name, contrast=False)), text_graph(source)
-    same = Linear(np.eye(image.info.width, dtype=np.float32), np.zeros(image.info.width, np.float32))
+    identity = Linear(np.eye(image.info.width, dtype=np.float32), np.zeros(image.info.width, np.float32))
     organs, concepts = _organs(classes, image, text)
     heads = Heads(
         image.info.width,
         USUAL_LIMITS,
-        text=TextSpace(same, Linear(same.weight.copy(), same.bias.copy())),
+        text=TextSpace(identity, Linear(identity.weight.copy(), identity.bias.copy())),
         findings=organs,
         concepts=concepts,
-        ranking=Ranking(same_patient=_SAME_PATIENT, cases=(1, 0, 0), words=(_STRETCH, 1, _STRETCH / 5)),
+        ranking=Ranking(same_patient=_SAME_PATIENT, cases=(1, 0, 0), words=(_SCALE, 1, _SCALE / 5)),
         vocabulary=sorted(plain_words(prompt for label in classes.classes for prompt in wordings_of(label))),
         zero_shot=True,
     )

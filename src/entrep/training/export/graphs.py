@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from entrep.training.nn.image_cache import ImageCache
 
 _CALIBRATION_FRAMES = 64
+_Compute = Callable[[ImageEncoder, Image.Image, int], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,12 @@ class ImageGraph:
     content: bytes
     info: ImageEncoderInfo
 
+    def mirrored(self) -> "ImageGraph":
+        preprocess = self.info.preprocess.model_copy(update={"mirror": not self.info.preprocess.mirror})
+        return ImageGraph(self.content, self.info.model_copy(update={"preprocess": preprocess}))
+
     def _cached(
-        self,
-        kind: str,
-        scanned: ScannedDataset,
-        rows: Sequence[int],
-        compute: Callable[[ImageEncoder, Image.Image, int], np.ndarray],
+        self, kind: str, scanned: ScannedDataset, rows: Sequence[int], compute: _Compute
     ) -> np.ndarray:
         key = f"{CACHE_VERSION} {self.info.preprocess!r} {digest_of(self.content)}{kind}"
 
@@ -67,11 +68,10 @@ class ImageGraph:
 
     def patches(self, scanned: ScannedDataset, rows: Sequence[int]) -> np.ndarray:
         """Return frames × patches × values, with no patches from a graph that gives none."""
-        shape = Graph(self.content).patch_shape
-        if shape is None:
+        if (shape := Graph(self.content).patch_shape) is None:
             return np.zeros((len(rows), 0, 0))
         flat = self._cached(
-            "' patches", scanned, rows, lambda encode, image, _: encode.read(image)[1][0].ravel()
+            "' patches", scanned, rows, lambda model, image, _: model.read(image)[1][0].ravel()
         )
         return flat.reshape(len(rows), *shape)
 
@@ -94,36 +94,37 @@ def calibration_frames() -> list[Image.Image]:
     return [ImageEnhance.Brightness(frame).enhance((1, 0.5, 1.4)[n % 3]) for n, frame in enumerate(frames)]
 
 
-def export_backbone(backbone: "Backbone", source: Pretrained, items: Sequence[np.ndarray]) -> ImageGraph:
+def export_backbone(backbone: "Backbone", source: Pretrained, items: Sequence[np.ndarray] = ()) -> ImageGraph:
+    """Calibrate on `items`, or on phantoms if there are none."""
     from entrep.training.export.quantise import export
 
+    items = items or [backbone.preprocess(frame) for frame in calibration_frames()]
     lean = backbone.for_export()
     content, cosine = export(lean if backbone.prune else backbone, lean, items, source.name)
     origin = Origin(name=source.name, licence=source.licence, int8_cosine=cosine)
-    info = ImageEncoderInfo(
-        file="image.onnx", width=backbone.width(), preprocess=backbone.preprocess, origin=origin
-    )
+    width, preprocess = backbone.width(), backbone.preprocess
+    info = ImageEncoderInfo(file="image.onnx", width=width, preprocess=preprocess, origin=origin)
     return ImageGraph(content, info)
 
 
 @dataclass(frozen=True)
 class TunedNetwork:
-    """A network as training left it. `held` marks the frames that it never saw."""
+    """A network as training left it. `held_out` marks the frames that it never saw."""
 
     backbone: "Backbone"
     pixels: "ImageCache"
     heads: dict[str, Linear]
-    held: np.ndarray
+    held_out: np.ndarray
     epoch: int
 
 
 def _export_tuned(tuned: TunedNetwork, source: Pretrained, seed: int) -> tuple[bytes, str]:
     from entrep.training.export.quantise import run_module
 
-    rows = np.random.default_rng(seed).permutation(np.flatnonzero(~tuned.held))[:_CALIBRATION_FRAMES]
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(~tuned.held_out))[:_CALIBRATION_FRAMES]
     inputs = tuned.pixels.inputs(rows.tolist())
     graph = export_backbone(tuned.backbone, source, inputs)
-    # Rounding to int8 shifts features as well as blurring them, and the heads learnt on fp32 ones.
+    # Bias correction: int8 rounding shifts the features' mean, and the heads were trained on fp32 ones.
     shift = (run_module(tuned.backbone, inputs) - np.array([*map(Graph(graph.content), inputs)])).mean(axis=0)
     arrays = {name: [head.weight.tolist(), head(shift).tolist()] for name, head in tuned.heads.items()}
     return graph.content, json.dumps([graph.info.model_dump(), arrays, tuned.epoch])
@@ -145,10 +146,7 @@ def frozen_image_graph(source: Pretrained, member: Member | None = None) -> Imag
         note(f"Exporting {source.name} to int8. This happens once.")
         from entrep.training.nn.backbones import load_backbone
 
-        backbone = load_backbone(source, member)
-        graph = export_backbone(
-            backbone, source, [backbone.preprocess(frame) for frame in calibration_frames()]
-        )
+        graph = export_backbone(load_backbone(source, member), source)
         return graph.content, graph.info.model_dump_json()
 
     settings = (member or Member(encoder="")).model_dump(exclude={"encoder", "test_flip"})
@@ -157,7 +155,8 @@ def frozen_image_graph(source: Pretrained, member: Member | None = None) -> Imag
 
 
 def text_graph(source: Pretrained) -> TextGraph:
-    tokenizer = (source.folder / TOKENIZER).read_bytes()
+    path = source.folder / TOKENIZER
+    tokenizer = path.read_bytes()
 
     def make() -> tuple[bytes, str]:
         note(f"Exporting {source.name} to int8. This happens once.")
@@ -167,9 +166,7 @@ def text_graph(source: Pretrained) -> TextGraph:
         try:
             tokenize = Tokenizer(tokenizer)
         except Exception as error:  # tokenizers raises bare Exceptions.
-            raise EntrepError(
-                f"{source.folder / TOKENIZER}: cannot be loaded ({first_line(error)})"
-            ) from error
+            raise EntrepError(f"{path}: cannot be loaded ({first_line(error)})") from error
         network = load_text_encoder(source)
         items = [tokenize(text) for case in cases(per_class=2, seed=0) for text in case.descriptions()]
         content, cosine = export(network, network, items, source.name)
@@ -184,6 +181,5 @@ def quality_limits(scanned: ScannedDataset) -> tuple[float, ...]:
         image = read_frame(scanned.data.records[row].path)
         return measure(image, field_of_view(image))
 
-    return limits_for(
-        cached_vectors(f"quality {CACHE_VERSION}", scanned.digests, lambda: measure_row, "Measuring frames")
-    )
+    key = f"quality {CACHE_VERSION}"
+    return limits_for(cached_vectors(key, scanned.digests, lambda: measure_row, "Measuring frames"))

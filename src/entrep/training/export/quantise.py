@@ -1,5 +1,6 @@
-"""Turn a torch encoder into an int8 ONNX graph that takes one item a call.
+"""Post-training int8 quantisation with SmoothQuant, to an ONNX graph that takes one item a call.
 
+Unlike the paper, ours compares each weight with its row's largest. A convolutional network is not smoothed.
 Weights get 7 bits and a scale a channel: with 8, AVX2 CPUs without VNNI saturate and answer
 differently from newer ones, and unsigned weights take their slower kernel.
 """
@@ -25,19 +26,19 @@ from entrep.model.encoders import Graph
 from entrep.model.heads.linear import l2_normalize
 
 _INPUT = "input"
-_SMOOTHING = 0.35
-_LEAST_FP32_COSINE = 0.9999
+_SMOOTHQUANT_ALPHA = 0.35
+_MIN_FP32_COSINE = 0.9999
 
 
-def _shift_outliers(layer: nn.Linear, peaks: Tensor) -> Tensor:
+def _migrate_outliers(layer: nn.Linear, peaks: Tensor) -> Tensor:
     """Scale up the weights of outlying input channels. Return the factors that undo it on the input.
 
     An activation has one int8 scale, so a few large channels would take all of its precision.
     """
     weight = layer.weight.detach()
-    room = (weight.abs() / weight.abs().amax(dim=1, keepdim=True).clamp(min=1e-12)).amax(dim=0)
-    scale = peaks.clamp(min=float(peaks.median()) / 2 + 1e-6) ** _SMOOTHING
-    scale /= room.clamp(min=0.01) ** (1 - _SMOOTHING)
+    weight_peaks = (weight.abs() / weight.abs().amax(dim=1, keepdim=True).clamp(min=1e-12)).amax(dim=0)
+    scale = peaks.clamp(min=float(peaks.median()) / 2 + 1e-6) ** _SMOOTHQUANT_ALPHA
+    scale /= weight_peaks.clamp(min=0.01) ** (1 - _SMOOTHQUANT_ALPHA)
     layer.weight = nn.Parameter(weight * scale)
     return 1 / scale
 
@@ -62,21 +63,21 @@ def run_module(module: nn.Module, items: Sequence[np.ndarray]) -> np.ndarray:
         return np.concatenate([(out[0] if isinstance(out, tuple) else out).numpy() for out in outputs])
 
 
-def _smooth(module: nn.Module, items: Sequence[np.ndarray]) -> None:
+def _smoothquant(module: nn.Module, items: Sequence[np.ndarray]) -> None:
     peaks: dict[nn.Module, Tensor] = {}
 
-    def watch(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+    def record_peaks(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         peak = inputs[0].abs().flatten(0, -2).amax(dim=0)
         peaks[layer] = torch.maximum(peaks.get(layer, peak), peak)
 
-    hooks = [m.register_forward_pre_hook(watch) for m in module.modules() if isinstance(m, nn.Linear)]
+    hooks = [m.register_forward_pre_hook(record_peaks) for m in module.modules() if isinstance(m, nn.Linear)]
     run_module(module, items)
     for hook in hooks:
         hook.remove()
     for parent in list(module.modules()):
         for name, child in list(parent.named_children()):
             if isinstance(child, nn.Linear) and child in peaks:
-                factors = _shift_outliers(child, peaks[child])
+                factors = _migrate_outliers(child, peaks[child])
                 absorb = getattr(parent, "absorb", None)
                 if not (absorb and absorb(name, factors)):
                     setattr(parent, name, _ScaledInput(child, factors))
@@ -133,10 +134,10 @@ def _quantise(source: Path, target: Path, items: Sequence[np.ndarray], static: b
             def get_next(self) -> Any:
                 return next(feed, None)
 
-        kinds = ["Conv", "Add", "MaxPool", "Relu", "Clip"]
+        operators = ["Conv", "Add", "MaxPool", "Relu", "Clip"]
         unsigned = quantization.QuantType.QUInt8
         quantization.quantize_static(
-            source, target, Reader(), activation_type=unsigned, op_types_to_quantize=kinds, **weights
+            source, target, Reader(), activation_type=unsigned, op_types_to_quantize=operators, **weights
         )
     else:
         extra = {"DefaultTensorType": onnx.TensorProto.FLOAT}
@@ -157,10 +158,8 @@ def _without_provenance(path: Path) -> bytes:
 
 
 def _mean_cosine(content: bytes, items: Sequence[np.ndarray], expected: np.ndarray) -> float:
-    graph = Graph(content)
-    return float(
-        (l2_normalize(np.array([graph(item) for item in items])) * l2_normalize(expected)).sum(axis=1).mean()
-    )
+    outputs = np.array([*map(Graph(content), items)])
+    return float((l2_normalize(outputs) * l2_normalize(expected)).sum(axis=1).mean())
 
 
 def export(
@@ -172,11 +171,11 @@ def export(
         module = copy.deepcopy(lean)
         static = _is_convolutional(module)
         if not static:
-            _smooth(module, items)
+            _smoothquant(module, items)
         with TemporaryDirectory() as scratch, _quietly():
             fp32, int8 = Path(scratch, "fp32.onnx"), Path(scratch, "int8.onnx")
             _write_fp32(module, items, fp32)
-            if not (cosine := _mean_cosine(fp32.read_bytes(), items[:2], expected[:2])) >= _LEAST_FP32_COSINE:
+            if not (cosine := _mean_cosine(fp32.read_bytes(), items[:2], expected[:2])) >= _MIN_FP32_COSINE:
                 raise ValueError(f"the graph's output has a cosine of {cosine:.4f} with the model's")
             _quantise(fp32, int8, items, static)
             content = _without_provenance(int8)

@@ -46,14 +46,11 @@ def mirror(batch: Batch) -> Batch:
 
 
 def affine(batch: Batch) -> Batch:
-    """Turn by up to 15°, zoom, stretch and shift."""
-    turn, zoom, stretch = (
-        batch.uniform(math.radians(15)),
-        0.925 + batch.uniform(0.125),
-        batch.uniform(0.2).exp(),
-    )
-    across = [zoom * stretch * turn.cos(), -zoom * turn.sin(), batch.uniform(0.1)]
-    down = [zoom * turn.sin(), zoom / stretch * turn.cos(), batch.uniform(0.1)]
+    """Rotate by up to 15°, zoom, stretch and shift."""
+    angle = batch.uniform(math.radians(15))
+    zoom, stretch = 0.925 + batch.uniform(0.125), batch.uniform(0.2).exp()
+    across = [zoom * stretch * angle.cos(), -zoom * angle.sin(), batch.uniform(0.1)]
+    down = [zoom * angle.sin(), zoom / stretch * angle.cos(), batch.uniform(0.1)]
     grid = functional.affine_grid(torch.stack(across + down, 1).view(-1, 2, 3), [*batch.pixels.shape], False)
     return replace(batch, pixels=functional.grid_sample(batch.pixels, grid, align_corners=False))
 
@@ -61,9 +58,8 @@ def affine(batch: Batch) -> Batch:
 def jitter(batch: Batch) -> Batch:
     """Change gamma, brightness and colour balance."""
     gain = (1 + batch.uniform(0.2, 1, 1, 1)) * (1 + batch.uniform(0.1, 3, 1, 1))
-    return replace(
-        batch, pixels=(batch.pixels.clamp(min=1e-4) ** batch.uniform(0.4, 1, 1, 1).exp() * gain).clamp(0, 1)
-    )
+    gamma = batch.uniform(0.4, 1, 1, 1).exp()
+    return replace(batch, pixels=(batch.pixels.clamp(min=1e-4) ** gamma * gain).clamp(0, 1))
 
 
 def blur(batch: Batch) -> Batch:
@@ -75,7 +71,8 @@ _IN_ORDER = (mixup, mosaic, mirror, affine, jitter, blur)
 
 
 def augment(batch: Batch, names: Collection[str]) -> Batch:
-    for step in _IN_ORDER:
-        if step.__name__ in names:
-            batch = step(batch)
+    with torch.autocast(batch.pixels.device.type, enabled=False):
+        for step in _IN_ORDER:
+            if step.__name__ in names:
+                batch = step(batch)
     return batch

@@ -144,7 +144,7 @@ def _loading(source: Pretrained) -> Iterator[None]:
         yield
     except EntrepError:
         raise
-    except Exception as error:  # Whatever a stranger's folder makes the libraries raise.
+    except Exception as error:  # The libraries raise many types for a bad folder.
         raise EntrepError(f"{source.name}: cannot be loaded ({first_line(error)})") from error
 
 
@@ -188,8 +188,8 @@ def _from_image_transformers(source: Pretrained) -> Backbone:
             "or a timm model."
         )
     network = _from_transformers(source, _IMAGE_MODELS[kind])
-    stated = source.settings("preprocessor_config.json")
-    colours = {key: stated.get(f"image_{key}", default) for key, default in _IMAGENET.items()}
+    settings = source.settings("preprocessor_config.json")
+    colours = {key: settings.get(f"image_{key}", default) for key, default in _IMAGENET.items()}
     # DINOv2 takes any size, and its own is 518: five times the work.
     size = min(network.config.image_size, _SIZE) if kind == "dinov2" else network.config.image_size
     return (_Dinov2 if kind == "dinov2" else _Siglip)(network, Preprocess(size=size, **colours))
@@ -198,16 +198,13 @@ def _from_image_transformers(source: Pretrained) -> Backbone:
 def load_backbone(source: Pretrained, member: Member | None = None) -> Backbone:
     """Load the weights, cut and sized as a recipe's member asks."""
     with _loading(source):
-        backbone = (
-            _from_timm(source) if "architecture" in source.settings() else _from_image_transformers(source)
-        )
+        load = _from_timm if "architecture" in source.settings() else _from_image_transformers
+        backbone = load(source)
         member = member or Member(encoder=source.name)
-        if member.drop_layers > (most := len(backbone.layers()) - 2) and member.drop_layers:
-            raise EntrepError(
-                f"{source.name}: drop_layers is {member.drop_layers}; it can lose {most} at most"
-            )
-        if member.drop_layers:
-            backbone.drop(member.drop_layers)
+        if count := member.drop_layers:
+            if count > (limit := len(backbone.layers()) - 2):
+                raise EntrepError(f"{source.name}: drop_layers is {count}; it can lose {limit} at most")
+            backbone.drop(count)
         settings = member.model_dump(include={"size", "contrast", "denoise"}, exclude_none=True)
         backbone.preprocess = backbone.preprocess.model_copy(update=settings)
         backbone.prune = member.prune

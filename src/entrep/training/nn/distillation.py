@@ -1,4 +1,4 @@
-"""Train a small network to give a teacher's answers."""
+"""Knowledge distillation on a teacher's probabilities and vectors. Ours has no softmax temperature."""
 
 from collections.abc import Callable, Mapping
 
@@ -16,14 +16,17 @@ from entrep.training.nn.loop import Run, device, fit
 from entrep.training.nn.unfreezing import Unfreezing
 from entrep.training.recipe import Tune
 
+# Each is 2 × frames × values: for the frame, and for its mirror image.
+_Targets = Mapping[str, np.ndarray]
 
-def _cosine_loss(outputs: Tensor, wanted: Tensor) -> Tensor:
-    return 1 - functional.cosine_similarity(outputs, wanted).mean()
+
+def _cosine_loss(outputs: Tensor, targets: Tensor) -> Tensor:
+    return 1 - functional.cosine_similarity(outputs, targets).mean()
 
 
-def _class_loss(logits: Tensor, wanted: Tensor) -> Tensor:
-    """A frame whose chances are all zero teaches nothing."""
-    return -(wanted * logits.log_softmax(dim=1)).sum() / wanted.sum().clamp(min=1)
+def _class_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """Cross-entropy with soft targets. A row of zeros adds nothing."""
+    return -(targets * logits.log_softmax(dim=1)).sum() / targets.sum().clamp(min=1)
 
 
 _LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
@@ -36,32 +39,22 @@ _LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 
 
 def distil_backbone(
-    backbone: Backbone,
-    pixels: ImageCache,
-    targets: Mapping[str, np.ndarray],
-    held: np.ndarray,
-    tune: Tune,
-    run: Run,
+    backbone: Backbone, pixels: ImageCache, targets: _Targets, held_out: np.ndarray, tune: Tune, run: Run
 ) -> dict[str, Linear]:
-    """Each target is 2 × frames × values: for the frame, and for its mirror image. Return a head for each."""
+    """Return a head for each target."""
     torch.manual_seed(run.seed[0])
-    wanted = {name: torch.from_numpy(own).float() for name, own in targets.items()}
-    rows, where = torch.from_numpy(np.flatnonzero(~held)), device()
-    head = Head(backbone.width(), [own.shape[2] for own in wanted.values()])
+    tensors = {name: torch.from_numpy(array).float() for name, array in targets.items()}
+    rows, where = torch.from_numpy(np.flatnonzero(~held_out)), device()
+    head = Head(backbone.width(), [target.shape[2] for target in tensors.values()])
     network = nn.Sequential(backbone.channels_last(), head)
 
     def loss_of(frames: Tensor) -> Tensor:
-        taken, always = pixels.take(frames), torch.ones(len(frames), dtype=torch.bool, device=where)
-        with torch.autocast(where.type, enabled=False):
-            batch = augment(Batch(taken, ~always, always, lambda: taken), tune.augment)
-        pairs = zip(wanted.items(), network(pixels.normalise(batch.pixels)), strict=True)
+        images, always = pixels.take(frames), torch.ones(len(frames), dtype=torch.bool, device=where)
+        batch = augment(Batch(images, ~always, always, lambda: images), tune.augment)
+        outputs = zip(tensors, network(pixels.normalise(batch.pixels)), strict=True)
         views = batch.mirrored.cpu().long()
-        return torch.stack(
-            [_LOSSES[name](out, own[views, frames].to(where)) for (name, own), out in pairs]
-        ).sum()
+        losses = [_LOSSES[name](output, tensors[name][views, frames].to(where)) for name, output in outputs]
+        return torch.stack(losses).sum()
 
-    def batches() -> Tensor:
-        return draw_epoch(rows, rows, tune)
-
-    fit(network, head, Unfreezing(backbone, tune), tune, run, batches, loss_of)
-    return dict(zip(wanted, head.arrays(), strict=True))
+    fit(network, head, Unfreezing(backbone, tune), tune, run, lambda: draw_epoch(rows, rows, tune), loss_of)
+    return dict(zip(tensors, head.arrays(), strict=True))

@@ -1,6 +1,7 @@
 """Fine-tune a backbone on the dataset's labels."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -33,9 +34,8 @@ class Head(nn.Module):
 
     def arrays(self) -> list[Linear]:
         state = {key: value.numpy() for key, value in self.state_dict().items()}
-        standardise = Standardiser(
-            state["norm.running_mean"], np.sqrt(state["norm.running_var"] + self.norm.eps)
-        )
+        std = np.sqrt(state["norm.running_var"] + self.norm.eps)
+        standardise = Standardiser(state["norm.running_mean"], std)
         cuts = np.cumsum(self.sizes)[:-1]
         parts = zip(np.split(state["linear.weight"], cuts), np.split(state["linear.bias"], cuts), strict=True)
         return [standardise.then(weight, bias) for weight, bias in parts]
@@ -44,81 +44,75 @@ class Head(nn.Module):
 def draw_epoch(rows: Tensor, classes: Tensor, tune: Tune) -> Tensor:
     """Return an epoch's frames, a row a step. Balanced, each class is drawn equally often."""
     if tune.balance:
-        _, own, counts = classes[rows].unique(return_inverse=True, return_counts=True)
-        order = torch.multinomial(1 / counts[own], len(rows), replacement=True)
+        _, class_of, counts = classes[rows].unique(return_inverse=True, return_counts=True)
+        order = torch.multinomial(1 / counts[class_of], len(rows), replacement=True)
     else:
         order = torch.randperm(len(rows))
     size = min(tune.batch, len(rows))
     return rows[order][: len(rows) // size * size].view(-1, size)
 
 
-def _targets(learnt: Mapping[str, Task]) -> Tensor:
-    return torch.from_numpy(np.stack([task.targets for task in learnt.values()], axis=2))
+def _targets(heads: dict[str, Task]) -> Tensor:
+    return torch.from_numpy(np.stack([task.targets for task in heads.values()], axis=2))
 
 
 def batch_loss(
     network: nn.Module,
     pixels: ImageCache,
     tasks: Tasks,
-    learnt: Mapping[str, Task],
-    held: np.ndarray,
+    heads: dict[str, Task],
+    held_out: np.ndarray,
     tune: Tune,
 ) -> Callable[[Tensor], Tensor]:
     """Return the function that augments some frames and gives their loss."""
-    targets, where = _targets(learnt), device()
-    labels = [tuple(own) for own in targets[0].tolist()]
-    alike = members_by_key(None if out else own for own, out in zip(labels, held, strict=True))
+    targets, where = _targets(heads), device()
+    labels = [tuple(row) for row in targets[0].tolist()]
+    by_label = members_by_key(None if out else label for label, out in zip(labels, held_out, strict=True))
 
     def classmates(frames: Tensor) -> Tensor:
-        choices = [alike[labels[frame]] for frame in frames.tolist()]
-        return pixels.take(torch.tensor([own[int(torch.randint(len(own), ()))] for own in choices]))
+        choices = [by_label[labels[frame]] for frame in frames.tolist()]
+        return pixels.take(torch.tensor([rows[int(torch.randint(len(rows), ()))] for rows in choices]))
 
     def loss_of(frames: Tensor) -> Tensor:
         can_mirror = torch.from_numpy(tasks.can_mirror)[frames].to(where)
-        batch = Batch(
-            pixels.take(frames), torch.zeros_like(can_mirror), can_mirror, lambda: classmates(frames)
-        )
-        with torch.autocast(where.type, enabled=False):
-            batch = augment(batch, tune.augment)
-        wanted = targets[batch.mirrored.cpu().long(), frames].to(where).T
+        images, mirrored = pixels.take(frames), torch.zeros_like(can_mirror)
+        batch = augment(Batch(images, mirrored, can_mirror, lambda: classmates(frames)), tune.augment)
+        truth = targets[batch.mirrored.cpu().long(), frames].to(where).T
         loss = torch.zeros((), device=where)
-        for name, logits, own in zip(learnt, network(pixels.normalise(batch.pixels)), wanted, strict=True):
+        for name, logits, target in zip(heads, network(pixels.normalise(batch.pixels)), truth, strict=True):
             weight = tune.descriptions if name == "descriptions" else 1
-            loss = loss + weight * focal(logits, own, tune.focal_gamma, tune.smoothing)
+            loss = loss + weight * focal(logits, target, tune.focal_gamma, tune.smoothing)
             if name == "region" and tune.hierarchy:
-                loss = loss + tune.hierarchy * organ_loss(
-                    logits, own, torch.tensor(tasks.organs, device=where)
-                )
+                organs = torch.tensor(tasks.organs, device=where)
+                loss = loss + tune.hierarchy * organ_loss(logits, target, organs)
         return loss
 
     return loss_of
 
 
 def fine_tune(
-    backbone: Backbone, pixels: ImageCache, tasks: Tasks, held: np.ndarray, tune: Tune, run: Run
+    backbone: Backbone, pixels: ImageCache, tasks: Tasks, held_out: np.ndarray, tune: Tune, run: Run
 ) -> tuple[dict[str, Linear], int]:
-    """Train on the frames that are not `held`. Return each task's head, and the epoch that was kept."""
+    """Train on the frames that are not `held_out`. Return each task's head, and the epoch that was kept."""
     torch.manual_seed(run.seed[0])
-    learnt = dict(tasks.heads)
+    heads = dict(tasks.heads)
     if tasks.descriptions and tune.descriptions:
-        learnt["descriptions"] = tasks.descriptions
-    targets = _targets(learnt)
-    rows, where = torch.from_numpy(np.flatnonzero(~held)), device()
-    head = Head(backbone.width(), [len(task.classes) for task in learnt.values()])
+        heads["descriptions"] = tasks.descriptions
+    targets = _targets(heads)
+    rows, where = torch.from_numpy(np.flatnonzero(~held_out)), device()
+    head = Head(backbone.width(), [len(task.classes) for task in heads.values()])
     network = nn.Sequential(backbone.channels_last(), head)
-    loss_of = batch_loss(network, pixels, tasks, learnt, held, tune)
+    loss_of = batch_loss(network, pixels, tasks, heads, held_out, tune)
 
     @torch.no_grad()
     def held_out_loss() -> float:
         total = 0.0
-        for frames in torch.from_numpy(np.flatnonzero(held)).split(tune.batch):
-            outputs, wanted = network(pixels.normalise(pixels.take(frames))), targets[0, frames].to(where).T
-            total += len(frames) * sum(focal(outputs[n], wanted[n]).item() for n in range(len(tasks.heads)))
-        return total / int(held.sum())
+        for frames in torch.from_numpy(np.flatnonzero(held_out)).split(tune.batch):
+            outputs, truth = network(pixels.normalise(pixels.take(frames))), targets[0, frames].to(where).T
+            total += len(frames) * sum(focal(outputs[n], truth[n]).item() for n in range(len(tasks.heads)))
+        return total / int(held_out.sum())
 
-    def batches() -> Tensor:
-        return draw_epoch(rows, targets[0, :, 0], tune)
-
-    unfreezing = Unfreezing(backbone, tune)
-    epoch = fit(network, head, unfreezing, tune, run, batches, loss_of, held_out_loss if held.any() else None)
+    batches, unfreezing = partial(draw_epoch, rows, targets[0, :, 0], tune), Unfreezing(backbone, tune)
+    validate = held_out_loss if held_out.any() else None
+    epoch = fit(network, head, unfreezing, tune, run, batches, loss_of, validate)
     return dict(zip(tasks.heads, head.arrays(), strict=False)), epoch

@@ -27,9 +27,7 @@ class ImageCache:
         return torch.from_numpy(self._squares)[rows].to(device()).permute(0, 3, 1, 2) / 255
 
     def normalise(self, pixels: Tensor) -> Tensor:
-        mean, std = (
-            pixels.new_tensor(v)[:, None, None] for v in (self._preprocess.mean, self._preprocess.std)
-        )
+        mean, std = pixels.new_tensor([self._preprocess.mean, self._preprocess.std])[..., None, None]
         return ((pixels - mean) / std).contiguous(memory_format=torch.channels_last)
 
     def inputs(self, rows: Sequence[int]) -> list[np.ndarray]:

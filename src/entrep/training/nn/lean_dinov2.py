@@ -1,9 +1,9 @@
-"""DINOv2's features, computed with less work than transformers spends on them.
+"""A faster DINOv2 forward pass for export, with optional attention-based token pruning.
 
 Queries, keys and values come from one product, so their input is quantised once. Constant scales
 are folded into weights. Patches are embedded by a product, which unlike a convolution is quantised.
 The last block works out only the class token. GELU takes its quicker tanh form, whose error is far
-below int8's.
+below int8's. Pruning keeps the patches that the class token attends to most, and needs no training.
 """
 
 from collections.abc import Sequence
@@ -38,11 +38,9 @@ def _two_by_two(patches: Tensor) -> Tensor:
 def _joined(*parts: tuple[nn.Linear, Tensor | float]) -> nn.Linear:
     """Stack layers that share an input, with each one's output scaled."""
     weight = torch.cat([(layer.weight.T * scale).T for layer, scale in parts])
-    bias = torch.cat(
-        [(torch.zeros(p.out_features) if p.bias is None else p.bias) * scale for p, scale in parts]
-    )
+    biases = [(torch.zeros(p.out_features) if p.bias is None else p.bias) * scale for p, scale in parts]
     joined = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
-    joined.weight, joined.bias = nn.Parameter(weight.detach()), nn.Parameter(bias.detach())
+    joined.weight, joined.bias = nn.Parameter(weight.detach()), nn.Parameter(torch.cat(biases).detach())
     return joined
 
 
@@ -104,10 +102,9 @@ class _Embedding(nn.Module):
         convolution = embeddings.patch_embeddings.projection
         self.patch, self.kept = convolution.kernel_size[0], nn.Buffer(kept)
         self.side = size // self.patch
-        self.project = nn.Linear(
-            convolution.weight[0].numel(), convolution.out_channels, False, device="meta"
-        )
-        self.project.weight = nn.Parameter(convolution.weight.detach().flatten(1))
+        weight = convolution.weight.detach().flatten(1)
+        self.project = nn.Linear(weight.shape[1], weight.shape[0], bias=False, device="meta")
+        self.project.weight = nn.Parameter(weight)
         # What a blank picture gives is the bias and the positions.
         blank = embeddings(torch.zeros(1, 3, size, size)).detach()
         self.first, self.places = nn.Buffer(blank[:, :1].clone()), nn.Buffer(blank[:, 1 + kept])

@@ -41,7 +41,7 @@ class Run:
 
 
 def learning_rate_factor(progress: float, schedule: str) -> float:
-    """Rise over the first 15% of the steps, and then fall along half a cosine or stay."""
+    """Linear warm-up, and then cosine decay or a constant rate."""
     if progress < _WARM_UP:
         return progress / _WARM_UP
     return (1 + math.cos(math.pi * (progress - _WARM_UP) / (1 - _WARM_UP))) / 2 if schedule == "cosine" else 1
@@ -52,10 +52,8 @@ def _section(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
 
 
 def _copy(tensors: dict[str, Tensor], prefix: str = "") -> dict[str, Tensor]:
-    return {
-        prefix + key: t.detach().cpu().clone(memory_format=torch.contiguous_format)
-        for key, t in tensors.items()
-    }
+    layout = torch.contiguous_format
+    return {prefix + key: t.detach().cpu().clone(memory_format=layout) for key, t in tensors.items()}
 
 
 def seed_epoch(seed: Sequence[int], epoch: int) -> None:
@@ -67,17 +65,16 @@ class Stepper:
 
     def __init__(self, head: nn.Module, unfreezing: Unfreezing, tune: Tune) -> None:
         groups = [([*head.parameters()], tune.head_learning_rate), *unfreezing.groups()]
-        self.optimiser = torch.optim.AdamW(
-            [{"params": p} for p, _ in groups], weight_decay=tune.weight_decay, fused=True
-        )
-        self._peaks, self._tune, self._where = [peak for _, peak in groups], tune, device().type
-        self._scaler = torch.amp.GradScaler(self._where, enabled=self._where == "cuda")
+        parameters = [{"params": layer} for layer, _ in groups]
+        self.optimiser = torch.optim.AdamW(parameters, weight_decay=tune.weight_decay, fused=True)
+        self._peaks, self._tune, self._device = [peak for _, peak in groups], tune, device().type
+        self._scaler = torch.amp.GradScaler(self._device, enabled=self._device == "cuda")
 
     def step(self, loss_of: Callable[[Tensor], Tensor], rows: Tensor, epochs_done: float) -> float:
         factor = learning_rate_factor(epochs_done / self._tune.epochs, self._tune.schedule)
         for group, peak in zip(self.optimiser.param_groups, self._peaks, strict=True):
             group["lr"] = peak * factor
-        with torch.autocast(self._where, torch.float16, enabled=self._scaler.is_enabled()):
+        with torch.autocast(self._device, torch.float16, enabled=self._scaler.is_enabled()):
             loss = loss_of(rows)
         self.optimiser.zero_grad()
         self._scaler.scale(loss).backward()
@@ -86,7 +83,7 @@ class Stepper:
         return loss.item()
 
 
-class _State:
+class _Checkpoint:
     """Everything that the next epoch depends on. Random numbers are seeded anew each epoch."""
 
     def __init__(self, network: nn.Module, optimiser: torch.optim.Optimizer, path: Path) -> None:
@@ -100,10 +97,10 @@ class _State:
             numbers = {int(key.partition("/")[0]) for key in _section(saved, "optimiser/")}
             moments = {number: _section(saved, f"optimiser/{number}/") for number in numbers}
             optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
-            for weight, own in optimiser.state.items():
+            for weight, state in optimiser.state.items():
                 # The fused optimiser walks raw memory, so moments must be laid out like their weight.
                 for name in ("exp_avg", "exp_avg_sq"):
-                    own[name] = torch.empty_like(weight).copy_(own[name])
+                    state[name] = torch.empty_like(weight).copy_(state[name])
 
     def save(self) -> None:
         tensors = _copy(self._network.state_dict(), "network/") | _copy(self.best, "best/")
@@ -133,13 +130,13 @@ def fit(
     """
     network.to(device())
     stepper = Stepper(head, unfreezing, tune)
-    watch = held_out_loss if tune.patience else None
-    state = _State(network, stepper.optimiser, run.checkpoint)
+    validate = held_out_loss if tune.patience else None
+    state = _Checkpoint(network, stepper.optimiser, run.checkpoint)
     if state.losses:
         note(f"{run.label}: resuming after epoch {len(state.losses)}.")
 
     for epoch in range(len(state.losses), run.stop):
-        if watch and state.losses and epoch - state.best_epoch >= tune.patience:
+        if validate and state.losses and epoch - state.best_epoch >= tune.patience:
             break
         seed_epoch(run.seed, epoch)
         network.train()
@@ -151,16 +148,16 @@ def fit(
         if not math.isfinite(total):
             raise EntrepError(f"{label}: the loss is no longer a number. Lower the recipe's learning_rate.")
         network.eval()
-        state.losses.append(watch() if watch else total)
-        if watch and state.best_epoch == epoch + 1:
+        state.losses.append(validate() if validate else total)
+        if validate and state.best_epoch == epoch + 1:
             state.best = _copy(network.state_dict())
         state.save()
         left = (time.monotonic() - start) * (run.stop - epoch - 1 + run.frames_later / steps.numel())
-        kind = "held-out loss" if watch else "loss"
+        kind = "held-out loss" if validate else "loss"
         note(f"{label}: {kind} {state.losses[-1]:.3f}, {timedelta(seconds=round(left))} left")
 
-    if watch:
+    if validate:
         network.load_state_dict(state.best)
     network.cpu().eval()
     unfreezing.finish()
-    return state.best_epoch if watch else run.stop
+    return state.best_epoch if validate else run.stop

@@ -1,4 +1,4 @@
-"""Losses. Frames whose label is unknown add nothing."""
+"""Focal loss, a hierarchical loss and InfoNCE. Frames whose label is unknown add nothing."""
 
 import torch
 from torch import Tensor
@@ -8,7 +8,7 @@ from entrep.fitting.tasks import UNKNOWN
 
 
 def focal(logits: Tensor, targets: Tensor, gamma: float = 0, smoothing: float = 0) -> Tensor:
-    """The batch's mean of (1 − p)^γ times the cross-entropy with smoothed targets."""
+    """Focal loss: the mean of (1 − p)^γ times the cross-entropy. Ours adds label smoothing."""
     loss = functional.cross_entropy(
         logits, targets, ignore_index=UNKNOWN, reduction="none", label_smoothing=smoothing
     )
@@ -26,7 +26,7 @@ def organ_loss(logits: Tensor, targets: Tensor, organs: Tensor) -> Tensor:
 
 
 def info_nce(first: Tensor, second: Tensor, temperature: float) -> Tensor:
-    """Each row of `first` must pick its own row of `second`, and the other way round."""
+    """Symmetric InfoNCE: row i of `first` and row i of `second` are the positive pair."""
     logits = functional.normalize(first) @ functional.normalize(second).T / temperature
-    own = torch.arange(len(logits), device=logits.device)
-    return (functional.cross_entropy(logits, own) + functional.cross_entropy(logits.T, own)) / 2
+    targets = torch.arange(len(logits), device=logits.device)
+    return (functional.cross_entropy(logits, targets) + functional.cross_entropy(logits.T, targets)) / 2

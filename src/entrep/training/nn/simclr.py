@@ -23,26 +23,19 @@ _TEMPERATURE = 0.1
 def pretrain_simclr(
     source: Pretrained, paths: list[Path], epochs: int, seed: int, checkpoint: Path, out: Path
 ) -> None:
-
     backbone = load_backbone(source, Member(encoder=source.name))
+    frozen = max(0, len(backbone.layers()) - _LAYERS)
     # No mirroring: it would teach the encoder that the two sides are the same.
-    tune = Tune(
-        epochs=epochs,
-        learning_rate=5e-5,
-        frozen_layers=max(0, len(backbone.layers()) - _LAYERS),
-        augment=("affine", "jitter", "blur"),
-    )
+    tune = Tune(epochs=epochs, learning_rate=5e-5, frozen_layers=frozen, augment=("affine", "jitter", "blur"))
     torch.manual_seed(seed)
-    head = nn.Sequential(
-        nn.Linear(backbone.width(), 256), nn.BatchNorm1d(256), nn.GELU(), nn.Linear(256, 128)
-    )
+    width = backbone.width()
+    head = nn.Sequential(nn.Linear(width, 256), nn.BatchNorm1d(256), nn.GELU(), nn.Linear(256, 128))
     network, pixels = nn.Sequential(backbone.channels_last(), head), ImageCache(paths, backbone.preprocess)
 
     def loss_of(rows: Tensor) -> Tensor:
         twice = pixels.take(rows.repeat(2))
         never = twice.new_zeros(len(twice), dtype=torch.bool)
-        with torch.autocast(twice.device.type, enabled=False):
-            views = augment(Batch(twice, never, never, lambda: twice), tune.augment).pixels
+        views = augment(Batch(twice, never, never, lambda: twice), tune.augment).pixels
         first, second = network(pixels.normalise(views)).float().chunk(2)
         return info_nce(first, second, _TEMPERATURE)
 

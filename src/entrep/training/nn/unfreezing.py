@@ -1,4 +1,4 @@
-"""Decide which weights learn, when, and how fast."""
+"""Gradual unfreezing, layer-wise learning-rate decay, and LoRA. Ours adapts convolutions too."""
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +8,7 @@ from entrep.training.nn.backbones import Backbone
 from entrep.training.recipe import Tune
 
 
-class _LowRank(nn.Module):
+class _Lora(nn.Module):
     """LoRA: a weight plus the product of two thin matrices, which starts at zero."""
 
     def __init__(self, weight: Tensor, rank: int) -> None:
@@ -22,11 +22,11 @@ class _LowRank(nn.Module):
 
 
 def _adapters(backbone: Backbone, layer: list[nn.Parameter], rank: int) -> list[nn.Parameter]:
-    own = {id(parameter) for parameter in layer}
+    layer_ids = {id(parameter) for parameter in layer}
     added: list[nn.Parameter] = []
     for module in list(backbone.modules()):
-        if isinstance(module, nn.Linear | nn.Conv2d) and id(module.weight) in own:
-            adapter = _LowRank(module.weight, rank)
+        if isinstance(module, nn.Linear | nn.Conv2d) and id(module.weight) in layer_ids:
+            adapter = _Lora(module.weight, rank)
             parametrize.register_parametrization(module, "weight", adapter)
             added += adapter.parameters()
     return added
