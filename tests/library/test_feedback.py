@@ -132,7 +132,7 @@ def untaught(model_folder, tmp_path_factory):
     engine, folder = Engine(model_folder), tmp_path_factory.mktemp("untaught") / "model"
     files = {name: engine.content(name) for name in engine.manifest.files}
     files[HEADS] = Heads(engine.heads.width, engine.heads.quality_limits).to_bytes()
-    write_model(folder, files, **dict(engine.manifest))
+    write_model(folder, files, **engine.manifest.model_dump(exclude={"files"}))
     return entrep.Model.load(folder)
 
 
