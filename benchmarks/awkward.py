@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import entrep
-from entrep.imaging.media import read_picture
+from entrep.imaging.formats import read_picture
 from entrep.library.query.entries import Entry
 from entrep.library.query.filters import Filter
 from entrep.library.query.search import browse

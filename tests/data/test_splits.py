@@ -6,7 +6,7 @@ from PIL import Image, ImageOps
 
 from entrep import EntrepError, read_dataset
 from entrep.data.phantoms.frames import Case, draw
-from entrep.data.splits import assign
+from entrep.data.splits import stratified_group_split
 from entrep.data.summary import summarise
 from entrep.data.write import write_splits
 
@@ -14,14 +14,14 @@ from entrep.data.write import write_splits
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 12)), min_size=1), st.integers(0, 9))
 def test_no_group_is_divided_and_no_part_is_empty(frames, seed):
     strata, groups = np.array(frames).T
-    parts = assign(strata.tolist(), groups, [2, 1, 1], seed)
+    parts = stratified_group_split(strata.tolist(), groups, [2, 1, 1], seed)
     assert all(len(set(parts[groups == group])) == 1 for group in groups)
     assert len(set(parts)) == min(3, len(set(groups)))
 
 
 def test_each_part_gets_its_share_of_each_class():
     strata = np.repeat([0, 1], [80, 8])
-    parts = assign(strata.tolist(), np.arange(88) // 2, [2, 1, 1], seed=0)
+    parts = stratified_group_split(strata.tolist(), np.arange(88) // 2, [2, 1, 1], seed=0)
     assert [np.bincount(parts[strata == c]).tolist() for c in (0, 1)] == [[40, 20, 20], [4, 2, 2]]
 
 

@@ -22,10 +22,10 @@ from entrep.cli.main import run
 from entrep.data.dataset import subset
 from entrep.data.scan import scan_dataset
 from entrep.data.write import write_dataset
+from entrep.federation.aggregation import NO_FOLD, Sites
 from entrep.federation.descent import fit_linear
 from entrep.federation.link import Link
 from entrep.federation.site import Site
-from entrep.federation.sites import NO_FOLD, Sites
 from entrep.federation.wire import pack, unpack
 from entrep.fitting.logistic import fit_logistic
 from entrep.fitting.moments import Moments
@@ -154,7 +154,7 @@ def test_a_certificate_reads_the_same_however_it_was_saved(keys, encoding, end):
 
 
 def test_a_site_that_is_killed_stops_the_others_with_its_name(clinics, port, capsys):
-    from entrep.federation.on_flower import gathered
+    from entrep.federation.on_flower import connected_sites
 
     join = ["join", f"127.0.0.1:{port}", clinics[0], "--name"]
     with (
@@ -164,7 +164,7 @@ def test_a_site_that_is_killed_stops_the_others_with_its_name(clinics, port, cap
         other = pool.submit(federate, *join, "Vinh")
         with (
             pytest.raises(entrep.EntrepError, match="Hue has left"),
-            gathered(Link.read("127.0.0.1", port, None, None), 2) as sites,
+            connected_sites(Link.read("127.0.0.1", port, None, None), 2) as sites,
         ):
             process.kill()
             process.wait()

@@ -7,6 +7,7 @@ from entrep.fitting.fusion_weights import fit_weights
 from entrep.fitting.info_nce import fit_projection, hard_negatives, info_nce
 from entrep.model.heads.concepts import ALWAYS, NEVER, Concepts
 from entrep.model.heads.linear import l2_normalize, sigmoid
+from entrep.model.heads.outputs import HeadOutputs
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def test_a_finding_that_reports_often_leave_out_is_still_learnt_as_present(rng):
 
 def test_a_finding_is_only_as_likely_as_its_region():
     concepts = Concepts(2, {"ear": [ALWAYS, NEVER], "wax": [0, NEVER]})
-    evidence = np.array([0.6, 0.4, 0.5])
+    evidence = HeadOutputs(np.array([0.6, 0.4, 0.5]), 2, 0)
     assert [concepts.probability(evidence, name) for name in ("ear", "wax", "other")] == pytest.approx(
         [0.6, 0.3, 0]
     )

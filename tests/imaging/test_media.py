@@ -9,18 +9,18 @@ from pydicom import uid
 from entrep.core.errors import UnreadableFile
 from entrep.data.phantoms.frames import Case, draw
 from entrep.imaging.decode import read_frame
-from entrep.imaging.field_of_view import only_the_field
+from entrep.imaging.field_of_view import mask_to_field_of_view
+from entrep.imaging.formats import is_media, open_media, read_picture
 from entrep.imaging.keyframes import keyframes
-from entrep.imaging.media import is_media, open_media, read_picture
 from entrep.imaging.playback import write_playable
-from entrep.imaging.quality import USUAL_LIMITS
+from entrep.imaging.quality import DEFAULT_LIMITS
 
 EAR, CORDS = (draw(Case(region, 1), size=(160, 120)) for region in ("ear-left", "vc-open"))
 
 
 def kept(path):
     with open_media(path) as media:
-        return list(keyframes(media.sequence, USUAL_LIMITS))
+        return list(keyframes(media.sequence, DEFAULT_LIMITS))
 
 
 def check_exam(path):
@@ -159,7 +159,7 @@ def test_a_damaged_file_gives_frames_or_one_clear_error(samples, which, share, f
     try:
         with open_media(path) as media:
             pictures = (
-                [key.picture for key in keyframes(media.sequence, USUAL_LIMITS)]
+                [key.picture for key in keyframes(media.sequence, DEFAULT_LIMITS)]
                 if media.sequence
                 else [media.still]
             )
@@ -181,7 +181,7 @@ def test_text_outside_the_field_of_view_is_gone_even_in_its_corners():
         pixels = np.asarray(picture, int)
         return (pixels[..., 2] - pixels[..., 0] > 60).sum()
 
-    field = only_the_field(marked)
+    field = mask_to_field_of_view(marked)
     assert ink(marked) > 1000 and ink(field) == 0
     assert np.asarray(field).sum() > 0.98 * np.asarray(clean).sum()
 

@@ -223,7 +223,7 @@ def test_worker_processes_give_the_same_library_also_if_one_dies(
 
     monkeypatch.setattr(workers.WorkerPool, "_start", start_and_kill)
     assert library.add(lay({"later.png": None}) / "later.png").added == 1
-    assert "A helper process has ended" in capsys.readouterr().err
+    assert "A worker process has ended" in capsys.readouterr().err
 
 
 def test_a_full_disk_is_a_clear_error_and_loses_nothing(library, frames, tmp_path):
@@ -259,7 +259,7 @@ def test_an_unchanged_folder_is_not_read_again_but_a_changed_table_counts(librar
 
 
 def test_a_worker_process_does_not_start_on_a_folder_that_holds_another_model(model, tmp_path):
-    pool = workers.WorkerPool(engine_of(model).reading_from(TINY_MODEL))
+    pool = workers.WorkerPool(engine_of(model).with_folder(TINY_MODEL))
     process, greeting = pool._start()
     with process:
         greeting.join()

@@ -48,7 +48,7 @@ def test_words_mean_the_same_in_any_case_and_unicode_form(model):
     ("change", "message"),
     [
         ({"format": 2, "new": 1}, "newer than this entrep"),
-        ({"files": {"../x": "0"}}, "damaged"),
+        ({"files": {"../x": "0"}}, "should match pattern"),
         ({"kind": "x"}, "not the manifest"),
     ],
 )

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from entrep import EntrepError
+from entrep.scoring.bootstrap import bootstrap_class_scores, bootstrap_rank_scores, clearly_better
 from entrep.scoring.checking import Questions
 from entrep.scoring.metrics import class_scores, rank_scores, recall_and_mrr
-from entrep.scoring.resampling import class_draws, clearly_better, rank_draws
 from entrep.scoring.submission import parse_submission
 
 FRAMES = ["a.png", "b.png", "c.png"]
@@ -88,7 +88,7 @@ def test_a_draw_of_the_only_group_gives_the_scores_themselves(pairs):
     truth, said = zip(*pairs, strict=True)
     scores = class_scores(dict(enumerate(truth)), dict(enumerate(said)))
     expected = [scores.accuracy, scores.precision, scores.recall, scores.f1]
-    assert class_draws(truth, said, [0] * len(pairs))[7] == pytest.approx(expected)
+    assert bootstrap_class_scores(truth, said, [0] * len(pairs))[7] == pytest.approx(expected)
 
 
 @given(st.lists(st.none() | st.integers(1, 6), min_size=1))
@@ -96,15 +96,19 @@ def test_the_challenges_two_figures_equal_the_full_scorers(ranks):
     rankings = {n: [*range(-rank + 1, 1)] if rank else [] for n, rank in enumerate(ranks)}
     scores = rank_scores(dict.fromkeys(rankings, (0,)), rankings)
     assert [*recall_and_mrr(ranks).values()] == pytest.approx([scores.recall_at_1, scores.mrr])
-    assert rank_draws(ranks, [0] * len(ranks))[7] == pytest.approx([scores.recall_at_1, scores.mrr])
+    assert bootstrap_rank_scores(ranks, [0] * len(ranks))[7] == pytest.approx(
+        [scores.recall_at_1, scores.mrr]
+    )
 
 
 def test_a_lead_is_clear_only_if_it_is_spread_over_groups():
     first, second = [1] * 200, [1] * 180 + [None] * 20
     alone, in_twenties = np.arange(200), np.arange(200) // 20
-    assert clearly_better(rank_draws(first, alone), rank_draws(second, alone))
-    assert not clearly_better(rank_draws(first, in_twenties), rank_draws(second, in_twenties))
+    assert clearly_better(bootstrap_rank_scores(first, alone), bootstrap_rank_scores(second, alone))
+    assert not clearly_better(
+        bootstrap_rank_scores(first, in_twenties), bootstrap_rank_scores(second, in_twenties)
+    )
     # The binomial interval of 180 in 200 is 85.8 to 94.2%.
-    assert np.percentile(rank_draws(second, alone)[:, 0], (2.5, 97.5)) == pytest.approx(
+    assert np.percentile(bootstrap_rank_scores(second, alone)[:, 0], (2.5, 97.5)) == pytest.approx(
         [0.858, 0.942], abs=0.01
     )

@@ -17,7 +17,7 @@ from entrep.challenge.store import PRIVATE, PUBLIC, SPLITS
 from entrep.challenge.truth import TRUTH, read_truth
 from entrep.core.atomic import atomic_file
 from entrep.core.errors import EntrepError
-from entrep.imaging.encode import png_bytes
+from entrep.imaging.write import png_bytes
 from entrep.scoring.checking import COLUMNS
 
 _SOURCE = Path(__file__).parents[1]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from entrep.core.errors import EntrepError
 from entrep.core.files import list_files, read_bytes
-from entrep.scoring.checking import Questions, figures, outcomes
+from entrep.scoring.checking import Questions, outcomes, track_metrics
 from entrep.scoring.submission import parse_submission
 
 
@@ -28,7 +28,7 @@ def score(folder: Path) -> dict[str, float]:
             raise EntrepError(f"Two files answer the {track} track.")
         tracks.add(track)
         answers, truth = questions.check(submission, track), reference["truth"][track]
-        metrics = figures(track, truth, outcomes(track, truth, answers))
+        metrics = track_metrics(track, truth, outcomes(track, truth, answers))
         scores |= {f"{track}_{name}": 100 * share for name, share in metrics.items()}
     return scores
 

@@ -23,8 +23,8 @@ from entrep.data.read import LABELS_FILE
 from entrep.data.scan import scan_dataset
 from entrep.data.write import labels_bytes
 from entrep.imaging.decode import read_frame
-from entrep.imaging.encode import png_bytes
-from entrep.imaging.field_of_view import only_the_field
+from entrep.imaging.field_of_view import mask_to_field_of_view
+from entrep.imaging.write import png_bytes
 from entrep.scoring.checking import Questions
 
 SOURCES = "sources.csv"
@@ -89,7 +89,7 @@ def create(
 
     def picture(name: str) -> bytes:
         image = read_frame(division.sources[name].path)
-        return png_bytes(only_the_field(image) if crop else image)
+        return png_bytes(mask_to_field_of_view(image) if crop else image)
 
     with atomic_folder(out) as partial:
         partial.chmod(0o700)

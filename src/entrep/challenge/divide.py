@@ -14,7 +14,7 @@ from entrep.core.records import Record
 from entrep.data.anonymise import scrubbed
 from entrep.data.dataset import Dataset, subset, text_queries
 from entrep.data.scan import ScannedDataset
-from entrep.data.splits import assign, stratum
+from entrep.data.splits import stratified_group_split, stratum
 from entrep.data.write import PARTS
 from entrep.scoring.submission import TRACKS
 
@@ -95,7 +95,7 @@ def divide(scanned: ScannedDataset, shares: Sequence[float], seed: int) -> Divis
     if (count := len(set(scanned.groups))) < len(PARTS):
         raise EntrepError(f"{data.source}: has {count} groups of frames, too few for {len(PARTS)} splits")
     strata = [(stratum(record), record.path in data.image_pairs) for record in data.records]
-    parts = [PARTS[number] for number in assign(strata, scanned.groups, shares, seed)]
+    parts = [PARTS[number] for number in stratified_group_split(strata, scanned.groups, shares, seed)]
     renamed, sources = _renamed(scanned, parts)
     train = renamed.split(PARTS[0])
     test = subset(renamed, {record.path for record in renamed.records if record.split in SPLITS})

@@ -12,8 +12,8 @@ from entrep.challenge.store import PRIVATE, PUBLIC
 from entrep.challenge.submissions import ScoredSubmission, entries
 from entrep.challenge.teams import teams
 from entrep.core.errors import NotFound, Refused
+from entrep.scoring.bootstrap import bootstrap_class_scores, bootstrap_rank_scores, clearly_better
 from entrep.scoring.checking import COLUMNS
-from entrep.scoring.resampling import class_draws, clearly_better, rank_draws
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,11 @@ def _bootstrap_draws(challenge: Challenge, entry: ScoredSubmission, split: str) 
         outcomes = json.loads(challenge.store.value(query, entry.id, split))
         groups, answers = truth.groups[entry.track], truth.answers[entry.track]
         true = [relevant[0] for relevant in answers.values()]
-        draws = class_draws(true, outcomes, groups) if entry.track == "cls" else rank_draws(outcomes, groups)
+        draws = (
+            bootstrap_class_scores(true, outcomes, groups)
+            if entry.track == "cls"
+            else bootstrap_rank_scores(outcomes, groups)
+        )
         challenge.draws[entry.id, digest] = draws
     return challenge.draws[entry.id, digest]
 

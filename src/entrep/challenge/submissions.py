@@ -14,7 +14,7 @@ from entrep.challenge.truth import SplitTruth
 from entrep.core.errors import EntrepError, NotFound, OverQuota, Refused
 from entrep.core.files import digest_of
 from entrep.core.names import normalize_text
-from entrep.scoring.checking import Answers, BadSubmission, figures, outcomes
+from entrep.scoring.checking import Answers, BadSubmission, outcomes, track_metrics
 from entrep.scoring.submission import parse_submission
 
 MAX_DECLARATION = 2000
@@ -96,7 +96,7 @@ def check_not_published(challenge: Challenge) -> None:
 def scored(track: str, truth: SplitTruth, answers: Answers) -> tuple[str, str]:
     """Return the figures and each query's outcome, as they are stored."""
     per_query = outcomes(track, truth.answers[track], answers)
-    return json.dumps(figures(track, truth.answers[track], per_query)), json.dumps(per_query)
+    return json.dumps(track_metrics(track, truth.answers[track], per_query)), json.dumps(per_query)
 
 
 def _declared(text: str, what: str) -> str:

@@ -22,7 +22,7 @@ def _on_ray(
     from entrep.distributed import jobs
     from entrep.inference import Embedding, engine_of, space_of
 
-    jobs.check_ray_is_there()
+    jobs.require_ray()
     engine = engine_of(model)
     vector_of = space_of(engine, space)
     encoded = jobs.read(engine, find_frames(files), address, shards, keep)

@@ -34,18 +34,18 @@ def serve(
     json: options.Json = False,
 ) -> None:
     """Coordinate the training, and write the model. This machine needs no frames."""
-    from entrep.federation.link import Link, check_flower_is_there
+    from entrep.federation.link import Link, require_flower
 
-    check_flower_is_there()
+    require_flower()
     link = Link.read(host, port, secret, certificate, key or certificate)
     from entrep.core.labels import LabelSet
     from entrep.federation.coordinator import Coordinator
-    from entrep.federation.on_flower import gathered
+    from entrep.federation.on_flower import connected_sites
     from entrep.training.plan import Plan
 
     plan = Plan(recipe, encoder, text_encoder, ontology, seed)
     coordinator = Coordinator(plan, out, LabelSet.load(labels) if labels else None)
-    with gathered(link, sites) as joined:
+    with connected_sites(link, sites) as joined:
         coordinator.train(joined)
     show_model(out, json)
 
@@ -65,18 +65,18 @@ def join(
     json: options.Json = False,
 ) -> None:
     """Take part with this site's frames. Only sums over them are sent."""
-    from entrep.federation.link import Link, check_flower_is_there, split_address
+    from entrep.federation.link import Link, require_flower, split_address
 
-    check_flower_is_there()
+    require_flower()
     link = Link.read(*split_address(address), secret, certificate)
     from entrep.data.read import as_dataset
-    from entrep.federation.on_flower import take_part
+    from entrep.federation.on_flower import run_site
     from entrep.federation.site import Site
     from entrep.fitting.solver import one_blas_thread
-    from entrep.training.train import training_part
+    from entrep.training.train import training_split
 
-    site = Site(training_part(as_dataset(data, labels), split))
+    site = Site(training_split(as_dataset(data, labels), split))
     with one_blas_thread():
-        sent = take_part(site, name, link, wait)
+        sent = run_site(site, name, link, wait)
     message = f"The coordinator has the model. This site sent {sum(sent.values()) / 2**20:,.0f} MiB of sums."
     print_result(json, {"sent_bytes": sent}, message)

@@ -50,7 +50,7 @@ def run(
     if (watch and (patient or restore or ray)) or (shards and not ray):
         raise EntrepError("--watch does not go with --patient, --restore or --ray, and --shards needs --ray.")
     if ray:
-        jobs.check_ray_is_there()
+        jobs.require_ray()
     check_replaceable(library, is_library)
     if watch or not is_library(library):
         check_sources(folders, watch)  # First, so that a mistyped folder leaves no empty library behind.

@@ -42,7 +42,7 @@ def date_in_name(path: Path) -> str | None:
     return date_in(match[2] if match else path.stem)
 
 
-def is_plain_folder(name: str) -> bool:
+def is_generic_folder(name: str) -> bool:
     """Is this a split's or a container's name, which says nothing about the frames?"""
     return name_key(name) in _SPLITS or name_key(name) in _CONTAINERS
 
@@ -50,7 +50,7 @@ def is_plain_folder(name: str) -> bool:
 def rows_from_folders(frames: Sequence[Path], root: Path, labels: LabelSet | None) -> dict[Path, Row]:
     """Read a folder for each class. Another level of folders gives the type or the group."""
     label_set = labels or LabelSet.load(DEFAULT_PRESET)
-    folders = {f: [p for p in f.relative_to(root).parts[:-1] if not is_plain_folder(p)] for f in frames}
+    folders = {f: [p for p in f.relative_to(root).parts[:-1] if not is_generic_folder(p)] for f in frames}
     # A folder that holds everything, as zips have, is only a wrapper.
     while len(tops := {tuple(parts[:1]) for parts in folders.values()}) == 1 and (top := tops.pop()):
         if label_set.find(top[0]):

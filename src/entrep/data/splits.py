@@ -11,7 +11,9 @@ def stratum(record: Record) -> Hashable:
     return record.region, record.type
 
 
-def assign(strata: Sequence[Hashable], groups: np.ndarray, shares: Sequence[float], seed: int) -> np.ndarray:
+def stratified_group_split(
+    strata: Sequence[Hashable], groups: np.ndarray, shares: Sequence[float], seed: int
+) -> np.ndarray:
     """Return each frame's part.
 
     Large groups go first, each to the part where it brings the classes' counts nearest to their
@@ -41,4 +43,6 @@ def assign(strata: Sequence[Hashable], groups: np.ndarray, shares: Sequence[floa
 
 def folds(records: Sequence[Record], groups: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Return each frame's fold. With fewer groups than folds, each group is a fold."""
-    return assign([stratum(record) for record in records], groups, [1] * min(count, len(set(groups))), seed)
+    return stratified_group_split(
+        [stratum(record) for record in records], groups, [1] * min(count, len(set(groups))), seed
+    )

@@ -18,7 +18,7 @@ from entrep.core.textfiles import json_bytes
 from entrep.data.dataset import Dataset, subset
 from entrep.data.read import LABELS_FILE
 from entrep.data.scan import scan_dataset
-from entrep.data.splits import assign, stratum
+from entrep.data.splits import stratified_group_split, stratum
 
 PARTS = ("train", "public", "private")
 
@@ -89,7 +89,9 @@ def write_splits(data: Dataset, out: Path, shares: Sequence[float], seed: int) -
     if (count := len(set(scanned.groups))) < len(share_of):
         raise EntrepError(f"{data.source}: has {count} groups of frames, too few for {len(share_of)} splits")
     records = scanned.data.records
-    part_of = assign([stratum(record) for record in records], scanned.groups, list(share_of.values()), seed)
+    part_of = stratified_group_split(
+        [stratum(record) for record in records], scanned.groups, list(share_of.values()), seed
+    )
     parts = {}
     with atomic_folder(out) as partial:
         for number, name in enumerate(share_of):

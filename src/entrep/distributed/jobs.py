@@ -11,7 +11,7 @@ from entrep.library.service import SHARDS, Added, Importer, LibraryService
 from entrep.model.engine import Engine, FrameFeatures
 
 
-def check_ray_is_there() -> None:
+def require_ray() -> None:
     if not (find_spec("ray") and find_spec("pyarrow")):
         raise EntrepError('--ray needs more packages. Install them with: pip install ".[ray]"')
 

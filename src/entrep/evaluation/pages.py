@@ -8,8 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from entrep.core.atomic import check_replaceable, write_atomically
 from entrep.core.errors import EntrepError
 from entrep.imaging.decode import read_frame
-from entrep.imaging.encode import jpeg_bytes
 from entrep.imaging.field_of_view import field_of_view
+from entrep.imaging.write import jpeg_bytes
 
 
 def check_page_path(path: Path) -> None:

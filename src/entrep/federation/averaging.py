@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from entrep.core.progress import track
+from entrep.federation.aggregation import NO_FOLD, SharedEncoder, Sites
 from entrep.federation.classes import FederatedMember
 from entrep.federation.descent import fit_linear
-from entrep.federation.sites import NO_FOLD, SharedEncoder, Sites
 from entrep.training.export.graphs import frozen_image_graph
 from entrep.training.pretrained import Pretrained
 from entrep.training.recipe import Member

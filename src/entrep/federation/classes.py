@@ -9,9 +9,9 @@ from itertools import combinations
 import numpy as np
 
 from entrep.core.progress import note
+from entrep.federation.aggregation import NO_FOLD, SharedEncoder, Sites
 from entrep.federation.descent import calibrate_trials, fit_fold_heads, fit_linear
 from entrep.federation.site import FINDINGS
-from entrep.federation.sites import NO_FOLD, SharedEncoder, Sites
 from entrep.fitting import findings, logistic
 from entrep.fitting.concepts import ConceptSupport, DescribedFrames, choose_outputs
 from entrep.fitting.folds import MIN_FRAMES_TO_CALIBRATE

@@ -11,12 +11,12 @@ from entrep.core.labels import LabelSet
 from entrep.core.progress import note
 from entrep.core.records import TYPES
 from entrep.federation import classes, vectors
+from entrep.federation.aggregation import Sites
 from entrep.federation.averaging import train_adapters
 from entrep.federation.classes import FederatedMember
-from entrep.federation.sites import Sites
 from entrep.fitting.concepts import DescribedFrames
 from entrep.fitting.solver import one_blas_thread
-from entrep.language.records import plain_words, wordings_of
+from entrep.language.records import folded_words, wordings_of
 from entrep.model.heads.bundle import Heads
 from entrep.model.manifest import TOKENIZER, holds_only_a_model
 from entrep.training.export.graphs import frozen_image_graph, text_graph
@@ -101,7 +101,7 @@ class Coordinator:
             novelty=vectors.fit_federated_novelty(sites, first),
             findings=findings,
             concepts=concepts,
-            vocabulary=sorted(plain_words(text for label in labels.classes for text in wordings_of(label))),
+            vocabulary=sorted(folded_words(text for label in labels.classes for text in wordings_of(label))),
             descriptions=[*map(wordings_of, known)],
         )
         plan.write(

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from entrep.federation.aggregation import SharedEncoder, Sites
 from entrep.federation.site import TEMPERATURES, FoldHeads
-from entrep.federation.sites import SharedEncoder, Sites
 from entrep.fitting.calibration import fit_temperature
 from entrep.fitting.solver import minimise_l2
 from entrep.model.heads.linear import Linear

@@ -14,7 +14,7 @@ _MIN_SECRET_LENGTH, _MAX_BYTES = 16, 2**20
 _DER = b"\x30\x82"
 
 
-def check_flower_is_there() -> None:
+def require_flower() -> None:
     if not find_spec("flwr"):
         raise EntrepError('Federating needs Flower. In entrep\'s folder, run: pip install ".[federate]"')
 

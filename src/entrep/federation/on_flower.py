@@ -28,9 +28,9 @@ from flwr.server.superlink.fleet.grpc_bidi.grpc_server import start_grpc_server
 
 from entrep.core.errors import EntrepError, first_line
 from entrep.core.progress import note
+from entrep.federation.aggregation import Sites
 from entrep.federation.link import Link
 from entrep.federation.site import Site
-from entrep.federation.sites import Sites
 from entrep.federation.wire import PROTOCOL, pack, unpack
 
 for _name in ("flwr", "grpc"):
@@ -118,7 +118,7 @@ class _Joined(Sites):
 
 
 @contextmanager
-def gathered(link: Link, count: int) -> Iterator[Sites]:
+def connected_sites(link: Link, count: int) -> Iterator[Sites]:
     """Wait for `count` sites. They are told how the block ends."""
     link.check_free()
     pool = ThreadPoolExecutor(count)
@@ -162,7 +162,7 @@ class _Answering(Client):
         return common.FitRes(_OK, common.Parameters(parts, "entrep"), 0, {})
 
 
-def take_part(site: Site, name: str, link: Link, patience: float) -> dict[str, int]:
+def run_site(site: Site, name: str, link: Link, patience: float) -> dict[str, int]:
     """Answer until the model is written. Return the bytes that were sent, by question."""
     client, deadline = _Answering(site, name, link.secret), time.monotonic() + patience
     while True:

@@ -13,18 +13,18 @@ from entrep.core.labels import LabelSet
 from entrep.data.dataset import Dataset
 from entrep.data.scan import scan_dataset
 from entrep.data.splits import folds as make_folds
-from entrep.federation.sites import NO_FOLD
+from entrep.federation.aggregation import NO_FOLD
 from entrep.fitting.calibration import MAX_LOG_TEMPERATURE
 from entrep.fitting.concepts import concept_support, labels_within
-from entrep.fitting.findings import PRESENT, UNJUDGED, finding_loss
+from entrep.fitting.findings import PRESENT, UNLABELLED, finding_loss
 from entrep.fitting.heads import described
-from entrep.fitting.image_search import MOST_CASE_QUERIES, PairTrial, fold_vectors, pairs_of
+from entrep.fitting.image_search import MAX_CASE_QUERIES, PairTrial, fold_vectors, pairs_of
 from entrep.fitting.image_vector import reciprocal_ranks
 from entrep.fitting.logistic import Loss, class_loss
 from entrep.fitting.moments import Moments
 from entrep.fitting.standardise import Standardiser
 from entrep.fitting.tasks import tasks_of
-from entrep.fitting.text import embed_captions
+from entrep.fitting.text_search import embed_captions
 from entrep.language.ontology import Ontology, built_in
 from entrep.language.parser import Parser
 from entrep.model.encoders import TextEncoder
@@ -147,9 +147,9 @@ class Site:
         """Count each output's positive and labelled frames, and each fold's frames with any label."""
         labels = np.array([labels_within(self._described, *output) for output in outputs]).T
         self._losses[FINDINGS] = lambda logits, rows: finding_loss(logits, labels[rows])
-        self._labelled[FINDINGS] = rows = (labels != UNJUDGED).any(axis=1)
+        self._labelled[FINDINGS] = rows = (labels != UNLABELLED).any(axis=1)
         by_fold = np.bincount(self._folds[rows], minlength=folds)
-        return [(labels == PRESENT).sum(axis=0), (labels != UNJUDGED).sum(axis=0), by_fold]
+        return [(labels == PRESENT).sum(axis=0), (labels != UNLABELLED).sum(axis=0), by_fold]
 
     def validate_findings(self, fold_heads: FoldHeads, centre: np.ndarray) -> list[np.ndarray]:
         rows = self._labelled[FINDINGS]
@@ -198,7 +198,7 @@ class Site:
     def cosine_histogram(self, whitening: np.ndarray, edges: np.ndarray) -> list[np.ndarray]:
         """Count frames by their cosine with the nearest one of another group."""
         vectors, groups = l2_normalize(self._reduced[NO_FOLD] @ whitening.T), self._scanned.groups
-        rows = np.random.default_rng(0).permutation(len(groups))[:MOST_CASE_QUERIES]
+        rows = np.random.default_rng(0).permutation(len(groups))[:MAX_CASE_QUERIES]
         cosines = np.where(groups[rows, None] == groups, -np.inf, vectors[rows] @ vectors.T)
         return [np.histogram(cosines.max(axis=1).clip(None, 1), edges)[0]]
 
@@ -207,7 +207,7 @@ class Site:
         encode = TextEncoder(graph, tokenizer)
         text = embed_captions(self._scanned.data, self._parser, lambda texts: np.array([*map(encode, texts)]))
         self._captioned, self._targets = text.rows, text.targets.reshape(-1, width)
-        self._wordings = text.said.reshape(-1, 2, width)
+        self._wordings = text.translations.reshape(-1, 2, width)
         return [len(self._targets), self._targets.sum(axis=0)]
 
     def text_moments(self, centre: np.ndarray, fold: int) -> Moments:

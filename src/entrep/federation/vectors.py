@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from entrep.core.progress import note
-from entrep.federation.sites import NO_FOLD, Pca, SharedEncoder, Sites, without
+from entrep.federation.aggregation import NO_FOLD, Pca, SharedEncoder, Sites, without
 from entrep.fitting import image_vector, novelty, text_space
 from entrep.fitting.image_search import OTHER_PATIENTS_KEPT, RERANK_SHARES, fit_patch_head
 from entrep.fitting.moments import Moments
@@ -28,7 +28,7 @@ def fit_federated_novelty(sites: Sites, view: SharedEncoder) -> Novelty | None:
     def subspace(pca: Pca) -> Novelty:
         return novelty.subspace(pca.standardise, pca.directions, pca.count)
 
-    if view.pca.count < novelty.LEAST_FRAMES or not view.pca_without:
+    if view.pca.count < novelty.MIN_FRAMES or not view.pca_without:
         note("Unfamiliar pictures will not be flagged: that needs 20 frames in groups.")
         return None
     counts = [
@@ -41,7 +41,7 @@ def fit_federated_novelty(sites: Sites, view: SharedEncoder) -> Novelty | None:
 
 def _whitenings(sites: Sites, pca: Pca, held: int) -> np.ndarray | None:
     """Return a WCCN matrix in the PCA basis for each shrinkage, or None if there are no pairs."""
-    basis = pca.standardise.then(pca.directions[: image_vector.MOST_DIMENSIONS])
+    basis = pca.standardise.then(pca.directions[: image_vector.MAX_DIMENSIONS])
     [scatter] = sites.total("pair_scatter", basis=basis, held=held)
     if not scatter.any():
         return None
@@ -68,7 +68,7 @@ def with_image(sites: Sites, view: SharedEncoder, heads: Heads) -> Heads:
     default = image_vector.SHRINKAGES.index(image_vector.DEFAULT_SHRINKAGE)
     best = int(ranks.argmax()) if ranks.any() else default
     patches, share = _reranker(sites, view, {fold: stack[best] for fold, stack in maps.items()})
-    components = view.pca.directions[: image_vector.MOST_DIMENSIONS]
+    components = view.pca.directions[: image_vector.MAX_DIMENSIONS]
     final = _whitenings(sites, view.pca, NO_FOLD)
     whitening, ranking = np.eye(len(components)) if final is None else final[best], Ranking(rerank=share)
     if (counts := sites.total("cosine_histogram", whitening=whitening, edges=_COSINES)[0]).any():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from entrep.core.labels import Label
-from entrep.fitting.findings import ABSENT, PRESENT, UNJUDGED, UNMENTIONED, fit_findings
+from entrep.fitting.findings import ABSENT, PRESENT, UNLABELLED, UNMENTIONED, fit_findings
 from entrep.language.parser import Parser
 from entrep.language.records import ParsedRecord
 from entrep.model.heads.concepts import ALWAYS, NEVER, UNSEEN, Concepts
@@ -56,11 +56,11 @@ def class_rule(parser: Parser, labels: Sequence[Label], concept: str) -> np.ndar
 def labels_for(frames: DescribedFrames, concept: str) -> np.ndarray:
     mentions = [record.says(concept) for record in frames.records]
     labels = np.array([{True: PRESENT, False: ABSENT, None: UNMENTIONED}[mention] for mention in mentions])
-    return np.where((labels == UNMENTIONED) & ~frames.has_text, UNJUDGED, labels)
+    return np.where((labels == UNMENTIONED) & ~frames.has_text, UNLABELLED, labels)
 
 
 def labels_within(frames: DescribedFrames, concept: str, regions: np.ndarray) -> np.ndarray:
-    return np.where((frames.regions >= 0) & regions[frames.regions], labels_for(frames, concept), UNJUDGED)
+    return np.where((frames.regions >= 0) & regions[frames.regions], labels_for(frames, concept), UNLABELLED)
 
 
 def _rule(parser: Parser, frames: DescribedFrames, concept: str) -> tuple[np.ndarray, np.ndarray]:

@@ -14,7 +14,7 @@ from entrep.fitting.standardise import Standardiser
 from entrep.model.heads.concepts import MENTIONED
 from entrep.model.heads.linear import Linear, sigmoid
 
-PRESENT, ABSENT, UNMENTIONED, UNJUDGED = 1, 0, -1, -2
+PRESENT, ABSENT, UNMENTIONED, UNLABELLED = 1, 0, -1, -2
 
 L2_GRID = (3000.0, 300.0, 30.0, 3.0)
 DEFAULT_L2 = 30.0
@@ -55,7 +55,7 @@ def fit_findings(
     standardise = Standardiser.fit(features)
     axes = np.linalg.svd(standardise(features), full_matrices=False)[2][:_MAX_DIMENSIONS]
     x = np.c_[standardise(features) @ axes.T, np.ones(len(features))]
-    labelled = labels != UNJUDGED
+    labelled = labels != UNLABELLED
     l2, scale, probabilities, centre = DEFAULT_L2, 1.0, None, np.zeros(labels.shape[1])
     if len(set(folds)) > 1 and labelled.any(axis=1).sum() >= MIN_FRAMES_TO_CALIBRATE:
         logits = np.zeros((len(L2_GRID), *labels.shape))

@@ -13,7 +13,7 @@ from entrep.fitting.ensemble import MemberLogits, fit_ensemble
 from entrep.fitting.image_search import FeatureSource, choose_stages, fit_image, weigh_cases
 from entrep.fitting.novelty import fit_novelty
 from entrep.fitting.tasks import Task, Tasks
-from entrep.fitting.text import Encode, descriptions, fit_text, shareable_texts, weigh_words
+from entrep.fitting.text_search import Encode, descriptions, fit_text, shareable_texts, weigh_words
 from entrep.language.parser import Parser
 from entrep.language.records import ParsedRecord
 from entrep.model.heads.bundle import Heads

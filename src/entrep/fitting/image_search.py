@@ -23,7 +23,7 @@ from entrep.retrieval.rerank import MAX_PATCH_BYTES
 
 _MAX_VIEWS = 500
 _MAX_PAIRS = 300
-MOST_CASE_QUERIES = 300
+MAX_CASE_QUERIES = 300
 _PATCH_WIDTH = 128
 _GATES = (0.01, 0.03, 0.1, 0.3)
 RERANK_SHARES = (0.3, 0.6, 0.9)
@@ -158,7 +158,7 @@ def weigh_cases(
     records = scanned.data.records
     keys = [name_key(r.descriptions[0]) if r.descriptions else f"{r.region} {r.type}" for r in records]
     kinds = np.unique(keys, return_inverse=True)[1]
-    sample = np.random.default_rng(0).permutation(len(keys))[:MOST_CASE_QUERIES]
+    sample = np.random.default_rng(0).permutation(len(keys))[:MAX_CASE_QUERIES]
     lists = []
     for fold, head in image.by_fold.items():
         vectors = fold_vectors(head, features, outputs)

@@ -18,7 +18,7 @@ SHRINKAGES = (100.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
 DEFAULT_SHRINKAGE = 10.0
 _L2_GRID = (0.3, 0.03)
 _MAX_QUERIES = 1000
-MOST_DIMENSIONS = 384
+MAX_DIMENSIONS = 384
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def _whitening_heads(features: np.ndarray, links: np.ndarray, shrinkages: tuple[
     standardise = Standardiser.fit(features)
     x = standardise(features)
     # Directions that no training frame spans are kept too, or a few frames would give a useless space.
-    axes = np.linalg.svd(x, full_matrices=len(x) < MOST_DIMENSIONS)[2][:MOST_DIMENSIONS].T
+    axes = np.linalg.svd(x, full_matrices=len(x) < MAX_DIMENSIONS)[2][:MAX_DIMENSIONS].T
     deltas = (x[links[:, 0]] - x[links[:, 1]]) @ axes
     return [standardise.then(matrix @ axes.T) for matrix in whitenings(deltas.T @ deltas, shrinkages)]
 

@@ -9,7 +9,7 @@ from entrep.fitting.standardise import Standardiser
 from entrep.model.heads.novelty import Novelty
 
 _DIRECTIONS = 64
-LEAST_FRAMES = 20
+MIN_FRAMES = 20
 QUANTILE, _MARGIN = 0.99, 1.25
 
 
@@ -31,7 +31,7 @@ def _subspace(features: np.ndarray) -> Novelty:
 
 
 def fit_novelty(features: np.ndarray, folds: np.ndarray) -> Novelty | None:
-    if len(features) < LEAST_FRAMES or len(set(folds)) < 2:
+    if len(features) < MIN_FRAMES or len(set(folds)) < 2:
         return None
     distances = [_subspace(features[~test]).distance(features[test]) for test in fold_masks(folds)]
     return with_limit(_subspace(features), np.quantile(np.concatenate(distances), QUANTILE))

@@ -12,7 +12,7 @@ from PIL.PngImagePlugin import PngInfo
 from entrep.core.atomic import write_atomically
 from entrep.core.errors import EntrepError, UnreadableFile
 from entrep.core.progress import note, printable
-from entrep.imaging.media import read_picture
+from entrep.imaging.formats import read_picture
 
 MAX_FRAMES = 200
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}

@@ -69,7 +69,7 @@ def field_of_view(image: Image.Image) -> Box:
     return xs[0] * scale_x, ys[0] * scale_y, (xs[-1] + 1) * scale_x, (ys[-1] + 1) * scale_y
 
 
-def only_the_field(image: Image.Image) -> Image.Image:
+def mask_to_field_of_view(image: Image.Image) -> Image.Image:
     """Crop to the field of view, and blacken the corners around it, where text is burned in too."""
     from scipy import ndimage, spatial
 

@@ -11,7 +11,7 @@ from entrep.imaging.field_of_view import Box, brightest, percentiles
 TOO_DARK, BLURRED = "too-dark", "blurred"
 # Brightness and sharpness. Soft but readable eardrums reach down to 0.18; a blur of a fiftieth of the
 # frame leaves about 0.12.
-USUAL_LIMITS = (20, 0.15)
+DEFAULT_LIMITS = (20, 0.15)
 
 
 @cache
@@ -41,7 +41,7 @@ def measure(image: Image.Image, box: Box) -> np.ndarray:
 
 def limits_for(measures: np.ndarray) -> tuple[float, ...]:
     """Lower the usual limits where the training frames themselves are darker or softer."""
-    return tuple(np.minimum(USUAL_LIMITS, 0.8 * np.quantile(measures, 0.02, axis=0)).tolist())
+    return tuple(np.minimum(DEFAULT_LIMITS, 0.8 * np.quantile(measures, 0.02, axis=0)).tolist())
 
 
 def quality_flag(image: Image.Image, box: Box, limits: Sequence[float]) -> str | None:

@@ -9,7 +9,7 @@ from entrep.language.parser import Parser, Statement
 from entrep.language.tokens import tokens
 
 
-def plain_words(words: Iterable[str]) -> frozenset[str]:
+def folded_words(words: Iterable[str]) -> frozenset[str]:
     return frozenset(token.folded for word in words for token in tokens(word) if token.is_word)
 
 
@@ -39,11 +39,11 @@ class ParsedRecord:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return plain_words(word for statement in self.statements for word in statement.other_words)
+        return folded_words(word for statement in self.statements for word in statement.other_words)
 
     @cached_property
     def denied_words(self) -> frozenset[str]:
-        return plain_words(word for statement in self.statements for word in statement.denied_words)
+        return folded_words(word for statement in self.statements for word in statement.denied_words)
 
     def says(self, concept: str) -> bool | None:
         if concept in self.present:

@@ -41,7 +41,7 @@ class LibrarySession:
     def __init__(self, store: LibraryStore, loaded: Engine | None = None) -> None:
         """`loaded` saves loading the library's own copy of that model."""
         self.store = store
-        self._trained = loaded and loaded.reading_from(store.folder / MODELS / loaded.manifest.fingerprint)
+        self._trained = loaded and loaded.with_folder(store.folder / MODELS / loaded.manifest.fingerprint)
         self._active: tuple[str, int, ActiveModel | None] = "", 0, None
         self._snapshot: LibrarySnapshot | None = None
         self._indexes = IndexFiles(store)

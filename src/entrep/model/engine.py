@@ -83,7 +83,7 @@ class Engine:
         other.heads = heads
         return other
 
-    def reading_from(self, copy_folder: Path) -> "Engine":
+    def with_folder(self, copy_folder: Path) -> "Engine":
         """Return an engine that shares the loaded encoders, and loads the others from an identical copy."""
         other = copy.copy(self)
         other.folder = copy_folder

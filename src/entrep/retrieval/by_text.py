@@ -33,7 +33,7 @@ def _reasons(
     outputs, flagged = gallery.vectors.outputs[row], gallery.flagged[row]
     why: list[str] = []
     supported: list[bool | None] = []
-    for query_term, verdict in zip(query.asked, verdicts, strict=False):
+    for query_term, verdict in zip(query.terms, verdicts, strict=False):
         if verdict:
             why.append(f"its record {'says' if verdict > 0 else 'rules out'}: {query_term.term}")
             supported.append(bool(verdict > 0))
@@ -45,7 +45,7 @@ def _reasons(
         else:
             supported.append(None)
     words = [*query.words, *(f"not {word}" for word in query.denied_words)]
-    word_verdicts = verdicts[len(query.asked) :]
+    word_verdicts = verdicts[len(query.terms) :]
     if matched := [word for word, verdict in zip(words, word_verdicts, strict=True) if verdict > 0]:
         why.append(f"its record says: {' '.join(matched)}")
     supported += [bool(verdict > 0) if verdict else None for verdict in word_verdicts]
@@ -71,14 +71,14 @@ def search(
 def matched_by_record(gallery: Gallery, query: TextQuery) -> np.ndarray:
     """Mark the frames whose record contains the terms that the model cannot recognise."""
     verdicts = _verdicts(gallery, query)
-    needed = [n for n, term in enumerate(query.asked) if term.essential and not term.concepts]
+    needed = [n for n, term in enumerate(query.terms) if term.essential and not term.concepts]
     return np.asarray((verdicts[needed] > 0).all(axis=0) if needed else (verdicts > 0).any(axis=0))
 
 
-def showing(gallery: Gallery, query: TextQuery) -> np.ndarray:
+def matches_all_terms(gallery: Gallery, query: TextQuery) -> np.ndarray:
     """Mark the frames that fit every term: by their record, or where that is silent by the model."""
     matching = np.ones(len(gallery), bool)
-    for query_term, verdict in zip(query.asked, _verdicts(gallery, query), strict=False):
+    for query_term, verdict in zip(query.terms, _verdicts(gallery, query), strict=False):
         predicted = query.probability(query_term, gallery.vectors.outputs) >= 0.5
         matching &= np.where(verdict, verdict > 0, predicted & ~gallery.flagged & query_term.exact)
     return matching

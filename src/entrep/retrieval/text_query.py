@@ -7,7 +7,7 @@ import numpy as np
 
 from entrep.language.ontology import ABNORMAL, Ontology
 from entrep.language.parser import Statement, Term
-from entrep.language.records import ParsedRecord, plain_words
+from entrep.language.records import ParsedRecord, folded_words
 from entrep.model.heads.bundle import Heads
 from entrep.model.heads.outputs import HeadOutputs
 
@@ -62,29 +62,29 @@ class TextQuery:
         # "No perforation" asks about the regions that could have one.
         if places := organs or ([] if statement.present - {ABNORMAL} else denied):
             self._regions = np.any([concepts.seen(place) for place in places], axis=0)
-        self.asked = [_resolve(term, ontology, heads, self._regions) for term in statement.terms]
-        self.words = sorted(plain_words(statement.other_words))
-        self.denied_words = sorted(plain_words(statement.denied_words))
-        self.unknown_words = [w for w in statement.other_words if not plain_words([w]) <= vocabulary]
+        self.terms = [_resolve(term, ontology, heads, self._regions) for term in statement.terms]
+        self.words = sorted(folded_words(statement.other_words))
+        self.denied_words = sorted(folded_words(statement.denied_words))
+        self.unknown_words = [w for w in statement.other_words if not folded_words([w]) <= vocabulary]
 
     @property
     def blind(self) -> bool:
         """Is the model unable to recognise the query's subject? A zero-shot one guesses at anything."""
         if self._guesses_any_words:
             return False
-        missing = {term.kind for term in self.asked if term.essential and not term.concepts}
+        missing = {term.kind for term in self.terms if term.essential and not term.concepts}
         # One finding that it knows is enough to go by, unless the organ is one that it never saw.
-        has_finding = any(term.essential and term.concepts and term.kind == "findings" for term in self.asked)
+        has_finding = any(term.essential and term.concepts and term.kind == "findings" for term in self.terms)
         if missing and ("anatomy" in missing or not has_finding):
             return True
-        none_recognised = not any(term.concepts for term in self.asked)
+        none_recognised = not any(term.concepts for term in self.terms)
         return none_recognised and len(self.unknown_words) == len(self.statement.other_words)
 
     def warnings(self) -> Iterator[str]:
         if self._guesses_any_words:
             yield "This zero-shot model tells organs apart only roughly, and findings and sides not at all."
             return
-        for query_term in self.asked:
+        for query_term in self.terms:
             if query_term.concepts and not query_term.exact:
                 broader = self._ontology.name(query_term.concepts[0])
                 yield f'The model has not learnt "{query_term.term.name}", so it looked for "{broader}".'
@@ -93,7 +93,7 @@ class TextQuery:
         if unknown := list(dict.fromkeys([*self.unknown_words, *self.statement.denied_words])):
             listed = ", ".join(f'"{word[:40]}"' for word in unknown[:_MAX_WORDS_LISTED])
             yield f"Not understood: {listed}{', …' * (len(unknown) > _MAX_WORDS_LISTED)}."
-        elif not self.asked and not self.words:
+        elif not self.terms and not self.words:
             yield "The query names nothing to look for."
 
     def _given_region(self, query_term: QueryTerm, outputs: HeadOutputs) -> np.ndarray:
@@ -113,7 +113,7 @@ class TextQuery:
         """Return terms and then words × records: 1 where a record agrees, −1 where it does not, else 0."""
         rows = [
             [{True: 1, False: -1, None: 0}[r.says(a.term.concept)] * (-1) ** a.term.negated for r in records]
-            for a in self.asked
+            for a in self.terms
         ]
         for words, sign in ((self.words, 1), (self.denied_words, -1)):
             rows += [[sign * ((w in r.words) - (w in r.denied_words)) for r in records] for w in words]
@@ -123,9 +123,9 @@ class TextQuery:
         self, outputs: HeadOutputs, verdicts: np.ndarray | None = None, flagged: np.ndarray | None = None
     ) -> np.ndarray:
         """Return the log-probability that each frame fits all the terms. A record overrules the model."""
-        placed = verdicts is not None and (verdicts[: len(self.asked)].T > 0).any(axis=1, keepdims=True)
+        placed = verdicts is not None and (verdicts[: len(self.terms)].T > 0).any(axis=1, keepdims=True)
         logs = np.where(self._regions | placed, 0, np.log(_EPSILON)) + np.zeros((len(outputs), 1))
-        for row, query_term in enumerate(self.asked):
+        for row, query_term in enumerate(self.terms):
             prior = 1 if query_term.exact else _UNKNOWN_PRIOR
             probability = self._given_region(query_term, outputs) * prior
             if flagged is not None:

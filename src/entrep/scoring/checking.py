@@ -143,7 +143,7 @@ def outcomes(track: str, truth: Mapping[str, Sequence[str]], answers: Answers) -
     return [first_relevant(relevant, answers[query]) for query, relevant in truth.items()]
 
 
-def figures(track: str, truth: Mapping[str, Sequence[str]], results: Sequence[Any]) -> dict[str, float]:
+def track_metrics(track: str, truth: Mapping[str, Sequence[str]], results: Sequence[Any]) -> dict[str, float]:
     if track != "cls":
         return recall_and_mrr(results)
     true_classes = {query: names[0] for query, names in truth.items()}

@@ -10,9 +10,9 @@ from entrep.core.files import is_frame
 from entrep.core.labels import LabelSet
 from entrep.core.progress import note
 from entrep.core.records import Skipped
+from entrep.scoring.graded_relevance import soft_gains
 from entrep.scoring.metrics import ClassScores, Gains, RankScores, Relevant, class_scores, rank_scores
 from entrep.scoring.names import NameResolver
-from entrep.scoring.nearness import soft_gains
 from entrep.scoring.submission import TRACKS, Submission, as_list
 
 

@@ -32,7 +32,7 @@ from entrep.training.cache import CACHE_VERSION
 from entrep.training.export.graphs import ImageGraph, TunedNetwork, tuned_graph
 from entrep.training.pretrained import Pretrained, check_training_is_possible, locate
 from entrep.training.recipe import Member, Tune
-from entrep.training.train import training_part
+from entrep.training.train import training_split
 
 STUDENT = Member(encoder="timm/resnet18.a1_in1k", size=112, drop_layers=1, tune=Tune(frozen_layers=2))
 _FOLDS = 7
@@ -158,7 +158,7 @@ def distill(
         cause = "a teacher is a trained model, in another folder than its student"
         raise EntrepError(f"{teacher.folder}: {cause}")
     check_replaceable(out, holds_only_a_model)
-    data = training_part(as_dataset(data), split)
+    data = training_split(as_dataset(data), split)
     known = {record.path for record in data.records}
     extra = [Record(path.name, path) for path in dict.fromkeys(find_frames(unlabelled)) if path not in known]
     scanned = scan_dataset(replace(data, records=(*data.records, *extra)))

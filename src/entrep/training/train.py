@@ -14,7 +14,7 @@ from entrep.data.splits import folds
 from entrep.fitting.heads import fit_heads
 from entrep.fitting.solver import one_blas_thread
 from entrep.fitting.tasks import tasks_of
-from entrep.fitting.text import has_text
+from entrep.fitting.text_search import has_text
 from entrep.inference import Model
 from entrep.model.manifest import TOKENIZER, holds_only_a_model
 from entrep.training.export.graphs import quality_limits, text_graph
@@ -23,7 +23,7 @@ from entrep.training.plan import Plan
 from entrep.training.pretrained import locate
 
 
-def training_part(data: Dataset, split: str | None) -> Dataset:
+def training_split(data: Dataset, split: str | None) -> Dataset:
     if split is None and len(data.splits) > 1:
         if "train" not in data.splits:
             names = ", ".join(data.splits)
@@ -51,7 +51,7 @@ def train(
     on from the last finished epoch.
     """
     out, plan = Path(out), Plan(recipe, encoder, text_encoder, ontology, seed)
-    data = training_part(as_dataset(data, labels), split)
+    data = training_split(as_dataset(data, labels), split)
     check_replaceable(out, holds_only_a_model)
     members = plan.members
     scanned = scan_dataset(data)

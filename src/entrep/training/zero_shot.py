@@ -14,11 +14,11 @@ from entrep.core.files import PathLike
 from entrep.core.labels import DEFAULT_PRESET, LabelSet
 from entrep.core.progress import note
 from entrep.data.scan import members_by_key
-from entrep.imaging.quality import USUAL_LIMITS
+from entrep.imaging.quality import DEFAULT_LIMITS
 from entrep.inference import Model
 from entrep.language.ontology import Ontology, built_in
 from entrep.language.parser import Parser
-from entrep.language.records import plain_words, wordings_of
+from entrep.language.records import folded_words, wordings_of
 from entrep.model.encoders import Graph
 from entrep.model.heads.bundle import Heads, Ranking, TextSpace
 from entrep.model.heads.concepts import Concepts
@@ -72,12 +72,12 @@ def zero_shot(
     organs, concepts = _organs(classes, image, text)
     heads = Heads(
         image.info.width,
-        USUAL_LIMITS,
+        DEFAULT_LIMITS,
         text=TextSpace(identity, Linear(identity.weight.copy(), identity.bias.copy())),
         findings=organs,
         concepts=concepts,
         ranking=Ranking(same_patient=_SAME_PATIENT, cases=(1, 0, 0), words=(_SCALE, 1, _SCALE / 5)),
-        vocabulary=sorted(plain_words(prompt for label in classes.classes for prompt in wordings_of(label))),
+        vocabulary=sorted(folded_words(prompt for label in classes.classes for prompt in wordings_of(label))),
         zero_shot=True,
     )
     files = {image.info.file: image.content, HEADS: heads.to_bytes()}

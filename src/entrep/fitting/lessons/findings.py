@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from entrep.fitting.concepts import DescribedFrames, choose_concepts, class_rule, labels_for
-from entrep.fitting.findings import PRESENT, UNJUDGED, finding_loss, fit_findings
+from entrep.fitting.findings import PRESENT, UNLABELLED, finding_loss, fit_findings
 from entrep.fitting.lessons.residual import PcaBasis, fit_residual
 from entrep.language.parser import Parser
 from entrep.model.heads.bundle import Heads
@@ -36,11 +36,14 @@ def _rules(parser: Parser, frames: DescribedFrames, old: Heads) -> tuple[dict[st
         known = (frames.regions >= 0) & (before >= old_types)[frames.regions]
         for region, position in enumerate(rule.tolist()):
             if before[region] >= old_types:
-                labels = np.where(known, labels_for(frames, concept), UNJUDGED)
+                labels = np.where(known, labels_for(frames, concept), UNLABELLED)
                 column = _Column(int(before[region]) - old_types, tuple(labels.tolist()))
             elif position >= types:
                 labels = taught_columns[position - types]
-                if parser.ontology.kind[concept] == "findings" and {*labels.tolist()} <= {PRESENT, UNJUDGED}:
+                if parser.ontology.kind[concept] == "findings" and {*labels.tolist()} <= {
+                    PRESENT,
+                    UNLABELLED,
+                }:
                     # With no negative example, every frame of the organ would get the finding.
                     rule[region] = class_rule(parser, frames.labels, concept)[region]
                     continue
@@ -71,7 +74,7 @@ def teach_findings(
     probabilities, validated = np.zeros((len(features), len(columns))), True
     if (kept := [n for n, column in enumerate(columns) if column.old is not None]) and old.findings:
         sources, labels = np.array([columns[n].old for n in kept]), _labels(columns, kept)
-        offset, labelled = old.findings(features)[:, sources], (labels != UNJUDGED).any(axis=1)
+        offset, labelled = old.findings(features)[:, sources], (labels != UNLABELLED).any(axis=1)
         fit = fit_residual(basis, offset, lambda z, rows: finding_loss(z, labels[rows]), labelled, folds)
         weight[kept] = old.findings.weight[sources] + fit.head.weight
         bias[kept] = old.findings.bias[sources] + fit.head.bias

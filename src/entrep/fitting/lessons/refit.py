@@ -21,7 +21,7 @@ from entrep.fitting.lessons.residual import PcaBasis
 from entrep.fitting.novelty import fit_novelty
 from entrep.fitting.solver import one_blas_thread
 from entrep.fitting.standardise import Standardiser
-from entrep.fitting.text import fit_text, has_text, shareable_texts
+from entrep.fitting.text_search import fit_text, has_text, shareable_texts
 from entrep.language.parser import Parser
 from entrep.language.records import ParsedRecord
 from entrep.model.engine import Engine

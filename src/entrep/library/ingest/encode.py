@@ -7,8 +7,8 @@ from PIL import Image
 
 from entrep.core.errors import EntrepError, UnreadableFile
 from entrep.core.files import MAX_FILE_BYTES, file_digest, is_frame
-from entrep.imaging.encode import thumbnail
-from entrep.imaging.media import MAX_VIDEO_BYTES, open_media
+from entrep.imaging.formats import MAX_VIDEO_BYTES, open_media
+from entrep.imaging.write import thumbnail
 from entrep.library.storage.contents import EncodedFile, EncodedFrame
 from entrep.model.engine import Engine, FrameFeatures
 

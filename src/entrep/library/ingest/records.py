@@ -9,7 +9,7 @@ from entrep.core.errors import EntrepError, suggest
 from entrep.core.names import label_key, name_key, normalize_text
 from entrep.core.progress import note
 from entrep.data.annotations import read_annotations
-from entrep.data.layout import date_in_name, group_in_name, is_plain_folder
+from entrep.data.layout import date_in_name, group_in_name, is_generic_folder
 from entrep.data.read import TYPE_WORDS
 from entrep.data.tables import Row
 from entrep.library.regions import RegionNames
@@ -86,7 +86,7 @@ def folder_facts(folders: Sequence[str], regions: RegionNames, patient_folders: 
             facts["region"] = region
         elif label_key(folder) in TYPE_WORDS:
             facts["type"] = TYPE_WORDS[label_key(folder)]
-        elif not is_plain_folder(folder):
+        elif not is_generic_folder(folder):
             if date := date_in(folder):
                 facts["date"] = date
             if not date or any(map(str.isalpha, folder)):

@@ -14,7 +14,7 @@ from entrep.core.progress import report_skipped
 from entrep.core.records import Skipped
 from entrep.data.annotations import TABLE_SUFFIXES
 from entrep.data.locate import FrameIndex
-from entrep.imaging.media import KINDS, is_media
+from entrep.imaging.formats import KINDS, is_media
 from entrep.library.ingest.listing import FileNames, Folder, Listing
 from entrep.library.ingest.records import Line, folder_facts, join, read_lines
 from entrep.library.regions import RegionNames

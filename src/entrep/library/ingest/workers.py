@@ -89,7 +89,7 @@ class WorkerPool:
             _send(path.absolute(), requests)
             content = pickle.load(replies)
         except _PIPE_ERRORS:
-            note("A helper process has ended. The import goes on without it.")
+            note("A worker process has ended. The import goes on without it.")
             return None
         self._idle.append((requests, replies))
         return content

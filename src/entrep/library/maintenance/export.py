@@ -16,8 +16,8 @@ from entrep.core.spreadsheets import csv_bytes, xlsx_bytes
 from entrep.data.anonymise import scrubbed
 from entrep.data.dataset import Dataset
 from entrep.data.write import write_dataset
-from entrep.imaging.encode import png_bytes
-from entrep.imaging.field_of_view import only_the_field
+from entrep.imaging.field_of_view import mask_to_field_of_view
+from entrep.imaging.write import png_bytes
 from entrep.library.query.filters import patient_key
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.originals import file_names, locate, original_picture
@@ -85,7 +85,7 @@ def _dataset(snapshot: LibrarySnapshot, frames: Sequence[tuple[Record, Frame]], 
     def content(name: Path) -> bytes:
         if (picture := original_picture(snapshot.store, by_name[name])) is None:
             raise UnreadableFile(f"Frame {by_name[name].id}", "its original can no longer be read")
-        return png_bytes(only_the_field(picture))
+        return png_bytes(mask_to_field_of_view(picture))
 
     with atomic_file(out) as partial, tempfile.TemporaryDirectory(prefix=".", dir=partial.parent) as scratch:
         write_dataset(Dataset(out, records, labels), Path(scratch, "frames"), content)

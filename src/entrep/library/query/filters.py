@@ -12,7 +12,7 @@ from entrep.core.names import name_key
 from entrep.core.records import TYPES
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.store import LibraryStore
-from entrep.retrieval.by_text import showing
+from entrep.retrieval.by_text import matches_all_terms
 
 _KEY_PREFIX = "patient-"
 
@@ -60,9 +60,9 @@ def _of_type(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
 
 def _with_finding(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
     query = snapshot.text_pipeline.query(wanted)
-    if not query.asked or query.words or query.denied_words:
+    if not query.terms or query.words or query.denied_words:
         raise EntrepError(f'"{wanted[:60]}" is not a finding of the ontology')
-    return showing(snapshot.described, query)
+    return matches_all_terms(snapshot.described, query)
 
 
 def _of_device(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from entrep.core.names import name_key
-from entrep.library.query.columns import Column, appended
+from entrep.library.query.growing_arrays import Column, appended
 from entrep.library.storage.store import LibraryStore, matrix
 from entrep.model.engine import Engine
 from entrep.model.heads.outputs import FrameVectors

@@ -10,8 +10,8 @@ from PIL import Image
 from entrep.core.atomic import atomic_file
 from entrep.core.errors import EntrepError, NotFound
 from entrep.imaging.decode import decode
-from entrep.imaging.encode import jpeg_bytes
-from entrep.imaging.media import open_media
+from entrep.imaging.formats import open_media
+from entrep.imaging.write import jpeg_bytes
 from entrep.library.storage.contents import stored_thumbnail, video_of
 from entrep.library.storage.layout import PREVIEWS
 from entrep.library.storage.originals import locate, original_picture

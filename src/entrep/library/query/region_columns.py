@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from entrep.library.query.columns import Column
 from entrep.library.query.frame_table import FrameTable
+from entrep.library.query.growing_arrays import Column
 from entrep.library.regions import RegionNames
 from entrep.model.heads.classifier import Classifier
 

@@ -12,7 +12,7 @@ from entrep.core.atomic import atomic_file
 from entrep.core.errors import UnreadableFile
 from entrep.core.files import file_digest, prefix_of, read_parts, version_of
 from entrep.core.names import name_key
-from entrep.imaging.media import MAX_VIDEO_BYTES, open_media, read_picture
+from entrep.imaging.formats import MAX_VIDEO_BYTES, open_media, read_picture
 from entrep.library.storage.layout import UPLOADS
 from entrep.library.storage.store import Frame, LibraryStore
 

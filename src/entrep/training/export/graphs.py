@@ -15,10 +15,10 @@ from entrep.core.parallel import map_in_order
 from entrep.core.progress import note, track
 from entrep.data.phantoms.frames import cases, draw
 from entrep.data.scan import ScannedDataset
-from entrep.imaging.augment import augmented
 from entrep.imaging.decode import read_frame
 from entrep.imaging.field_of_view import field_of_view
 from entrep.imaging.quality import limits_for, measure
+from entrep.imaging.second_view import augmented
 from entrep.model.encoders import Graph, ImageEncoder, TextEncoder
 from entrep.model.heads.linear import Linear
 from entrep.model.manifest import TOKENIZER, ImageEncoderInfo, Origin

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from entrep.imaging.video import FrameSequence
 
 MAX_VIDEO_BYTES = 20 * 2**30
+# A new container also needs its FFmpeg name in video.py.
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv"})
 KINDS = "frames, videos or DICOM files"
 _DICOM_SUFFIXES = frozenset({".dcm", ".dicom", ".dic"})

@@ -13,7 +13,7 @@ from entrep.fitting.fusion_weights import fit_weights
 from entrep.fitting.standardise import Standardiser
 from entrep.fitting.text_space import correct_text_space, fit_text_space
 from entrep.language.parser import Parser
-from entrep.language.records import ParsedRecord, plain_words, wordings_of
+from entrep.language.records import ParsedRecord, folded_words, wordings_of
 from entrep.model.heads.bundle import Heads, Ranking, TextSpace
 from entrep.model.heads.linear import l2_normalize
 from entrep.model.heads.outputs import FrameVectors
@@ -67,12 +67,12 @@ class TextFit:
 class Captions:
     """`rows` marks the frames that have a caption, and `targets` are their vectors.
 
-    `said` is wordings × 2: each one's vector, and its meaning's.
+    `translations` is wordings × 2: each one's vector, and its meaning's.
     """
 
     rows: np.ndarray
     targets: np.ndarray
-    said: np.ndarray
+    translations: np.ndarray
     vectors: dict[str, np.ndarray]
 
 
@@ -102,7 +102,7 @@ def fit_text(
         note("No frame has a description, so the text head learns only the classes' names.")
     embedded = embed_captions(data, parser, encode)
     rows, targets = embedded.rows, embedded.targets
-    wordings, meanings = embedded.said[:, 0], embedded.said[:, 1]
+    wordings, meanings = embedded.translations[:, 0], embedded.translations[:, 1]
     if old:
         space, held_out, figures = correct_text_space(*old, features[rows], targets, folds[rows])
     else:
@@ -126,11 +126,11 @@ def shareable_texts(data: Dataset, parser: Parser, groups: np.ndarray) -> tuple[
     for caption, group in zip(by_frame, groups.tolist(), strict=True):
         for wordings in caption:
             parsed = map(parser.read, wordings)
-            other_words[wordings] = plain_words(w for s in parsed for w in (*s.other_words, *s.denied_words))
+            other_words[wordings] = folded_words(w for s in parsed for w in (*s.other_words, *s.denied_words))
             for word in other_words[wordings]:
                 groups_of[word].add(group)
     words = {word for word, word_groups in groups_of.items() if len(word_groups) > 1}
-    words |= plain_words(text for label in data.labels.classes for text in wordings_of(label))
+    words |= folded_words(text for label in data.labels.classes for text in wordings_of(label))
     counts = Counter(w for caption in by_frame for w in caption if other_words[w] <= words)
     return sorted(words), sorted(counts, key=lambda wordings: (-counts[wordings], wordings))
 

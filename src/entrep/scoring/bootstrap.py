@@ -23,7 +23,7 @@ def _drawn_sums(values: np.ndarray, groups: Sequence[int]) -> np.ndarray:
     return np.concatenate(parts)
 
 
-def class_draws(truth: Sequence[str], answers: Sequence[str], groups: Sequence[int]) -> np.ndarray:
+def bootstrap_class_scores(truth: Sequence[str], answers: Sequence[str], groups: Sequence[int]) -> np.ndarray:
     """Return draws × (accuracy, precision, recall, F1), by the formulas of `class_scores`."""
     classes = np.unique(truth)
     is_true, is_predicted = (np.array(names)[:, None] == classes for names in (truth, answers))
@@ -34,7 +34,7 @@ def class_draws(truth: Sequence[str], answers: Sequence[str], groups: Sequence[i
     return np.array([m.sum(axis=1) / support.sum(axis=1) for m in (correct, precision, correct, f1)]).T
 
 
-def rank_draws(ranks: Sequence[Any], groups: Sequence[int]) -> np.ndarray:
+def bootstrap_rank_scores(ranks: Sequence[Any], groups: Sequence[int]) -> np.ndarray:
     """Return draws × (Recall@1, MRR). A rank is None where nothing relevant was found."""
     reciprocals = 1 / np.array([rank or np.inf for rank in ranks])
     sums = _drawn_sums(np.c_[reciprocals == 1, reciprocals, np.ones(len(ranks))], groups)
