@@ -60,13 +60,17 @@ def _lit_mask(image: Image.Image) -> np.ndarray | None:
     return kept if kept.mean() >= _MIN_AREA else None
 
 
-def field_of_view(image: Image.Image) -> Box:
+def lit_area(image: Image.Image) -> Box:
     """Return the box around the lit area, or the whole frame where there is no dark surround."""
     if (lit := _lit_mask(image)) is None:
         return 0.0, 0.0, float(image.width), float(image.height)
     xs, ys = np.flatnonzero(lit.any(axis=0)).tolist(), np.flatnonzero(lit.any(axis=1)).tolist()
     scale_x, scale_y = image.width / _GRID, image.height / _GRID
     return xs[0] * scale_x, ys[0] * scale_y, (xs[-1] + 1) * scale_x, (ys[-1] + 1) * scale_y
+
+
+def field_of_view(image: Image.Image) -> Box:
+    return lit_area(image)
 
 
 def mask_to_field_of_view(image: Image.Image) -> Image.Image:

@@ -5,7 +5,7 @@ from PIL import Image, ImageFilter, ImageOps
 from pydantic import Field
 
 from entrep.core.settings import StrictModel
-from entrep.imaging.field_of_view import Box, field_of_view
+from entrep.imaging.field_of_view import Box, field_of_view, lit_area
 
 
 class Preprocess(StrictModel):
@@ -19,6 +19,11 @@ class Preprocess(StrictModel):
     denoise: bool = False
     mirror: bool = False
     shrink: bool = False
+    any_surround: bool = False
+
+    def field_of_view(self, image: Image.Image) -> Box:
+        """Without `any_surround`, only a dark surround is cut away: a model crops as it was trained."""
+        return field_of_view(image) if self.any_surround else lit_area(image)
 
     def shrunk(self, image: Image.Image) -> Image.Image:
         """With `shrink`, a frame is first reduced by a whole factor, to at least twice the input's size.
@@ -31,7 +36,7 @@ class Preprocess(StrictModel):
     def square(self, image: Image.Image, box: Box | None = None) -> np.ndarray:
         """Return the field of view as 8-bit pixels, size × size × 3. `box` saves finding it again."""
         image = image if box else self.shrunk(image)
-        box = (box or field_of_view(image)) if self.crop else None
+        box = (box or self.field_of_view(image)) if self.crop else None
         square = image.resize((self.size, self.size), Image.Resampling.BICUBIC, box=box)
         if self.denoise:
             square = square.filter(ImageFilter.MedianFilter(3))
