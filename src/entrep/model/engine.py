@@ -15,7 +15,7 @@ from entrep.core.files import digest_of, read_bytes
 from entrep.core.parallel import map_files
 from entrep.core.records import Skipped
 from entrep.imaging.decode import decode
-from entrep.imaging.field_of_view import Box, field_of_view
+from entrep.imaging.field_of_view import Box
 from entrep.imaging.quality import quality_flag
 from entrep.model.encoders import ImageEncoder, TextEncoder, quantise_patches
 from entrep.model.heads.bundle import Heads, TextSpace
@@ -129,8 +129,9 @@ class Engine:
 
     def crop(self, image: Image.Image) -> tuple[Image.Image, Box]:
         """Return the frame at the size that this model works at, and its field of view."""
-        image = self.manifest.image_encoders[0].preprocess.shrunk(image)
-        return image, field_of_view(image)
+        preprocess = self.manifest.image_encoders[0].preprocess
+        image = preprocess.shrunk(image)
+        return image, preprocess.field_of_view(image)
 
     def encode_image(self, image: Image.Image, box: Box, digest: str = "") -> FrameFeatures:
         features, grids = self.image_encoder.read(image, box)
