@@ -105,6 +105,7 @@ class Output:
 
     def scores(self, scores: "Scores") -> None:
         tasks = {name: value for name, value in asdict(scores).items() if isinstance(value, dict)}
+        finding_auc = tasks.pop("finding_auc", {})
         accuracies = {name: getattr(scores, name) for name in ("similar_cases", "frame_to_description")}
         tasks |= {name: {"accuracy": share} for name, share in accuracies.items() if share is not None}
         rows: list[dict[str, Any]] = [
@@ -121,4 +122,8 @@ class Output:
         print_table(columns, rows, digits=1)
         if scores.calibration_error is not None:
             print(f"Calibration error: {scores.calibration_error:.3f}. Flagged frames: {scores.flagged}.")
+        if scores.type_auc is not None:
+            print(f"Type AUC: {scores.type_auc:.3f}.")
+        if aucs := [f"{printable(name)} {auc:.3f}" for name, auc in finding_auc.items()]:
+            print(f"Finding AUC: {', '.join(aucs)}.")
         print(f"The table is in percent. {SYNTHETIC if scores.synthetic else ''}".strip())

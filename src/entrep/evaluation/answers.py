@@ -24,7 +24,7 @@ class Answers:
 
     def __init__(self, engine: Engine, data: Dataset) -> None:
         self._engine, self._data = engine, data
-        self._names, self._text_pipeline = frame_names(data), TextPipeline(engine)
+        self._names, self.text_pipeline = frame_names(data), TextPipeline(engine)
         self.skipped: list[Skipped] = []
         self._encodings = dict(engine.encode_files(list(self._names), "Encoding frames", self.skipped))
         if not self._encodings:
@@ -72,11 +72,11 @@ class Answers:
         rankings = {}
         for text in text_queries(self._data) if texts is None else texts:
             try:
-                query = self._text_pipeline.query(text)
+                query = self.text_pipeline.query(text)
             except EntrepError as error:
                 note(f'{self._data.source}: "{text[:40]}" gets no answer. {error}')
             else:
-                vector, every = self._text_pipeline.vector(query), np.ones(len(paths), bool)
+                vector, every = self.text_pipeline.vector(query), np.ones(len(paths), bool)
                 hits = search(self._engine.heads, gallery, query, vector, k, every)
                 rankings[text] = [self._names[paths[hit.row]] for hit in hits]
         return rankings
@@ -84,5 +84,5 @@ class Answers:
     def describe(self, candidates: Sequence[str]) -> dict[str, str]:
         """Choose each frame's description from one list that serves them all."""
         paths, gallery = self._gallery(self._encodings)
-        ranked = self._text_pipeline.rank(candidates, gallery.vectors, 1)
+        ranked = self.text_pipeline.rank(candidates, gallery.vectors, 1)
         return {self._names[path]: candidates[top[0][0]] for path, top in zip(paths, ranked, strict=True)}

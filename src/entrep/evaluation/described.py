@@ -24,11 +24,16 @@ def similar_cases(data: Dataset, answers: Answers) -> float | None:
     return correct / len(queries)
 
 
-def frame_to_description(data: Dataset, answers: Answers) -> float | None:
-    """The share of frames for which their own description ranks first among the dataset's."""
+def described_correctly(data: Dataset, answers: Answers) -> dict[str, bool]:
+    """Does each frame's own description rank first among the dataset's? Empty where there is no choice."""
     text_of = _descriptions(data)
     spellings = {name_key(r.descriptions[0]): r.descriptions[0] for r in data.records if r.descriptions}
     if len(spellings) < 2:
-        return None
+        return {}
     chosen = answers.describe([spellings[key] for key in sorted(spellings)])
-    return sum(name_key(chosen.get(name, "")) == text for name, text in text_of.items()) / len(text_of)
+    return {name: name_key(chosen.get(name, "")) == text for name, text in text_of.items()}
+
+
+def frame_to_description(data: Dataset, answers: Answers) -> float | None:
+    right = described_correctly(data, answers)
+    return sum(right.values()) / len(right) if right else None

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 from pathlib import Path
 
@@ -13,8 +13,11 @@ from entrep.core.parallel import cores
 from entrep.core.records import Record
 from entrep.data.dataset import Dataset
 from entrep.data.scan import members_by_key, scan_dataset
+from entrep.evaluation.detection import Detection
 from entrep.evaluation.pages import write_page
 from entrep.model.engine import Engine, Prediction
+from entrep.scoring.bootstrap import bootstrap_class_scores, bootstrap_means
+from entrep.scoring.curves import OperatingPoint, accuracy_by_coverage, roc_auc
 from entrep.scoring.judge import Scores
 from entrep.scoring.metrics import Gains, Rankings, Relevant, class_scores, first_relevant, query_scores
 from entrep.scoring.uncertainty import bootstrap, reliability
@@ -24,32 +27,47 @@ Track = tuple[Relevant, Rankings, Gains]
 
 _MISTAKES = 24
 _TIMED_FRAMES = 10
+_COVERAGES = (1.0, 0.9, 0.75, 0.5, 0.25)
+_HELD_OUT_DEVICE = "device: "
 _WORST_QUERIES, _MAX_HITS = 5, 4
 _RANK_FIGURES = {f"recall_at_{k}": f"Recall@{k}" for k in (1, 5, 10)}
 _RANK_FIGURES |= {"mrr": "MRR", "map": "mAP", "ndcg": "nDCG@10"}
 IMAGE_TRACK, TEXT_TRACK = "Image to image", "Text to image"
 
 
-def _with_intervals(names: Sequence[str], values: Sequence[float], intervals: np.ndarray) -> list[Figure]:
-    return [(n, v, low, high) for n, v, (low, high) in zip(names, values, intervals.tolist(), strict=True)]
+def _with_intervals(names: Sequence[str], values: Sequence[float], draws: np.ndarray) -> list[Figure]:
+    return list(zip(names, values, *np.percentile(draws, (2.5, 97.5), axis=0).tolist(), strict=True))
 
 
-def _class_figures(truth: list[str], answers: list[str | None], groups: list[Hashable]) -> list[Figure]:
-    def figures(draw: np.ndarray) -> Sequence[float]:
-        drawn = {str(number): index for number, index in enumerate(draw)}
-        given = {key: answer for key, index in drawn.items() if (answer := answers[index])}
-        return astuple(class_scores({key: truth[index] for key, index in drawn.items()}, given))[:4]
-
+def _class_figures(truth: Mapping[str, str], answers: list[str | None], groups: list[int]) -> list[Figure]:
+    given = {frame: answer for frame, answer in zip(truth, answers, strict=True) if answer}
+    draws = bootstrap_class_scores([*truth.values()], [answer or "" for answer in answers], groups)
     names = ("Accuracy", "Precision", "Recall", "F1")
-    return _with_intervals(names, figures(np.arange(len(truth))), bootstrap(figures, groups))
+    return _with_intervals(names, astuple(class_scores(truth, given))[:4], draws)
 
 
-def _track(track: Track, by_image: bool, group_of: dict[str, Hashable], paths: dict[str, Path]) -> object:
+def _auc_interval(task: Detection, group_of: Mapping[str, int]) -> list[float] | None:
+    """Where the positives or the negatives are all of one group, draws say nothing of other patients."""
+    groups = np.array([group_of[frame] for frame in task.frames])
+    positive, probabilities = task.positive, task.probabilities
+    if probabilities is None or min(len(set(groups[positive])), len(set(groups[~positive]))) < 2:
+        return None
+    return [*bootstrap(lambda draw: [roc_auc(positive[draw], probabilities[draw])], groups.tolist())[0]]
+
+
+def _coverage_rows(curve: Sequence[OperatingPoint]) -> list[OperatingPoint]:
+    if not curve:
+        return []
+    points = (next((p for p in curve if p.coverage >= share), curve[-1]) for share in _COVERAGES)
+    return list(dict.fromkeys(points))
+
+
+def _track(track: Track, by_image: bool, group_of: dict[str, int], paths: dict[str, Path]) -> object:
     """Return a retrieval track's figures, and its worst queries with the frames to show."""
     truth, rankings, _ = track
     per_query = np.array([[row[name] for name in _RANK_FIGURES] for row in query_scores(*track)])
-    groups = [group_of[query] if by_image else query for query in truth]
-    intervals = bootstrap(lambda draw: per_query[draw].mean(axis=0), groups)
+    groups = [group_of[query] if by_image else number for number, query in enumerate(truth)]
+    draws = bootstrap_means(per_query, groups)
     order = sorted(zip(per_query[:, [*_RANK_FIGURES].index("map")].tolist(), truth, strict=True))
     worst = [
         {
@@ -63,7 +81,7 @@ def _track(track: Track, by_image: bool, group_of: dict[str, Hashable], paths: d
         for precision, query in order[:_WORST_QUERIES]
         if precision < 1
     ]
-    return len(truth), _with_intervals([*_RANK_FIGURES.values()], per_query.mean(axis=0), intervals), worst
+    return len(truth), _with_intervals([*_RANK_FIGURES.values()], per_query.mean(axis=0), draws), worst
 
 
 def _per_class(classes: Sequence[str], counts: Counter[tuple[str, str | None]]) -> list[tuple[object, ...]]:
@@ -93,19 +111,22 @@ def write_report(
     labels: Mapping[str, Mapping[str, str]],
     predictions: Mapping[str, Prediction],
     retrieval: Mapping[str, Track],
+    detections: Mapping[str, Detection],
 ) -> None:
     """`labels` holds the true "region" and "type" by frame name, for those of the two that were scored."""
     scanned = scan_dataset(data)
-    group_of: dict[str, Hashable] = {record.name: record.group or record.name for record in data.records}
-    group_of |= {r.name: int(group) for r, group in zip(scanned.data.records, scanned.groups, strict=True)}
+    keys: dict[str, object] = {record.name: record.group or record.name for record in data.records}
+    keys |= {r.name: int(group) for r, group in zip(scanned.data.records, scanned.groups, strict=True)}
+    numbers: dict[object, int] = {}
+    group_of = {name: numbers.setdefault(key, len(numbers)) for name, key in keys.items()}
 
     def answers(head: str) -> list[str | None]:
         return [getattr(predictions[n], head) if n in predictions else None for n in labels.get(head, {})]
 
     tasks = {}
     for head, truth in labels.items():
-        figures = _class_figures([*truth.values()], answers(head), [group_of[name] for name in truth])
-        tasks[head.capitalize()] = len(truth), figures
+        groups = [group_of[name] for name in truth]
+        tasks[head.capitalize()] = len(truth), _class_figures(truth, answers(head), groups)
     paths = {record.name: record.path for record in scanned.data.records}
     tracks = {name: _track(track, name == IMAGE_TRACK, group_of, paths) for name, track in retrieval.items()}
 
@@ -122,6 +143,13 @@ def write_report(
     labelled = [(name, truth, predictions[name]) for name, truth in regions.items() if name in predictions]
     outcomes = [(p.probability, p.region == truth) for _, truth, p in labelled if p.probability is not None]
     mistakes = sorted((m for m in labelled if m[2].region != m[1]), key=lambda m: -(m[2].probability or 0))
+    confidences, right = [p for p, _ in outcomes], [correct for _, correct in outcomes]
+    curve = accuracy_by_coverage(confidences, right, len(regions)) if outcomes else []
+    held_out_devices = {
+        key.removeprefix(_HELD_OUT_DEVICE): figures
+        for key, figures in engine.manifest.validation.items()
+        if key.startswith(_HELD_OUT_DEVICE)
+    }
     write_page(
         path,
         "evaluation.html",
@@ -137,7 +165,11 @@ def write_report(
         counts=counts,
         per_class=_per_class(classes, counts),
         devices=sorted(devices, key=lambda row: -row[1]),
-        bins=reliability([p for p, _ in outcomes], [correct for _, correct in outcomes]),
+        held_out_devices=held_out_devices,
+        detections=[(name, task, _auc_interval(task, group_of)) for name, task in detections.items()],
+        bins=reliability(confidences, right),
+        curve=curve,
+        coverage_rows=_coverage_rows(curve),
         mistakes=mistakes[:_MISTAKES],
         mistake_count=len(mistakes),
         milliseconds=round(1000 * _latency(engine, scanned.data.records)),

@@ -12,6 +12,7 @@ from entrep.data.dataset import Dataset
 from entrep.data.truth import truth_of
 from entrep.evaluation.answers import Answers
 from entrep.evaluation.described import frame_to_description, similar_cases
+from entrep.evaluation.detection import finding_detections, type_detection
 from entrep.evaluation.pages import check_page_path
 from entrep.evaluation.report import IMAGE_TRACK, TEXT_TRACK, write_report
 from entrep.evaluation.truth import held_out_part
@@ -111,6 +112,7 @@ def evaluate(
     similar = (truth.i2i, answers.similar(None), truth.gains("i2i")) if truth.i2i else None
     searched = (truth.t2i, answers.search(None), truth.gains("t2i")) if truth.t2i and heads.text else None
     describes = heads.text and heads.can.describe
+    abnormal, findings = type_detection(engine, data, answers), finding_detections(engine, data, answers)
     scores = Scores(
         classification=class_scores(regions, answered_regions) if regions and heads.region else None,
         type=class_scores(types, answered_types) if types and heads.type else None,
@@ -122,11 +124,14 @@ def evaluate(
         skipped=tuple(answers.skipped),
         similar_cases=similar_cases(data, answers),
         frame_to_description=frame_to_description(data, answers) if describes else None,
+        type_auc=abnormal.auc if abnormal else None,
+        finding_auc={name: auc for name, task in findings.items() if (auc := task.auc) is not None} or None,
     )
     if report:
         by_head = {"region": regions, "type": types}
         scored = {head: classes for head, classes in by_head.items() if classes and getattr(heads, head)}
         tracks = {task: track for task, track in ((IMAGE_TRACK, similar), (TEXT_TRACK, searched)) if track}
-        write_report(Path(report), engine, data, scores, scored, predictions, tracks)
+        detections = ({"Type: abnormal": abnormal} if abnormal else {}) | findings
+        write_report(Path(report), engine, data, scores, scored, predictions, tracks, detections)
         note(f"Wrote {report}.")
     return scores

@@ -1,4 +1,4 @@
-"""Paired cluster bootstrap of a leaderboard's metrics: every entry gets the same draws of groups."""
+"""Paired cluster bootstrap of class scores and of means: every entry gets the same draws of groups."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -34,11 +34,16 @@ def bootstrap_class_scores(truth: Sequence[str], answers: Sequence[str], groups:
     return np.array([m.sum(axis=1) / support.sum(axis=1) for m in (correct, precision, correct, f1)]).T
 
 
+def bootstrap_means(values: np.ndarray, groups: Sequence[int]) -> np.ndarray:
+    """Return each column's mean in each draw. `values` is queries × columns."""
+    sums = _drawn_sums(np.c_[values, np.ones(len(values))], groups)
+    return sums[:, :-1] / sums[:, -1:]
+
+
 def bootstrap_rank_scores(ranks: Sequence[Any], groups: Sequence[int]) -> np.ndarray:
     """Return draws × (Recall@1, MRR). A rank is None where nothing relevant was found."""
     reciprocals = 1 / np.array([rank or np.inf for rank in ranks])
-    sums = _drawn_sums(np.c_[reciprocals == 1, reciprocals, np.ones(len(ranks))], groups)
-    return sums[:, :2] / sums[:, 2:]
+    return bootstrap_means(np.c_[reciprocals == 1, reciprocals], groups)
 
 
 def clearly_better(first: np.ndarray, second: np.ndarray) -> bool:

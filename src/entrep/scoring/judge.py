@@ -1,7 +1,7 @@
 """Score answers against the ground truth."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,8 @@ class Scores:
     skipped: tuple[Skipped, ...] = ()
     similar_cases: float | None = None
     frame_to_description: float | None = None
+    type_auc: float | None = None
+    finding_auc: Mapping[str, float] | None = field(default=None, hash=False)
 
 
 def track_of(submission: Submission, truth: Truth) -> str:

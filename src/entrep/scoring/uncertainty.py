@@ -20,7 +20,7 @@ def bootstrap(figures: Callable[[np.ndarray], Sequence[float]], groups: Sequence
     """Return each figure's 95% percentile interval, as figures × 2.
 
     Errors come in whole patients and videos, so whole groups are drawn. `figures` gets the
-    positions of the items in a draw.
+    positions of the items in a draw, and gives NaN for a figure that the draw leaves undefined.
     """
     positions: dict[Hashable, list[int]] = {}
     for position, group in enumerate(groups):
@@ -28,7 +28,7 @@ def bootstrap(figures: Callable[[np.ndarray], Sequence[float]], groups: Sequence
     members = [np.array(group) for group in positions.values()]
     draws = np.random.default_rng(0).integers(len(members), size=(RESAMPLES, len(members)))
     values = [figures(np.concatenate([members[group] for group in draw])) for draw in draws]
-    return np.percentile(values, (2.5, 97.5), axis=0).T
+    return np.nanpercentile(values, (2.5, 97.5), axis=0).T
 
 
 def reliability(confidences: Sequence[float], right: Sequence[bool]) -> list[Bin]:
