@@ -4,7 +4,8 @@ from PIL import Image, ImageDraw, ImageOps
 from scipy import ndimage
 
 from entrep.data.phantoms.frames import Case, draw
-from entrep.imaging.field_of_view import _eroded, field_of_view, percentiles
+from entrep.imaging.field_of_view import field_of_view, percentiles
+from entrep.imaging.grid import eroded
 from entrep.imaging.preprocess import Preprocess
 
 PLAIN = Preprocess(size=32, mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5))
@@ -49,4 +50,5 @@ def test_the_quick_filters_agree_with_numpy_and_scipy():
         pixels = rng.integers(0, rng.integers(1, 256), (128, 128), np.uint8)
         assert np.allclose(percentiles(pixels, 3, 95, 98), np.percentile(pixels, (3, 95, 98)))
         marks = rng.random((128, 128)) > 0.05 * rng.random()
-        assert (_eroded(marks) == ndimage.minimum_filter(marks, 7)).all()
+        for radius in (1, 2, 3):
+            assert (eroded(marks, radius) == ndimage.minimum_filter(marks, 2 * radius + 1)).all()

@@ -1,15 +1,17 @@
 """Keyframe extraction: detect scenes by colour and detail, and keep the sharpest frame of each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
-from entrep.imaging.field_of_view import field_of_view
+from entrep.imaging.field_of_view import Box, lit_area
 from entrep.imaging.near_duplicates import signature
 from entrep.imaging.quality import quality_flag
 from entrep.imaging.video import FrameSequence
+
+FieldFinder = Callable[[Image.Image], Box]
 
 _STEP, _MIN_SAMPLES = 0.2, 25
 _MIN_SCENE_SECONDS = 1.0
@@ -45,9 +47,11 @@ class _Sample:
     sharpness: float
 
 
-def _sample(time: float, picture: Image.Image, limits: Sequence[float]) -> _Sample | None:
+def _sample(
+    time: float, picture: Image.Image, limits: Sequence[float], find_field: FieldFinder
+) -> _Sample | None:
     small = picture.reduce(max(1, min(picture.size) // 240))
-    box = field_of_view(small)
+    box = find_field(small)
     if quality_flag(small, box, limits):
         return None
     view = small.resize((160, 160), Image.Resampling.BILINEAR, box=box)
@@ -57,7 +61,9 @@ def _sample(time: float, picture: Image.Image, limits: Sequence[float]) -> _Samp
     return _Sample(time, picture, appearance, sharpness)
 
 
-def _scenes(sequence: FrameSequence, limits: Sequence[float]) -> Iterator[tuple[_Sample, float, float]]:
+def _scenes(
+    sequence: FrameSequence, limits: Sequence[float], find_field: FieldFinder
+) -> Iterator[tuple[_Sample, float, float]]:
     """Yield each scene's sharpest frame, its start and its end.
 
     A scene ends at a frame that is unreadable or has other colours, or after a second at one with other
@@ -70,7 +76,7 @@ def _scenes(sequence: FrameSequence, limits: Sequence[float]) -> Iterator[tuple[
         end = frame.time
         if frame.time < due:
             continue
-        due, sample = frame.time + 0.99 * step, _sample(frame.time, frame.picture(), limits)
+        due, sample = frame.time + 0.99 * step, _sample(frame.time, frame.picture(), limits, find_field)
         if scene:
             first, sharpest = scene
             brief = frame.time - first.time < _MIN_SCENE_SECONDS - 0.01
@@ -83,10 +89,12 @@ def _scenes(sequence: FrameSequence, limits: Sequence[float]) -> Iterator[tuple[
         yield scene[1], scene[0].time, max(end, sequence.duration or 0)
 
 
-def keyframes(sequence: FrameSequence, limits: Sequence[float]) -> Iterator[Keyframe]:
+def keyframes(
+    sequence: FrameSequence, limits: Sequence[float], find_field: FieldFinder = lit_area
+) -> Iterator[Keyframe]:
     """`limits` are the minimum brightness and sharpness. A view that comes back is kept once."""
     kept: list[tuple[_Appearance, list[tuple[float, float]]]] = []
-    for sample, start, end in _scenes(sequence, limits):
+    for sample, start, end in _scenes(sequence, limits, find_field):
         span = round(start, 3), round(end, 3)
         for appearance, spans in kept:
             if appearance.resembles(sample.appearance, _SEEN_BEFORE):

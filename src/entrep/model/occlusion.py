@@ -10,7 +10,7 @@ from PIL import Image, ImageFilter, ImageOps
 
 from entrep.core.parallel import map_in_order
 from entrep.core.progress import track
-from entrep.imaging.field_of_view import field_of_view
+from entrep.imaging.field_of_view import Box, lit_area
 from entrep.model.engine import Engine
 from entrep.model.heads.classifier import Classifier
 
@@ -19,9 +19,13 @@ _WORKING_SIDE = 256
 _DISPLAY_SIDE = 448
 
 
+def _field_of_view(engine: Engine, image: Image.Image) -> Box:
+    return engine.manifest.image_encoders[0].preprocess.field_of_view(image)
+
+
 def occlusion_map(engine: Engine, head: Classifier, image: Image.Image, target: int) -> np.ndarray:
     """Return, for each grid cell of the field of view, how far hiding it lowers the target's log-odds."""
-    image = image.resize((_WORKING_SIDE,) * 2, Image.Resampling.BICUBIC, box=field_of_view(image))
+    image = image.resize((_WORKING_SIDE,) * 2, Image.Resampling.BICUBIC, box=_field_of_view(engine, image))
     box = (0, 0, _WORKING_SIDE, _WORKING_SIDE)
     # A blur with soft edges hides detail without drawing a patch that could pass for a lesion.
     blurred = image.filter(ImageFilter.GaussianBlur(_WORKING_SIDE / 5))
@@ -40,7 +44,7 @@ def occlusion_map(engine: Engine, head: Classifier, image: Image.Image, target: 
 
 
 def _view(image: Image.Image) -> Image.Image:
-    left, top, right, bottom = box = field_of_view(image)
+    left, top, right, bottom = box = lit_area(image)
     scale = _DISPLAY_SIDE / max(right - left, bottom - top)
     size = max(1, round((right - left) * scale)), max(1, round((bottom - top) * scale))
     return image.resize(size, Image.Resampling.BICUBIC, box=box)
