@@ -1,124 +1,128 @@
-"""Measure what each training technique buys, by three grouped folds inside one training split.
+"""Take one part at a time out of the default recipe, on training splits alone.
 
-    python benchmarks/ablation.py DATA [ROW...] [--adapted WEIGHTS]
+    python benchmarks/ablation.py DATA_FOLDER
 
-Each row changes one thing in a small ResNet-18 recipe. Errors are out of fold and through the int8
-graphs. The base is the mean of three seeds. A change's interval is a paired bootstrap over groups;
-it leaves out the noise between seeds, which the seeds' own rows show. Finished folds are cached, so
-a stopped run goes on, but a row's cost counts only what was computed for it in this run.
+The folder holds ent-open, seven and second-hospital. Errors are out of fold. The heads fitted on ent-open
+are also tried on the second hospital's ears, and on the noses and throats of seven. A change's 95%
+interval is a paired bootstrap over groups.
 """
 
 import argparse
-import time
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
-from multiprocessing import get_context
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
-import torch
+from sklearn.metrics import roc_auc_score
 
 import entrep
+from entrep.core.parallel import map_in_order
 from entrep.data.scan import scan_dataset
 from entrep.data.splits import folds
-from entrep.fitting.ensemble import fit_ensemble
+from entrep.fitting.frozen import fit_frozen_head
+from entrep.fitting.novelty import fit_novelty
 from entrep.fitting.solver import one_blas_thread
 from entrep.fitting.tasks import tasks_of
+from entrep.fitting.views import ViewFeatures, training_views
+from entrep.model.heads.bundle import Heads
 from entrep.scoring.uncertainty import bootstrap
-from entrep.training.members import member_logits, train_member
+from entrep.training.export.graphs import frozen_image_graph
+from entrep.training.features import EncoderStack
 from entrep.training.pretrained import locate
-from entrep.training.recipe import Member
+from entrep.training.recipe import DEFAULT_RECIPE, load_recipe
 
-DINO = "facebook/dinov2-small"
-USUAL = ("mirror", "affine", "jitter")
-LEAN = {"augment": [*USUAL, "mosaic"], "smoothing": 0}
-SEEDS = {"base, seed 0": 0, "base, seed 1": 1, "base, seed 2": 2}
-
-
-def member(tune=None, **changes):
-    network = {"encoder": "timm/resnet18.a1_in1k", "size": 96, "drop_layers": 1, "contrast": True}
-    base = {"epochs": 8, "frozen_layers": 2, "keep": "folds"}
-    base |= {"augment": USUAL, "schedule": "cosine", "smoothing": 0.05, "descriptions": 1}
-    return Member.model_validate(network | changes | {"tune": base | (tune or {})})
-
-
-def without(name):
-    return member({"augment": [other for other in USUAL if other != name]})
+RECIPE = load_recipe(DEFAULT_RECIPE)
+ROWS = (
+    "everything",
+    "no random cameras",
+    "no mirror images",
+    "no patch head",
+    "no ResNet",
+    "no layout pooling",
+)
+# DINOv2's features end with the middle of the view, and the right half minus the left.
+LAYOUT_WIDTH = 2 * 384
 
 
-ROWS = {
-    **{name: [member()] for name in SEEDS},
-    "128 px": [member(size=128)],
-    "no mirroring": [without("mirror")],
-    "no rotation and zoom": [without("affine")],
-    "no jitter": [without("jitter")],
-    "no contrast normalisation": [member(contrast=False)],
-    "no label smoothing": [member({"smoothing": 0})],
-    "no description loss": [member({"descriptions": 0})],
-    "no cosine schedule": [member({"schedule": "constant"})],
-    "blur": [member({"augment": [*USUAL, "blur"]})],
-    "mixup": [member({"augment": [*USUAL, "mixup"]})],
-    "mosaics": [member({"augment": [*USUAL, "mosaic"]})],
-    "denoising": [member(denoise=True)],
-    "weighted sampling": [member({"balance": True})],
-    "focal loss": [member({"focal_gamma": 1.5})],
-    "organ loss": [member({"hierarchy": 0.5})],
-    "phased unfreezing": [member({"unfreeze_every": 1})],
-    "layer-wise learning rates": [member({"layer_decay": 0.5})],
-    "LoRA": [member({"lora_rank": 8})],
-    "early stopping": [member({"patience": 2})],
-    "mosaics, no smoothing or contrast": [member(LEAN, contrast=False)],
-    "the same, no cosine schedule": [member(LEAN | {"schedule": "constant"}, contrast=False)],
-    "ViT backbone": [
-        member({"frozen_layers": 10, "learning_rate": 1e-4}, encoder=DINO, size=98, drop_layers=0)
-    ],
-    "frozen DINOv2 instead": [Member(encoder=DINO)],
-    "frozen DINOv2, no contrast normalisation": [Member(encoder=DINO, contrast=False)],
-    "soft vote with frozen DINOv2": [Member(encoder=DINO), member()],
-    "test-time flips": [member(test_flip=True)],
-}
+class Split:
+    def __init__(self, folder, stack):
+        self.scanned = scan_dataset(entrep.read_dataset(folder / "train"))
+        self.records, self.tasks = self.scanned.data.records, tasks_of(self.scanned.data)
+        self.folds = folds(self.records, self.scanned.groups, RECIPE.folds, 0)
+        views = training_views(len(self.records), RECIPE.mirror, RECIPE.camera_views)
+        self.features = ViewFeatures.of(stack, self.scanned, views)
+        self.tokens = [stack.tokens(self.scanned, view) for view in views]
+
+    def without(self, row):
+        """Return the features and the tokens that are left."""
+        views, (main, *others) = self.features.views, self.features.infos
+        dropped = {"no random cameras": "camera", "no mirror images": "mirrored"}.get(row)
+        kept = [n for n, view in enumerate(views) if not (dropped and getattr(view, dropped))]
+        values = self.features.values[kept]
+        if row == "no ResNet":
+            values, others = values[..., : main.width], []
+        if row == "no layout pooling":
+            values = np.delete(values, np.s_[main.width - LAYOUT_WIDTH : main.width], axis=2)
+            main = main.model_copy(update={"width": main.width - LAYOUT_WIDTH})
+        features = replace(
+            self.features, views=[views[n] for n in kept], values=values, infos=[main, *others]
+        )
+        return features, [self.tokens[n] for n in kept if row != "no patch head"]
+
+    def fit(self, task, row):
+        """Return the head, and which labelled frames it gets wrong out of fold, with their groups."""
+        (features, tokens), target = self.without(row), self.tasks.heads[task]
+        fit = fit_frozen_head(target, features, self.folds, None, tokens if task == "region" else ())
+        wrong = fit.out_of_fold[0].argmax(axis=1) != target.targets[0]
+        return fit, wrong, target.labelled
 
 
-def measure(found, tasks, members, seed):
-    """Return which labelled frames each head gets wrong, and the seconds of one core that it took."""
-    torch.set_num_threads(1)
-    start, fold_of = time.process_time(), folds(found.data.records, found.groups, 3, 0)
-    with one_blas_thread():
-        trained = [train_member(locate(m.encoder), m, found, tasks, fold_of, seed) for m in members]
-        wrong = {
-            name: fit_ensemble(
-                task.classes, member_logits(trained, name, task), task.labels, fold_of[task.labelled]
-            )[1].argmax(axis=1)
-            != task.labels
-            for name, task in tasks.heads.items()
-        }
-    return wrong, time.process_time() - start
+def measure(row, ent_open, seven, second):
+    (region, *class_errors), (kind, *type_errors) = (ent_open.fit(task, row) for task in ("region", "type"))
+    sided = np.array([record.region.endswith(("left", "right")) for record in seven.records])
+    errors = [
+        (ent_open, *class_errors),
+        (ent_open, *type_errors),
+        (seven, seven.fit("region", row)[1], sided),
+    ]
+    ears = second.without(row)[0].values[0]
+    heads = Heads(ears.shape[1], (), novelty=fit_novelty(ent_open.without(row)[0], ent_open.folds))
+    abnormal = kind.head(ears) @ [1, -1]
+    flagged = np.array([*map(heads.is_unfamiliar, ears)])
+    if region.patch_pooling:
+        ears = replace(heads, patch_pooling=region.patch_pooling).with_patch_units(ears, second.tokens[0])
+    is_ear = region.head(ears).argmax(axis=1) == ent_open.tasks.heads["region"].classes.index("ear")
+    others = seven.without(row)[0].values[0][[r.region.startswith(("nose", "throat")) for r in seven.records]]
+    return errors, [
+        f"{(is_ear & ~flagged).mean():.0%}",
+        f"{roc_auc_score([record.type == 'abnormal' for record in second.records], abnormal):.2f}",
+        f"{np.mean([*map(heads.is_unfamiliar, others)]):.0%}",
+    ]
 
 
-def cell(wrong, base, groups):
-    change = 100 * (wrong - base)
-    [(low, high)] = bootstrap(lambda draw: [change[draw].mean()], groups)
-    return f"{100 * wrong.mean():.1f} | {change.mean():+.1f} ({low:+.1f} to {high:+.1f}) |"
+def cell(split, wrong, rows, base):
+    change = (wrong.astype(int) - base)[rows]
+    [(low, high)] = bootstrap(lambda draw: [len(change) * change[draw].mean()], split.scanned.groups[rows])
+    return (
+        f"{wrong[rows].sum()} of {rows.sum()}"
+        if wrong is base
+        else f"{wrong[rows].sum()} ({low:+.0f} to {high:+.0f})"
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data")
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of: {', '.join(ROWS)}")
-    parser.add_argument("--adapted", help="ResNet-18 weights from `entrep adapt`, for one more row")
-    arguments = parser.parse_args()
-    rows = ROWS | ({"adapted weights": [member(encoder=arguments.adapted)]} if arguments.adapted else {})
-    names = list(dict.fromkeys([*SEEDS, *(arguments.rows or rows)]))
-    found = scan_dataset(entrep.read_dataset(arguments.data))
-    tasks = tasks_of(found.data)
-    print("| Change |", *(f"{name} errors, % | change |" for name in tasks.heads), "core-seconds |")
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        run = partial(pool.submit, measure, found, tasks)
-        results = {name: run(rows[name], SEEDS.get(name, 0)) for name in names}
-        base = {h: np.mean([results[seed].result()[0][h] for seed in SEEDS], axis=0) for h in tasks.heads}
-        for name, result in results.items():
-            wrong, seconds = result.result()
-            cells = (cell(wrong[h], base[h], found.groups[task.labelled]) for h, task in tasks.heads.items())
-            print(f"| {name} |", *cells, f"{seconds:.0f} |", flush=True)
+    parser.add_argument("data", type=Path)
+    data = parser.parse_args().data
+    stack = EncoderStack([frozen_image_graph(locate(member.encoder), member) for member in RECIPE.members])
+    splits = [Split(data / name, stack) for name in ("ent-open", "seven", "second-hospital")]
+    print(
+        "| Row | Class errors | Type errors | Ear and nose errors | Called an ear | Abnormal, AUC | Other organs flagged |"
+    )
+    with one_blas_thread():
+        results = [*map_in_order(lambda row: measure(row, *splits), ROWS)]
+    for row, (errors, figures) in zip(ROWS, results, strict=True):
+        cells = [cell(*error, base[1]) for error, base in zip(errors, results[0][0], strict=True)]
+        print("|", " | ".join([row, *cells, *figures]), "|")
 
 
 if __name__ == "__main__":

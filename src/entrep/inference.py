@@ -87,7 +87,7 @@ class Model:
             raise EntrepError(f"{path}: {cause}, so there is no answer to explain")
         image = decode(content, path)
         evidence = occlusion_map(engine, classifier, image, classifier.classes.index(answer))
-        return Explanation(prediction, evidence, side_by_side(image, evidence))
+        return Explanation(prediction, evidence, side_by_side(engine, image, evidence))
 
     def describe(self, file: PathLike, k: int = 5) -> Description:
         """Rank the descriptions and the findings that the model learnt, for one frame."""

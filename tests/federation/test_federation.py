@@ -27,7 +27,6 @@ from entrep.federation.descent import fit_linear
 from entrep.federation.link import Link
 from entrep.federation.site import Site
 from entrep.federation.wire import pack, unpack
-from entrep.fitting.logistic import fit_logistic
 from entrep.fitting.moments import Moments
 from entrep.inference import engine_of
 from entrep.model.heads.linear import log_softmax

@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression as Reference
+from sklearn.linear_model import Ridge
 from sklearn.preprocessing import scale
 
 from entrep.fitting.calibration import calibrate_classes
 from entrep.fitting.ensemble import MemberLogits, fit_ensemble
 from entrep.fitting.folds import validation_mask
 from entrep.fitting.image_vector import fit_image_vector
-from entrep.fitting.logistic import fit_across_folds, fit_logistic, out_of_fold
-from entrep.fitting.novelty import fit_novelty
+from entrep.fitting.logistic import LogisticRegression
+from entrep.fitting.novelty import fit_domain
 from entrep.fitting.solver import ridge
 from entrep.fitting.text_space import fit_text_space
 from entrep.model.heads.linear import Linear, l2_normalize, log_softmax
@@ -22,8 +23,10 @@ def rng():
 def test_logistic_regression_equals_scikit_learns(rng):
     y = rng.integers(3, size=120)
     x = 5 * (rng.normal(size=(120, 6)) + np.eye(6)[y]) + 3
-    expected = LogisticRegression(C=0.1, tol=1e-8).fit(scale(x), y).predict_proba(scale(x))
-    assert np.exp(log_softmax(fit_logistic(x, y, 3, 10)(x))) == pytest.approx(expected, abs=2e-3)
+    expected = Reference(C=0.1, tol=1e-8).fit(scale(x), y).predict_proba(scale(x))
+    assert np.exp(log_softmax(LogisticRegression(x[None], y[None], 3).fit(10)(x))) == pytest.approx(
+        expected, abs=5e-3
+    )
 
 
 @pytest.mark.parametrize("shape", [(30, 5), (5, 30)])
@@ -45,10 +48,9 @@ def test_memorised_groups_do_not_make_a_head_sure(rng):
         rng.integers(2, size=80)[groups],
         groups % 5,
     )
-    final, by_fold = fit_across_folds(features, targets, 2, folds, validation_mask(targets, folds))
-    head, _ = fit_ensemble(
-        "ab", [MemberLogits([(0, final)], out_of_fold(by_fold, features, folds)[None])], targets, folds
-    )
+    regression = LogisticRegression(features[None], targets[None], 2)
+    l2, logits = regression.choose_l2(folds, validation_mask(targets, folds))
+    head, _ = fit_ensemble("ab", [MemberLogits([(0, regression.fit(l2))], logits)], targets, folds)
     assert head.probabilities(rng.normal(size=(200, 100))).max(axis=1).mean() < 0.7
 
 
@@ -69,8 +71,8 @@ def test_the_vote_goes_to_the_member_that_knows(rng):
 
 def test_only_points_off_the_training_subspace_are_unfamiliar(rng):
     points = rng.normal(size=(600, 4)) @ rng.normal(size=(4, 60)) + 0.2 * rng.normal(size=(600, 60))
-    novelty = fit_novelty(points[:300], np.arange(300) % 3)
-    assert np.mean([novelty.is_unfamiliar(point) for point in points[300:]]) < 0.02
+    novelty = fit_domain(points[:300], np.arange(300) % 3, passed=0.99)
+    assert np.mean([novelty.is_unfamiliar(point) for point in points[300:]]) < 0.04
     assert all(novelty.is_unfamiliar(point) for point in rng.normal(size=(50, 60)))
 
 

@@ -21,7 +21,9 @@ def test_a_finding_that_reports_often_leave_out_is_still_learnt_as_present(rng):
     labels = np.where(rng.random(600) < 0.35, UNMENTIONED, np.where(shown, PRESENT, ABSENT))[:, None]
 
     def found(labels):
-        probabilities = sigmoid(fit_findings(features, labels, np.arange(600) % 4)[0](features))[:, 0]
+        probabilities = sigmoid(fit_findings(features[None], labels[None], np.arange(600) % 4)[0](features))[
+            :, 0
+        ]
         return probabilities[shown].mean(), probabilities[~shown].mean()
 
     assert found(labels)[0] > 0.75 and found(labels)[1] < 0.05

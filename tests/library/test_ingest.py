@@ -264,3 +264,12 @@ def test_a_worker_process_does_not_start_on_a_folder_that_holds_another_model(mo
     with process:
         greeting.join()
         assert not pool._idle
+
+
+def test_an_import_says_when_most_frames_are_unlike_the_training_frames(library, phantoms, lay, cli):
+    assert not library.add(phantoms / "test").unlike_training
+    noise = lay({f"{number}.png": None for number in range(20)})
+    assert (
+        "unlike those that the model knows"
+        in cli("index", noise, "--library", library._session.store.folder).out
+    )

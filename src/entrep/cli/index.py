@@ -23,6 +23,8 @@ def _show(result: "Added", total: int, json: bool) -> None:
         print(f"Files in the library that the table described: {result.described}")
     if result.removed:
         print(f"Left out, since they were removed earlier: {result.removed}. --restore takes them back.")
+    if result.unlike_training:
+        print("These frames are unlike those that the model knows. Reviewing some in the app will help it.")
     print(f"Frames in the library: {total}", flush=True)
 
 

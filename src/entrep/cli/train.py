@@ -12,7 +12,9 @@ from entrep.core.progress import printable
 def run(
     data: options.Data,
     out: options.ModelOut,
-    recipe: Annotated[str, Option("--recipe", help="fast, tuned, best, adapters, or a TOML file.")] = "fast",
+    recipe: Annotated[
+        str, Option("--recipe", help="standard, fast, tuned, best, adapters, or a TOML file.")
+    ] = "standard",
     encoder: options.Encoder = None,
     text_encoder: options.TextEncoder = None,
     labels: options.Labels = None,
@@ -46,7 +48,12 @@ def show_model(out: Path, json: bool) -> None:
         return
     print(f"Trained {printable(out)} on {manifest.frames} frames.")
     for head, figures in manifest.validation.items():
-        if "accuracy" in figures:
+        if head.startswith("device: "):
+            scored = f"{figures['accuracy']:.1%} of {figures['frames']:.0f} frames"
+            print(
+                f"Accuracy of the region on {printable(head.partition(' ')[2])}, left out of training: {scored}"
+            )
+        elif "accuracy" in figures:
             print(f"Accuracy of the {head} on held-out groups: {figures['accuracy']:.1%}")
     if manifest.synthetic:
         print(SYNTHETIC)

@@ -34,7 +34,8 @@ from entrep.model.heads.linear import Linear, l2_normalize
 from entrep.model.heads.novelty import Novelty
 from entrep.model.heads.outputs import HeadOutputs
 from entrep.model.manifest import ImageEncoderInfo
-from entrep.training.export.graphs import ImageGraph, quality_limits
+from entrep.training.export.graphs import ImageGraph
+from entrep.training.features import quality_limits
 from entrep.training.pretrained import check_training_is_possible, locate
 from entrep.training.recipe import Member
 

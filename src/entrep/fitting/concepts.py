@@ -7,10 +7,13 @@ import numpy as np
 
 from entrep.core.labels import Label
 from entrep.fitting.findings import ABSENT, PRESENT, UNLABELLED, UNMENTIONED, fit_findings
+from entrep.fitting.text_search import Encode
+from entrep.fitting.views import ViewFeatures
+from entrep.language.ontology import Ontology
 from entrep.language.parser import Parser
 from entrep.language.records import ParsedRecord
 from entrep.model.heads.concepts import ALWAYS, NEVER, UNSEEN, Concepts
-from entrep.model.heads.linear import Linear
+from entrep.model.heads.linear import Linear, l2_normalize
 
 # A finding that only one patient shows is confounded with that patient's anatomy.
 _MIN_GROUPS = 2
@@ -117,12 +120,36 @@ def choose_concepts(parser: Parser, frames: DescribedFrames) -> tuple[dict[str, 
     return rules, [labels_within(frames, *output) for output in outputs]
 
 
+def relatedness(ontology: Ontology, concepts: Sequence[str], encode: Encode | None) -> np.ndarray:
+    """Return the concepts' cosines: the mean of those of their ancestor sets and of their names' vectors."""
+    families = [{concept, *ontology.broader(concept)} for concept in concepts]
+    spaces = [
+        np.array([[name in family for name in sorted(set().union(*families))] for family in families], float)
+    ]
+    spaces += [encode([*map(ontology.name, concepts)])] if encode else []
+    return np.mean([vectors @ vectors.T for vectors in map(l2_normalize, spaces)], axis=0)
+
+
 def fit_concepts(
-    parser: Parser, frames: DescribedFrames, features: np.ndarray, folds: np.ndarray, calibrated: bool
+    parser: Parser,
+    sides: Sequence[DescribedFrames],
+    features: ViewFeatures,
+    folds: np.ndarray,
+    encode: Encode | None,
+    calibrated: bool,
 ) -> tuple[Concepts, Linear | None, np.ndarray | None]:
-    """Return the rules, the findings head, and its out-of-fold probabilities."""
-    rules, columns = choose_concepts(parser, frames)
-    no_head = None, np.zeros((len(features), 0))
-    head, probabilities = fit_findings(features, np.array(columns).T, folds) if columns else no_head
-    concepts = Concepts(max(len(frames.labels), 1), rules, calibrated and probabilities is not None)
+    """Return the rules, the findings head, and its out-of-fold probabilities.
+
+    `sides` describes the frames as taken, and then their mirror images.
+    """
+    rules, outputs = choose_outputs(parser, sides[0], concept_support(parser, sides[0]))
+    head, probabilities = None, None
+    if outputs:
+        labels = np.array([[labels_within(frames, *output) for output in outputs] for frames in sides]).mT
+        prior = relatedness(parser.ontology, [concept for concept, _ in outputs], encode)
+        head, probabilities = fit_findings(
+            features.values, features.per_view(labels), folds, prior, features.emphasis
+        )
+    probabilities = probabilities if outputs else np.zeros((len(folds), 0))
+    concepts = Concepts(max(len(sides[0].labels), 1), rules, calibrated and probabilities is not None)
     return concepts, head, probabilities

@@ -3,22 +3,24 @@
 A report does not name all that a frame shows. The label frequency, `MENTIONED`, is assumed, not estimated.
 """
 
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
 from entrep.fitting.calibration import fit_temperature
 from entrep.fitting.folds import MIN_FRAMES_TO_CALIBRATE, fold_masks
+from entrep.fitting.pca import Components
 from entrep.fitting.solver import fit_linear_model
-from entrep.fitting.standardise import Standardiser
 from entrep.model.heads.concepts import MENTIONED
 from entrep.model.heads.linear import Linear, sigmoid
 
 PRESENT, ABSENT, UNMENTIONED, UNLABELLED = 1, 0, -1, -2
 
-L2_GRID = (3000.0, 300.0, 30.0, 3.0)
+L2_GRID = (3000.0, 1000.0, 300.0, 100.0, 30.0)
 DEFAULT_L2 = 30.0
-_MAX_DIMENSIONS = 768
+_COMPONENTS = 384
+# The share of a weight's prior variance that related findings have in common, where sharing helps.
+_SHARED = 0.5
 
 
 def finding_loss(logits: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarray]:
@@ -34,13 +36,23 @@ def finding_loss(logits: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndar
     return float(losses.sum()), np.select(cases, [p - 1, p, MENTIONED * p * (1 - p) / omitted])
 
 
-def _fit(x: np.ndarray, labels: np.ndarray, l2_grid: tuple[float, ...]) -> list[np.ndarray]:
-    """Fit the regularisation path, with warm starts. The last column of `x` is for the bias."""
-    path = [np.zeros((labels.shape[1], x.shape[1]))]
+def _fit(x: np.ndarray, labels: np.ndarray, l2_grid: Sequence[float], mixing: np.ndarray) -> list[np.ndarray]:
+    """Fit the regularisation path, with warm starts. The last value of `x` is for the bias.
+
+    The weights are `mixing` times independent ones, so their prior covariance is mixing·mixingᵀ.
+    """
+    views, rows = len(x), (labels != UNLABELLED).any(axis=2)
+    x, labels, path = x[rows], labels[rows], [np.zeros((labels.shape[2], x.shape[2]))]
+
+    def loss(latent: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = finding_loss(latent @ mixing.T, labels)
+        return value, gradient @ mixing
+
     for l2 in l2_grid:
-        penalty = np.r_[np.full(x.shape[1] - 1, l2), 0.05]
-        path.append(fit_linear_model(x, partial(finding_loss, labels=labels), path[-1], penalty, 1e-6))
-    return path[1:]
+        path.append(
+            fit_linear_model(x, loss, path[-1], views * np.r_[np.full(x.shape[1] - 1, l2), 0.05], 1e-5)
+        )
+    return [mixing @ weight for weight in path[1:]]
 
 
 def _calibrate(centre: np.ndarray, logits: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
@@ -49,23 +61,32 @@ def _calibrate(centre: np.ndarray, logits: np.ndarray, labels: np.ndarray) -> tu
 
 
 def fit_findings(
-    features: np.ndarray, labels: np.ndarray, folds: np.ndarray
+    features: np.ndarray,
+    labels: np.ndarray,
+    folds: np.ndarray,
+    relatedness: np.ndarray | None = None,
+    emphasis: np.ndarray | float = 1,
 ) -> tuple[Linear, np.ndarray | None]:
-    """`labels` is frames × findings. Also return out-of-fold probabilities, if it could be calibrated."""
-    standardise = Standardiser.fit(features)
-    axes = np.linalg.svd(standardise(features), full_matrices=False)[2][:_MAX_DIMENSIONS]
-    x = np.c_[standardise(features) @ axes.T, np.ones(len(features))]
-    labelled = labels != UNLABELLED
-    l2, scale, probabilities, centre = DEFAULT_L2, 1.0, None, np.zeros(labels.shape[1])
-    if len(set(folds)) > 1 and labelled.any(axis=1).sum() >= MIN_FRAMES_TO_CALIBRATE:
-        logits = np.zeros((len(L2_GRID), *labels.shape))
-        for test in fold_masks(folds):
-            logits[:, test] = [x[test] @ weight.T for weight in _fit(x[~test], labels[~test], L2_GRID)]
-        rate = ((labels == PRESENT).sum(axis=0) + 1) / (labelled.sum(axis=0) + 2)
-        centre = np.log(rate / (1 - rate))
-        trials = [_calibrate(centre, trial, labels) for trial in logits]
-        best = int(np.argmin([loss for _, loss in trials]))
-        l2, scale = L2_GRID[best], 1 / trials[best][0]
-        probabilities = sigmoid(centre + scale * (logits[best] - centre))
-    weight = scale * _fit(x, labels, tuple(s for s in L2_GRID if s >= l2))[-1]
-    return standardise.then(weight[:, :-1] @ axes, weight[:, -1] + (1 - scale) * centre), probabilities
+    """Return the head and, if it could be calibrated, the first view's out-of-fold probabilities.
+
+    `features` and `labels` are views × frames × values or findings. `relatedness` is a correlation matrix
+    of the findings. As a multi-task prior it lets a rare one borrow from its relatives.
+    """
+    labelled, independent = labels != UNLABELLED, np.eye(labels.shape[2])
+    components = Components.fit(features[labelled.any(axis=2)], _COMPONENTS, emphasis)
+    x, mixings = components(features), [independent]
+    if relatedness is not None:
+        mixings.insert(0, np.linalg.cholesky((1 - _SHARED) * independent + _SHARED * relatedness))
+    if len(set(folds)) < 2 or labelled[0].any(axis=1).sum() < MIN_FRAMES_TO_CALIBRATE:
+        return components.head(_fit(x, labels, [DEFAULT_L2], mixings[0])[0]), None
+    logits = np.zeros((len(mixings), len(L2_GRID), *labels.shape[1:]))
+    for test in fold_masks(folds):
+        for trial, mixing in zip(logits, mixings, strict=True):
+            trial[:, test] = [x[0, test] @ w.T for w in _fit(x[:, ~test], labels[:, ~test], L2_GRID, mixing)]
+    rate = ((labels[0] == PRESENT).sum(axis=0) + 1) / (labelled[0].sum(axis=0) + 2)
+    centre = np.log(rate / (1 - rate))
+    fits = {trial: _calibrate(centre, logits[trial], labels[0]) for trial in np.ndindex(logits.shape[:2])}
+    prior, penalty = best = min(fits, key=lambda trial: fits[trial][1])
+    weight = _fit(x, labels, L2_GRID[: penalty + 1], mixings[prior])[-1] / fits[best][0]
+    weight[:, -1] += (1 - 1 / fits[best][0]) * centre
+    return components.head(weight), sigmoid(centre + (logits[best] - centre) / fits[best][0])

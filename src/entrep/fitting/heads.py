@@ -7,21 +7,25 @@ from itertools import chain
 import numpy as np
 
 from entrep.core.progress import note
+from entrep.data.mirror import mirror
 from entrep.data.scan import ScannedDataset
 from entrep.fitting.concepts import DescribedFrames, fit_concepts
 from entrep.fitting.ensemble import MemberLogits, fit_ensemble
-from entrep.fitting.image_search import FeatureSource, choose_stages, fit_image, weigh_cases
-from entrep.fitting.novelty import fit_novelty
-from entrep.fitting.tasks import Task, Tasks
+from entrep.fitting.image_search import choose_stages, fit_image, weigh_cases
+from entrep.fitting.novelty import fit_domain, fit_novelty
+from entrep.fitting.tasks import UNKNOWN, Task, Tasks
 from entrep.fitting.text_search import Encode, descriptions, fit_text, shareable_texts, weigh_words
+from entrep.fitting.views import FeatureSource, ViewFeatures
 from entrep.language.parser import Parser
 from entrep.language.records import ParsedRecord
+from entrep.language.sides import swap_sides
 from entrep.model.heads.bundle import Heads
 from entrep.model.heads.classifier import Classifier
 from entrep.model.heads.outputs import FrameVectors, HeadOutputs
 from entrep.scoring.uncertainty import calibration_error
 
 Figures = dict[str, float]
+_DOMAIN_PASSED = 0.8
 
 
 def _classifier(
@@ -40,17 +44,28 @@ def _classifier(
 
 
 def described(
-    scanned: ScannedDataset, tasks: Tasks, typed_regions: Sequence[str], parser: Parser
+    scanned: ScannedDataset,
+    tasks: Tasks,
+    typed_regions: Sequence[str],
+    parser: Parser,
+    mirrored: bool = False,
 ) -> DescribedFrames:
+    """A frame that cannot be mirrored has no region among the mirror images, and so teaches nothing."""
     region, kind = tasks.heads.get("region"), tasks.heads.get("type")
-    data, texts = scanned.data, descriptions(scanned.data)
+    data, texts = scanned.data, [[*chain(*statements)] for statements in descriptions(scanned.data)]
+    frames = data.records
+    if mirrored:
+        texts = [[*map(swap_sides, wordings)] for wordings in texts]
+        frames = tuple(mirror(record, data.labels) or record for record in frames)
     label_of = {label.name: label for label in data.labels.classes}
     records = [
-        ParsedRecord.read(parser, [*chain(*statements)], label_of.get(record.region or ""), record.type)
-        for record, statements in zip(data.records, texts, strict=True)
+        ParsedRecord.read(parser, wordings, label_of.get(record.region or ""), record.type)
+        for record, wordings in zip(frames, texts, strict=True)
     ]
     has_text = np.array([*map(bool, texts)])
-    regions = region.targets[0] if region else np.zeros(len(data), int)
+    regions = (
+        region.targets[int(mirrored)] if region else np.where(tasks.can_mirror | (not mirrored), 0, UNKNOWN)
+    )
     labels = [label_of[name] for name in region.classes] if region else []
     types = kind.classes if kind else ()
     return DescribedFrames(records, has_text, scanned.groups, regions, labels, types, typed_regions)
@@ -90,31 +105,39 @@ def fit_heads(
     tasks: Tasks,
     members: Mapping[str, Sequence[MemberLogits]],
     graph: FeatureSource,
+    views: ViewFeatures,
     quality_limits: tuple[float, ...],
     folds: np.ndarray,
     parser: Parser,
     encode: Encode | None,
     first_is_frozen: bool,
 ) -> tuple[Heads, dict[str, Figures]]:
-    """Return the heads, and each one's figures from cross-validation. `graph` is the first member's."""
+    """Return the heads, and each one's figures from cross-validation. `graph` gave the `views`."""
     figures: dict[str, Figures] = {}
     classifiers: dict[str, Classifier] = {}
     probabilities: dict[str, np.ndarray] = {}
     for name, task in tasks.heads.items():
         classifiers[name], probabilities[name], figures[name] = _classifier(name, task, members[name], folds)
-    # The heads learn from the int8 graph's features, since those are what they will be given.
-    features = graph.features(scanned)
     # A fine-tuned encoder has seen every fold, so nothing can be validated on its features.
-    novelty = fit_novelty(features, folds) if first_is_frozen else None
+    novelty = fit_novelty(views, folds) if first_is_frozen else None
+    domain = fit_domain(views.values[0], folds, _DOMAIN_PASSED) if first_is_frozen else None
     if novelty is None:
         note("Unfamiliar pictures will not be flagged: that needs a frozen encoder and 20 frames in groups.")
     typed = {r.region for r in scanned.data.records if r.region and r.type and len(classifiers) == 2}
     region, kind = classifiers.get("region"), classifiers.get("type")
-    heads = Heads(features.shape[1], quality_limits, region, kind, tuple(sorted(typed)), novelty=novelty)
+    heads = Heads(
+        views.values.shape[2],
+        quality_limits,
+        region,
+        kind,
+        tuple(sorted(typed)),
+        novelty=novelty,
+        domain=domain,
+    )
 
     validated = first_is_frozen and all(head.temperature for head in classifiers.values())
-    frames = described(scanned, tasks, heads.typed_regions, parser)
-    concepts, findings, out_of_fold = fit_concepts(parser, frames, features, folds, validated)
+    sides = [described(scanned, tasks, heads.typed_regions, parser, mirrored) for mirrored in (False, True)]
+    concepts, findings, out_of_fold = fit_concepts(parser, sides, views, folds, encode, validated)
     heads = replace(heads, concepts=concepts, findings=findings)
     parts = probabilities.get("region"), probabilities.get("type"), out_of_fold
     outputs = HeadOutputs.of(folds.shape, *parts) if validated and out_of_fold is not None else None

@@ -1,9 +1,8 @@
 """Fit what search by image needs: the vector, the gate, the reranker, and the weights of similar cases."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Protocol
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from entrep.data.scan import ScannedDataset, members_by_key
 from entrep.fitting.fusion_weights import fit_weights
 from entrep.fitting.image_vector import ImageVectorFit, fit_image_vector, image_vectors
 from entrep.fitting.moments import Moments
+from entrep.fitting.views import FeatureSource, View
 from entrep.model.encoders import quantise_patches
 from entrep.model.heads.bundle import Heads, Ranking
 from entrep.model.heads.linear import Linear
@@ -28,14 +28,6 @@ _PATCH_WIDTH = 128
 _GATES = (0.01, 0.03, 0.1, 0.3)
 RERANK_SHARES = (0.3, 0.6, 0.9)
 OTHER_PATIENTS_KEPT = 0.95
-
-
-class FeatureSource(Protocol):
-    """An image encoder, as far as fitting needs it. `rows` are positions in the dataset."""
-
-    def features(self, scanned: ScannedDataset, rows: Sequence[int] | None = None) -> np.ndarray: ...
-    def augmented_features(self, scanned: ScannedDataset, rows: Sequence[int]) -> np.ndarray: ...
-    def patches(self, scanned: ScannedDataset, rows: Sequence[int]) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -65,7 +57,7 @@ def fit_image(
     rows = np.sort(np.argsort(scanned.digests)[:_MAX_VIEWS])
     views = np.c_[rows, len(features) + np.arange(len(rows))]
     source_rows = np.r_[np.arange(len(features)), rows]
-    features = np.r_[features, graph.augmented_features(scanned, rows.tolist())]
+    features = np.r_[features, graph.features(scanned, rows.tolist(), View(camera=1))]
     return fit_image_vector(features, views, views, scanned.groups[source_rows], folds[source_rows])
 
 

@@ -1,37 +1,95 @@
-"""Fit the out-of-distribution score, a PCA reconstruction error, from in-distribution frames alone."""
+"""Out-of-distribution scores, fitted on the training frames alone.
 
+Both are a Mahalanobis distance with a shrunk covariance, in low-rank form. The one that flags a frame has
+seen the randomised cameras and reads only deep features, so it ignores the camera. The other does not.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from entrep.fitting.folds import fold_masks
+from entrep.fitting.pca import principal_axes
 from entrep.fitting.standardise import Standardiser
+from entrep.fitting.views import ViewFeatures
 from entrep.model.heads.novelty import Novelty
+from entrep.model.manifest import ImageEncoderInfo
 
-_DIRECTIONS = 64
+_DIRECTIONS = 96
 MIN_FRAMES = 20
-QUANTILE, _MARGIN = 0.99, 1.25
 
 
-def subspace(standardise: Standardiser, components: np.ndarray, frames: int) -> Novelty:
-    """`components` holds the standardised features' principal axes, the largest first."""
-    count = max(1, min(_DIRECTIONS, frames // 4, components.shape[1] // 4))
-    arrays = standardise.mean, standardise.scale, components[:count], np.zeros(1)
-    return Novelty(*(np.ascontiguousarray(array, np.float32) for array in arrays))
+# Added to the covariance's diagonal, in units of the mean variance.
+_SHRINKAGE = 5.0
+# The limit passes this share of unseen groups' frames, and of their randomised views.
+FRAMES_PASSED, _VIEWS_PASSED = 0.95, 0.5
+# Where the frames are all much alike, their farthest twentieth is not foreign.
+MIN_LIMIT_OVER_MEDIAN = 1.5
+# A feature with this scale plays no part.
+_IGNORED = 1e12
 
 
-def with_limit(novelty: Novelty, distance: float) -> Novelty:
-    """Set the limit a margin beyond how far frames of unseen groups lie."""
-    return replace(novelty, limit=np.array([_MARGIN * distance], np.float32))
+def deep_scale(spread: np.ndarray, infos: Sequence[ImageEncoderInfo]) -> np.ndarray:
+    """Give each of the encoders' deep blocks a mean variance of 1, and leave the other features out."""
+    scale, start = np.full(len(spread), _IGNORED), 0
+    for info in infos:
+        for low, high in pairwise(start + np.cumsum([0, *(info.deep_blocks or [info.width])])):
+            scale[low:high] = np.sqrt((spread[low:high] ** 2).mean()) + 1e-8
+        start += info.width
+    return scale
 
 
-def _subspace(features: np.ndarray) -> Novelty:
-    standardise = Standardiser.fit(features)
-    return subspace(standardise, np.linalg.svd(standardise(features), full_matrices=False)[2], len(features))
+def mahalanobis(mean: np.ndarray, scale: np.ndarray, variances: np.ndarray, axes: np.ndarray) -> Novelty:
+    """`variances` and `axes` are the scaled features' principal components. The limit is yet to be set."""
+    directions = (axes * np.sqrt(variances / (variances + _SHRINKAGE))[:, None])[:_DIRECTIONS]
+    return Novelty(
+        *(np.ascontiguousarray(part, np.float32) for part in (mean, scale, directions, np.zeros(1)))
+    )
 
 
-def fit_novelty(features: np.ndarray, folds: np.ndarray) -> Novelty | None:
-    if len(features) < MIN_FRAMES or len(set(folds)) < 2:
+def with_limit(novelty: Novelty, limit: float) -> Novelty:
+    return replace(novelty, limit=np.array([limit], np.float32))
+
+
+def _fit(features: np.ndarray, folds: np.ndarray, scale: np.ndarray) -> tuple[Novelty, np.ndarray]:
+    """`features` is views × frames × values. Also return the out-of-fold distances, as views × frames."""
+    used = scale < _IGNORED
+
+    def fit(frames: np.ndarray) -> Novelty:
+        x = features[:, frames].reshape(-1, len(scale))
+        variances, axes = principal_axes(((x - x.mean(axis=0)) / scale)[:, used], _DIRECTIONS)
+        padded = np.zeros((len(axes), len(scale)))
+        padded[:, used] = axes
+        return mahalanobis(x.mean(axis=0), scale, variances, padded)
+
+    distances = np.zeros(features.shape[:2])
+    for test in fold_masks(folds):
+        distances[:, test] = fit(~test).distance(features[:, test])
+    return fit(np.ones(len(folds), bool)), distances
+
+
+def _can_fit(folds: np.ndarray) -> bool:
+    return len(folds) >= MIN_FRAMES and len(set(folds)) > 1
+
+
+def fit_novelty(features: ViewFeatures, folds: np.ndarray) -> Novelty | None:
+    """Fit the score that flags a picture of something else."""
+    if not _can_fit(folds):
         return None
-    distances = [_subspace(features[~test]).distance(features[test]) for test in fold_masks(folds)]
-    return with_limit(_subspace(features), np.quantile(np.concatenate(distances), QUANTILE))
+    novelty, distances = _fit(
+        features.values, folds, deep_scale(features.values.std(axis=(0, 1)), features.infos)
+    )
+    limits = [np.quantile(distances[0], FRAMES_PASSED), MIN_LIMIT_OVER_MEDIAN * np.median(distances[0])]
+    if any(randomised := [bool(view.camera) for view in features.views]):
+        limits.append(np.quantile(distances[randomised], _VIEWS_PASSED))
+    return with_limit(novelty, max(limits))
+
+
+def fit_domain(features: np.ndarray, folds: np.ndarray, passed: float) -> Novelty | None:
+    """Fit the score that tells other cameras too. It passes that share of unseen groups' frames."""
+    if not _can_fit(folds):
+        return None
+    domain, distances = _fit(features[None], folds, Standardiser.fit(features).scale)
+    return with_limit(domain, np.quantile(distances, passed))

@@ -41,8 +41,8 @@ def fit_linear_model(
     """As `minimise_l2`, where `loss` takes the logits x·Wᵀ and gives its gradient by those."""
 
     def objective(weight: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = loss(x @ weight.T)
-        return value, gradient.T @ x
+        value, gradient = loss((x @ weight.T.astype(x.dtype)).astype(float))
+        return value, gradient.T.astype(x.dtype) @ x
 
     return minimise_l2(objective, start, l2, (x**2).sum(axis=0), tolerance)
 

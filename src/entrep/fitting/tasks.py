@@ -11,6 +11,7 @@ from entrep.core.progress import note
 from entrep.core.records import Record
 from entrep.data.dataset import Dataset
 from entrep.data.mirror import mirror, mirrored_class
+from entrep.fitting.folds import validation_mask
 
 UNKNOWN = -1
 _MIN_FRAMES_PER_DESCRIPTION = 4
@@ -32,6 +33,12 @@ class Task:
     def labels(self) -> np.ndarray:
         """The labelled frames' classes."""
         return self.targets[0][self.labelled]
+
+    def validated(self, folds: np.ndarray) -> np.ndarray:
+        """Mark the frames that cross-validation can judge."""
+        mask = self.labelled
+        mask[self.labelled] = validation_mask(self.labels, folds[self.labelled])
+        return mask
 
 
 @dataclass(frozen=True)

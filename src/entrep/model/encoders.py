@@ -37,9 +37,9 @@ class Graph:
         self._input = self._session.get_inputs()[0].name
 
     @property
-    def patch_shape(self) -> tuple[int, ...] | None:
-        """An image graph may have a second output, of patches × values."""
-        return next((tuple(output.shape[1:]) for output in self._session.get_outputs()[1:]), None)
+    def output_shapes(self) -> list[tuple[int, ...]]:
+        """After its features, an image graph may give the reranker's patches and the patch head's tokens."""
+        return [tuple(output.shape[1:]) for output in self._session.get_outputs()]
 
     def outputs(self, item: np.ndarray) -> list[np.ndarray]:
         return [batch[0] for batch in self._session.run(None, {self._input: item[None]})]
@@ -59,9 +59,6 @@ class ImageEncoder:
         """Return the features, and the first graph's other outputs."""
         outputs = [graph.outputs(preprocess(image, box)) for graph, preprocess in self._members]
         return np.concatenate([output[0] for output in outputs]), outputs[0][1:]
-
-    def __call__(self, image: Image.Image, box: Box | None = None) -> np.ndarray:
-        return self.read(image, box)[0]
 
 
 class TextEncoder:

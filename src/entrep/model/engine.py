@@ -133,8 +133,20 @@ class Engine:
         image = preprocess.shrunk(image)
         return image, preprocess.field_of_view(image)
 
-    def encode_image(self, image: Image.Image, box: Box, digest: str = "") -> FrameFeatures:
+    @property
+    def feature_width(self) -> int:
+        units = len(self.heads.patch_pooling.bias) if self.heads.patch_pooling else 0
+        return sum(info.width for info in self.manifest.image_encoders) + units
+
+    def run_encoders(self, image: Image.Image, box: Box) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Return the features that the heads read, and the first graph's patches and tokens."""
         features, grids = self.image_encoder.read(image, box)
+        return self.heads.with_patch_units(
+            features, grids[1]
+        ) if self.heads.patch_pooling else features, grids
+
+    def encode_image(self, image: Image.Image, box: Box, digest: str = "") -> FrameFeatures:
+        features, grids = self.run_encoders(image, box)
         flag = self.flag(features, quality_flag(image, box, self.heads.quality_limits))
         patches = quantise_patches(self.heads.patches(grids[0])) if self.heads.patches else None
         return FrameFeatures(digest, features, flag, patches)

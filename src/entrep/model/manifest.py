@@ -16,7 +16,7 @@ from entrep.core.settings import StrictModel, parse_document
 from entrep.core.textfiles import read_text
 from entrep.imaging.preprocess import Preprocess
 
-FORMAT = 1
+FORMAT = 2
 KIND = "entrep-model"
 MANIFEST = "manifest.json"
 HEADS = "heads.safetensors"
@@ -40,6 +40,8 @@ class ImageEncoderInfo(StrictModel):
     width: int
     preprocess: Preprocess
     origin: Origin
+    # The widths of the first parts of its features, on which unfamiliar pictures are told.
+    deep_blocks: tuple[int, ...] = ()
 
 
 class Manifest(StrictModel):
@@ -54,10 +56,6 @@ class Manifest(StrictModel):
     frames: int
     synthetic: bool
     validation: dict[str, dict[str, float]]
-
-    @property
-    def feature_width(self) -> int:
-        return sum(info.width for info in self.image_encoders)
 
     @property
     def is_lightweight(self) -> bool:
@@ -99,7 +97,7 @@ def holds_only_a_model(folder: Path) -> bool:
 def write_model(folder: Path, files: Mapping[str, bytes], **fields: Any) -> None:
     """Write a model folder. `fields` are the manifest's, apart from the writer and the files' hashes."""
     hashes = {name: digest_of(content) for name, content in files.items()}
-    fields |= {"written_by": f"entrep {version('entrep')}", "files": hashes}
+    fields |= {"format": FORMAT, "written_by": f"entrep {version('entrep')}", "files": hashes}
     manifest = Manifest.model_validate(fields)
     with atomic_folder(folder, holds_only_a_model) as partial:
         for name, content in {**files, MANIFEST: manifest.model_dump_json(indent=1).encode()}.items():

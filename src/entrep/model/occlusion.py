@@ -10,7 +10,7 @@ from PIL import Image, ImageFilter, ImageOps
 
 from entrep.core.parallel import map_in_order
 from entrep.core.progress import track
-from entrep.imaging.field_of_view import Box, lit_area
+from entrep.imaging.field_of_view import Box
 from entrep.model.engine import Engine
 from entrep.model.heads.classifier import Classifier
 
@@ -34,7 +34,7 @@ def occlusion_map(engine: Engine, head: Classifier, image: Image.Image, target: 
     def log_odds(cell: tuple[int, ...]) -> float:
         distance = np.hypot(centres[:, None] - cell[0] - 0.5, centres - cell[1] - 0.5)
         mask = Image.fromarray((255 * np.clip(_MASK_RADIUS - distance, 0, 1)).astype(np.uint8))
-        logs = head.log_probabilities(engine.image_encoder(Image.composite(blurred, image, mask), box))
+        logs = head.log_probabilities(engine.run_encoders(Image.composite(blurred, image, mask), box)[0])
         return float(logs[target] - np.logaddexp.reduce(np.delete(logs, target)))
 
     cells = list(product(range(_GRID_SIDE), repeat=2))
@@ -43,25 +43,25 @@ def occlusion_map(engine: Engine, head: Classifier, image: Image.Image, target: 
     return (np.median(occluded) - occluded).reshape(_GRID_SIDE, _GRID_SIDE)
 
 
-def _view(image: Image.Image) -> Image.Image:
-    left, top, right, bottom = box = lit_area(image)
+def _view(engine: Engine, image: Image.Image) -> Image.Image:
+    left, top, right, bottom = box = _field_of_view(engine, image)
     scale = _DISPLAY_SIDE / max(right - left, bottom - top)
     size = max(1, round((right - left) * scale)), max(1, round((bottom - top) * scale))
     return image.resize(size, Image.Resampling.BICUBIC, box=box)
 
 
-def heat_map(image: Image.Image, evidence: np.ndarray) -> Image.Image:
+def heat_map(engine: Engine, image: Image.Image, evidence: np.ndarray) -> Image.Image:
     """Return the field of view in grey, glowing where the evidence is."""
-    grey = ImageOps.grayscale(_view(image)).convert("RGB")
+    grey = ImageOps.grayscale(_view(engine, image)).convert("RGB")
     heat = (170 * evidence.clip(0) / max(float(evidence.max()), 1e-6)).astype(np.uint8)
     mask = Image.fromarray(heat).resize(grey.size, Image.Resampling.BICUBIC)
     return Image.composite(Image.new("RGB", grey.size, "#ffd400"), grey, mask)
 
 
-def side_by_side(image: Image.Image, evidence: np.ndarray) -> Image.Image:
+def side_by_side(engine: Engine, image: Image.Image, evidence: np.ndarray) -> Image.Image:
     """Return the field of view, with its heat map beside it."""
-    view = _view(image)
+    view = _view(engine, image)
     both = Image.new("RGB", (2 * view.width, view.height))
     both.paste(view)
-    both.paste(heat_map(image, evidence), (view.width, 0))
+    both.paste(heat_map(engine, image, evidence), (view.width, 0))
     return both

@@ -16,7 +16,7 @@ from entrep.core.parallel import map_in_order
 from entrep.core.progress import track
 
 # Raise this when a change to decoding, preprocessing, training or exporting outdates what is cached.
-CACHE_VERSION = 4
+CACHE_VERSION = 5
 
 
 def cache_folder() -> Path:
@@ -42,7 +42,11 @@ def cached_graph(key: str, make: Callable[[], tuple[bytes, str]]) -> tuple[bytes
 
 
 def cached_vectors(
-    encoder: str, digests: Sequence[str], start: Callable[[], Callable[[int], np.ndarray]], label: str
+    encoder: str,
+    digests: Sequence[str],
+    start: Callable[[], Callable[[int], np.ndarray]],
+    label: str,
+    dtype: str = "<f4",
 ) -> np.ndarray:
     """Return a vector for each digest.
 
@@ -61,10 +65,10 @@ def cached_vectors(
             missing = {digest: index for index, digest in enumerate(digests) if digest not in blobs}
             computed = map_in_order(start(), missing.values()) if missing else ()
             for digest, vector in zip(missing, track(computed, len(missing), label), strict=True):
-                blobs[digest] = blob = vector.astype("<f4").tobytes()
+                blobs[digest] = blob = vector.astype(dtype).tobytes()
                 db.execute("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", (encoder, digest, blob))
     except (sqlite3.Error, OSError) as error:
         raise EntrepError(
             f"{path}: {first_line(error)}. Delete it, or set ENTREP_CACHE to another folder."
         ) from error
-    return np.array([np.frombuffer(blobs[digest], "<f4") for digest in digests])
+    return np.array([np.frombuffer(blobs[digest], dtype) for digest in digests])

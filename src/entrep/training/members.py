@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,15 +13,18 @@ from entrep.core.errors import EntrepError
 from entrep.core.files import digest_of
 from entrep.core.progress import note
 from entrep.data.scan import ScannedDataset
+from entrep.fitting.devices import device_folds
 from entrep.fitting.ensemble import MemberLogits
-from entrep.fitting.folds import fold_masks, validation_mask
-from entrep.fitting.logistic import fit_across_folds
+from entrep.fitting.folds import fold_masks
+from entrep.fitting.frozen import fit_frozen_head
 from entrep.fitting.tasks import Task, Tasks
+from entrep.fitting.views import ViewFeatures, training_views
 from entrep.model.heads.linear import Linear
 from entrep.training.cache import CACHE_VERSION
-from entrep.training.export.graphs import ImageGraph, TunedNetwork, frozen_image_graph, tuned_graph
+from entrep.training.export.graphs import TunedNetwork, frozen_image_graph, tuned_graph
+from entrep.training.features import EncoderStack
 from entrep.training.pretrained import Pretrained
-from entrep.training.recipe import Member, Tune
+from entrep.training.recipe import Member, Recipe, Tune
 
 if TYPE_CHECKING:
     from entrep.training.nn.image_cache import ImageCache
@@ -29,9 +32,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class MemberView:
-    """A graph that sees the frame or its mirror image, with a head for each task."""
+    """Encoders that see the frame or its mirror image, with a head for each task."""
 
-    graph: ImageGraph
+    stack: EncoderStack
     heads: dict[str, Linear]
 
 
@@ -41,6 +44,8 @@ class TrainedMember:
 
     views: list[MemberView]
     out_of_fold: dict[str, np.ndarray]
+    out_of_device: np.ndarray | None = None
+    patch_pooling: Linear | None = None
 
 
 def _with_mirror(view: MemberView, tasks: Tasks, flip: bool) -> list[MemberView]:
@@ -49,23 +54,7 @@ def _with_mirror(view: MemberView, tasks: Tasks, flip: bool) -> list[MemberView]
         return [view]
     swaps = {name: task.swap for name, task in tasks.heads.items()}
     heads = {name: Linear(h.weight[swaps[name]], h.bias[swaps[name]]) for name, h in view.heads.items()}
-    return [view, MemberView(view.graph.mirrored(), heads)]
-
-
-def _frozen(
-    source: Pretrained, member: Member, scanned: ScannedDataset, tasks: Tasks, folds: np.ndarray
-) -> tuple[list[MemberView], list[MemberView]]:
-    graph = frozen_image_graph(source, member)
-    features = graph.features(scanned)
-    final: dict[str, Linear] = {}
-    by_fold: dict[int, dict[str, Linear]] = {fold: {} for fold in np.unique(folds).tolist()}
-    for name, task in tasks.heads.items():
-        x, fold_of = features[task.labelled], folds[task.labelled]
-        mask = validation_mask(task.labels, fold_of)
-        final[name], heads = fit_across_folds(x, task.labels, len(task.classes), fold_of, mask)
-        for fold, head in zip(np.unique(fold_of).tolist(), heads, strict=False):
-            by_fold[fold][name] = head
-    return [MemberView(graph, final)], [MemberView(graph, heads) for heads in by_fold.values()]
+    return [view, MemberView(view.stack.mirrored(), heads)]
 
 
 @dataclass(frozen=True)
@@ -113,7 +102,7 @@ class _Tuning:
     def _run(self, number: int, held_out: np.ndarray, stop: int) -> tuple[MemberView, int]:
         train = partial(self._train, number, held_out, stop)
         graph, heads, epoch = tuned_graph(f"{self._key} {number}", self.source, self.seed, train)
-        return MemberView(graph, heads), epoch
+        return MemberView(EncoderStack([graph]), heads), epoch
 
     def views(self) -> tuple[list[MemberView], list[MemberView]]:
         """Return the views to keep, and each fold's."""
@@ -140,23 +129,59 @@ def _out_of_fold(
     for fold, unflipped in zip(np.unique(folds), by_fold, strict=True):
         rows = np.flatnonzero(folds == fold)
         for number, view in enumerate(_with_mirror(unflipped, tasks, flip)):
-            features = view.graph.features(scanned, rows.tolist())
+            features = view.stack.features(scanned, rows.tolist())
             for name, head in view.heads.items():
                 logits[name][number, rows] = head(features)
     return logits
 
 
-def train_member(
+def _can_flip(wanted: bool, tasks: Tasks) -> bool:
+    if wanted and any(task.swap is None for task in tasks.heads.values()):
+        note("Test-time flips are off: a sided class has no frames of its mirror partner.")
+        return False
+    return wanted and bool(tasks.heads)
+
+
+def train_frozen(
+    members: Sequence[tuple[Pretrained, Member]],
+    recipe: Recipe,
+    scanned: ScannedDataset,
+    tasks: Tasks,
+    folds: np.ndarray,
+    seed: int,
+) -> tuple[TrainedMember, ViewFeatures]:
+    """Frozen encoders vote as one member, whose heads read all their features."""
+    stack = EncoderStack([frozen_image_graph(source, member) for source, member in members])
+    flip = _can_flip(any(member.test_flip for _, member in members), tasks)
+    views = training_views(len(folds), recipe.mirror or flip, recipe.camera_views)
+    features, fits = ViewFeatures.of(stack, scanned, views), {}
+    note("Fitting the heads.")
+    if region := tasks.heads.get("region"):
+        tokens = [t for view in views if recipe.patch_head and (t := stack.tokens(scanned, view)) is not None]
+        if recipe.patch_head and not tokens:
+            note("No patch head: it needs DINOv2 with multi_depth as the first frozen encoder.")
+        fits["region"] = fit_frozen_head(
+            region, features, folds, device_folds(scanned.data.records), tokens, seed
+        )
+    if "type" in tasks.heads:
+        fits["type"] = fit_frozen_head(tasks.heads["type"], features, folds)
+    logits = {name: fit.out_of_fold[: 1 + flip] for name, fit in fits.items()}
+    for name in logits if flip else ():
+        logits[name][1] = logits[name][1][:, tasks.heads[name].swap]
+    member = TrainedMember(
+        _with_mirror(MemberView(stack, {n: fit.head for n, fit in fits.items()}), tasks, flip), logits
+    )
+    if fit := fits.get("region"):
+        member = replace(member, out_of_device=fit.out_of_device, patch_pooling=fit.patch_pooling)
+    return member, features
+
+
+def train_tuned(
     source: Pretrained, member: Member, scanned: ScannedDataset, tasks: Tasks, folds: np.ndarray, seed: int
 ) -> TrainedMember:
-    flip = member.test_flip and bool(tasks.heads)
-    if flip and any(task.swap is None for task in tasks.heads.values()):
-        note("Test-time flips are off: a sided class has no frames of its mirror partner.")
-        flip = False
-    if member.tune:
-        kept, by_fold = _Tuning(source, member, member.tune, scanned, tasks, folds, seed).views()
-    else:
-        kept, by_fold = _frozen(source, member, scanned, tasks, folds)
+    assert member.tune
+    flip = _can_flip(member.test_flip, tasks)
+    kept, by_fold = _Tuning(source, member, member.tune, scanned, tasks, folds, seed).views()
     views = [view for unflipped in kept for view in _with_mirror(unflipped, tasks, flip)]
     return TrainedMember(views, _out_of_fold(by_fold, flip, scanned, tasks, folds))
 
@@ -168,6 +193,7 @@ def member_logits(members: Sequence[TrainedMember], name: str, task: Task) -> li
         heads = []
         for view in member.views:
             heads.append((start, view.heads[name]))
-            start += view.graph.info.width
+            start += sum(info.width for info in view.stack.infos)
+        start += len(member.patch_pooling.bias) if member.patch_pooling else 0
         candidates.append(MemberLogits(heads, member.out_of_fold[name][:, task.labelled]))
     return candidates

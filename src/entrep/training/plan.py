@@ -34,7 +34,7 @@ def _name_graphs(graphs: Sequence[ImageGraph]) -> tuple[dict[str, bytes], tuple[
 
 
 class Plan:
-    """`encoder` replaces the recipe's last one."""
+    """`encoder` replaces the recipe's last one that is not auxiliary."""
 
     def __init__(
         self,
@@ -52,11 +52,14 @@ class Plan:
 
     @cached_property
     def members(self) -> list[tuple[Pretrained, Member]]:
-        """Frozen members come first: search uses the first one's features, which must not be overfitted."""
-        *others, last = self.recipe.members
-        pairs = [(member.encoder, member) for member in others] + [(self._encoder or last.encoder, last)]
+        """Frozen members come first: search uses their features, which must not be overfitted."""
+        members = [*self.recipe.members]
+        names: list[PathLike] = [member.encoder for member in members]
+        if self._encoder:
+            names[max(n for n, member in enumerate(members) if not member.auxiliary)] = self._encoder
+        pairs = zip(names, members, strict=True)
         located = [(locate(name), member.model_copy(update={"encoder": str(name)})) for name, member in pairs]
-        return sorted(located, key=lambda pair: bool(pair[1].tune))
+        return sorted(located, key=lambda pair: (bool(pair[1].tune), pair[1].auxiliary))
 
     def write(
         self,
@@ -80,6 +83,11 @@ class Plan:
             files,
             image_encoders=infos,
             text_encoder=text.origin if text else None,
-            recipe={"seed": self.seed, **resolved, "members": members},
+            recipe={
+                **self.recipe.model_dump(include={"mirror", "camera_views", "patch_head"}),
+                "seed": self.seed,
+                **resolved,
+                "members": members,
+            },
             **facts,
         )

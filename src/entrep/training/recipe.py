@@ -10,7 +10,8 @@ from entrep.core.files import PathLike
 from entrep.core.settings import StrictModel, parse_document
 from entrep.core.textfiles import read_toml
 
-FORMAT = 1
+FORMAT = 2
+DEFAULT_RECIPE = "standard"
 _BUILT_IN = Path(__file__).with_name("recipes")
 
 Augmentation = Literal["mixup", "mosaic", "mirror", "affine", "jitter", "blur"]
@@ -58,12 +59,15 @@ class Member(_RecipeSettings):
     denoise: bool = False
     test_flip: bool = False
     prune: bool = False
+    multi_depth: bool = False
+    auxiliary: bool = False
     tune: Tune | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.prune and self.tune:
-            raise ValueError("prune is for a frozen encoder, and does not go with tune")
+        for name in ("prune", "multi_depth", "auxiliary"):
+            if getattr(self, name) and self.tune:
+                raise ValueError(f"{name} is for a frozen encoder, and does not go with tune")
         return self
 
 
@@ -71,7 +75,18 @@ class Recipe(_RecipeSettings):
     format: int = FORMAT
     folds: int = Field(default=3, ge=2)
     text_encoder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    mirror: bool = False
+    camera_views: int = Field(default=0, ge=0, le=20)
+    patch_head: bool = False
     members: tuple[Member, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if all(member.auxiliary for member in self.members):
+            raise ValueError("at least one member must not be auxiliary")
+        if self.patch_head and any(member.test_flip and not member.tune for member in self.members):
+            raise ValueError("patch_head does not go with test_flip on a frozen encoder")
+        return self
 
 
 def load_recipe(source: PathLike) -> Recipe:

@@ -1,5 +1,6 @@
 """From a dataset to a model folder."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from entrep.core.atomic import check_replaceable
@@ -11,16 +12,20 @@ from entrep.data.dataset import Dataset
 from entrep.data.read import as_dataset
 from entrep.data.scan import scan_dataset
 from entrep.data.splits import folds
+from entrep.fitting.devices import confounding_warnings, device_figures
 from entrep.fitting.heads import fit_heads
 from entrep.fitting.solver import one_blas_thread
 from entrep.fitting.tasks import tasks_of
 from entrep.fitting.text_search import has_text
+from entrep.fitting.views import AS_TAKEN, ViewFeatures
 from entrep.inference import Model
 from entrep.model.manifest import TOKENIZER, holds_only_a_model
-from entrep.training.export.graphs import quality_limits, text_graph
-from entrep.training.members import member_logits, train_member
+from entrep.training.export.graphs import text_graph
+from entrep.training.features import quality_limits
+from entrep.training.members import member_logits, train_frozen, train_tuned
 from entrep.training.plan import Plan
 from entrep.training.pretrained import locate
+from entrep.training.recipe import DEFAULT_RECIPE
 
 
 def training_split(data: Dataset, split: str | None) -> Dataset:
@@ -37,7 +42,7 @@ def train(
     data: Dataset | PathLike,
     out: PathLike,
     *,
-    recipe: PathLike = "fast",
+    recipe: PathLike = DEFAULT_RECIPE,
     encoder: PathLike | None = None,
     text_encoder: PathLike | None = None,
     labels: PathLike | LabelSet | None = None,
@@ -45,7 +50,7 @@ def train(
     split: str | None = None,
     seed: int = 0,
 ) -> Model:
-    """Train by a recipe, and write the model folder. `encoder` replaces the recipe's last one.
+    """Train by a recipe, and write the model folder. `encoder` replaces its main encoder.
 
     An earlier model in `out` is replaced once the new one is complete. After a kill, the same call goes
     on from the last finished epoch.
@@ -53,7 +58,7 @@ def train(
     out, plan = Path(out), Plan(recipe, encoder, text_encoder, ontology, seed)
     data = training_split(as_dataset(data, labels), split)
     check_replaceable(out, holds_only_a_model)
-    members = plan.members
+    frozen = [(source, member) for source, member in plan.members if not member.tune]
     scanned = scan_dataset(data)
     data = scanned.data
     if not data.records:
@@ -61,20 +66,27 @@ def train(
     text = text_graph(locate(plan.text_encoder, (TOKENIZER,))) if has_text(data) else None
 
     tasks, fold_of = tasks_of(data), folds(data.records, scanned.groups, plan.recipe.folds, seed)
+    for warning in confounding_warnings(data.records):
+        note(warning)
     with one_blas_thread():
-        trained = [train_member(source, member, scanned, tasks, fold_of, seed) for source, member in members]
-        encode, frozen = text.vectors if text else None, not members[0][1].tune
+        trained = [train_tuned(*pair, scanned, tasks, fold_of, seed) for pair in plan.members[len(frozen) :]]
+        if frozen:
+            first, views = train_frozen(frozen, plan.recipe, scanned, tasks, fold_of, seed)
+            trained.insert(0, first)
+        else:
+            first, views = trained[0], ViewFeatures.of(trained[0].views[0].stack, scanned, [AS_TAKEN])
         logits = {name: member_logits(trained, name, task) for name, task in tasks.heads.items()}
-        graph, limits = trained[0].views[0].graph, quality_limits(scanned)
+        stack, limits, encode = first.views[0].stack, quality_limits(scanned), text.vectors if text else None
         heads, validation = fit_heads(
-            scanned, tasks, logits, graph, limits, fold_of, plan.parser, encode, frozen
+            scanned, tasks, logits, stack, views, limits, fold_of, plan.parser, encode, bool(frozen)
         )
-
+    if first.out_of_device is not None:
+        validation |= device_figures(data.records, tasks, first.out_of_device)
     plan.write(
         out,
-        [view.graph for member in trained for view in member.views],
+        [graph for member in trained for view in member.views for graph in view.stack.graphs],
         text,
-        heads,
+        replace(heads, patch_pooling=first.patch_pooling),
         {"folds": len(set(fold_of))},
         labels=data.labels,
         frames=len(data),

@@ -80,7 +80,7 @@ def teach_findings(
         bias[kept] = old.findings.bias[sources] + fit.head.bias
         probabilities[:, kept] = sigmoid(fit.out_of_fold)
     if new := [n for n, column in enumerate(columns) if column.old is None]:
-        head, out_of_fold = fit_findings(features[:, : old.width], _labels(columns, new), folds)
+        head, out_of_fold = fit_findings(features[None, :, : old.width], _labels(columns, new)[None], folds)
         weight[new], bias[new], validated = head.weight, head.bias, out_of_fold is not None
         probabilities[:, new] = 0 if out_of_fold is None else out_of_fold
     calibrated = validated and (old.concepts.calibrated or not kept)

@@ -18,7 +18,7 @@ from entrep.fitting.concepts import DescribedFrames
 from entrep.fitting.lessons.classes import RefittedClassifier, allowed_classes, region_classes, teach
 from entrep.fitting.lessons.findings import teach_findings
 from entrep.fitting.lessons.residual import PcaBasis
-from entrep.fitting.novelty import fit_novelty
+from entrep.fitting.novelty import fit_domain
 from entrep.fitting.solver import one_blas_thread
 from entrep.fitting.standardise import Standardiser
 from entrep.fitting.text_search import fit_text, has_text, shareable_texts
@@ -139,8 +139,8 @@ def refit(engine: Engine, examples: Examples, parser: Parser) -> Refit:
         concepts = replace(concepts, calibrated=concepts.calibrated and calibrated)
         heads = replace(heads, concepts=concepts, findings=findings)
         heads, text = _with_text(examples, heads, engine, parser, basis, folds)
-        if sum(map(old.is_unfamiliar, features)) >= _MIN_UNFAMILIAR:
-            heads = replace(heads, familiar=fit_novelty(features, folds))
+        if sum(map(old.is_out_of_domain, features)) >= _MIN_UNFAMILIAR:
+            heads = replace(heads, familiar=fit_domain(features, folds, passed=0.99))
     if len(set(folds)) < 2:
         return Refit(heads, None)
     regions, types = (head.out_of_fold if head else None for head in (region, kind))

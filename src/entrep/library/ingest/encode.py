@@ -31,7 +31,8 @@ def encode_file(engine: Engine, path: Path, stop: threading.Event) -> EncodedFil
 
         assert media.sequence
         frames = []
-        for key in keyframes(media.sequence, engine.heads.quality_limits):
+        find_field = engine.manifest.image_encoders[0].preprocess.field_of_view
+        for key in keyframes(media.sequence, engine.heads.quality_limits, find_field):
             if stop.is_set():
                 raise EntrepError("Stopped.")
             frames.append(EncodedFrame(*encode_picture(engine, key.picture), key.time, key.spans))

@@ -8,6 +8,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from entrep.core.errors import EntrepError, UnreadableFile
 from entrep.core.files import version_of, versions_in
 from entrep.core.names import name_key
@@ -26,6 +28,8 @@ from entrep.library.storage.store import TABLE, Facts
 
 EncodeElsewhere = Callable[[Path], tuple[str, EncodedFile]]
 _FILES_PER_TRANSACTION, _SECONDS_PER_TRANSACTION = 64, 2
+# A fifth of the frames from a known camera are out of the domain, by how its limit is set.
+_MIN_FRAMES_TO_COMPARE, _UNLIKE_SHARE = 20, 0.6
 
 
 @dataclass
@@ -33,6 +37,7 @@ class Added:
     """`added` counts frames. `known` counts files that the library had, and `removed` those removed before.
 
     `described` counts stored files that got facts from a table that came without them.
+    `unlike_training` says that most of the new frames are unlike those that the model knows, as from another camera.
     """
 
     added: int = 0
@@ -40,6 +45,7 @@ class Added:
     skipped: list[Skipped] = field(default_factory=list)
     removed: int = 0
     described: int = 0
+    unlike_training: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,7 @@ class Importer:
         self._engine, self._stop = session.engine(), threading.Event()
         self._encoded: EncodeElsewhere | None = None
         self._workers = WorkerPool(self._engine)
+        self._out_of_domain = 0
         self.result = Added(skipped=[*listing.skipped])
 
     def _is_removed(self, digest: str) -> bool:
@@ -99,7 +106,7 @@ class Importer:
     def _commit(self, files: Sequence[_ReadFile]) -> None:
         """The counts grow only once the files are safe on disk."""
         added = known = removed = 0
-        store, frames = self._store, set[int]()
+        store, frames, features = self._store, set[int](), list[np.ndarray]()
         with store.writing():
             if (engine := self._session.engine()).manifest is not self._engine.manifest:
                 raise EntrepError(f"{store.folder}: its model was changed meanwhile. Add the files again.")
@@ -109,6 +116,7 @@ class Importer:
                 elif file.new and not self._is_removed(file.digest):
                     content = insert_content(store, engine, file.digest, file.new)
                     added += len(file.new.frames)
+                    features += [frame.encoding.features for frame in file.new.frames]
                 else:
                     removed += 1
                     continue
@@ -118,6 +126,11 @@ class Importer:
                 frames.update(store.import_facts(content, file.folder.facts_of(file.name)))
             store.refresh(frames)
         self.result.added += added
+        self._out_of_domain += sum(map(engine.heads.is_out_of_domain, features))
+        total = self.result.added
+        self.result.unlike_training = (
+            total >= _MIN_FRAMES_TO_COMPARE and self._out_of_domain > _UNLIKE_SHARE * total
+        )
         self.result.known += known
         self.result.removed += removed
 

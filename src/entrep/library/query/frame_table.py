@@ -32,7 +32,7 @@ class FrameTable:
     def __init__(self, engine: Engine, with_embeddings: bool) -> None:
         self.revision, self.with_embeddings = -1, with_embeddings
         self.ids, self.contents = np.zeros(0, np.int64), np.zeros(0, np.int64)
-        self.vectors = engine.vectors(np.zeros((0, engine.manifest.feature_width), np.float32))
+        self.vectors = engine.vectors(np.zeros((0, engine.feature_width), np.float32))
         self.columns = {name: Column() for name in (*_FIELDS, "flag", "patient", "wordings", "record")}
 
     def updated(self, store: LibraryStore, revision: int) -> "FrameTable":

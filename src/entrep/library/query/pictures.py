@@ -42,7 +42,8 @@ def explanation(store: LibraryStore, engine: Engine, frame: int, task: str) -> b
     if head is None or answer is None:
         raise EntrepError("The model gives no answer for this frame, so there is nothing to explain.")
     image = _best_picture(store, frame)
-    return jpeg_bytes(heat_map(image, occlusion_map(engine, head, image, head.classes.index(answer))))
+    evidence = occlusion_map(engine, head, image, head.classes.index(answer))
+    return jpeg_bytes(heat_map(engine, image, evidence))
 
 
 def _trim(folder: Path) -> None:

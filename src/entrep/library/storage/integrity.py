@@ -22,7 +22,7 @@ _CHECKS = {
 
 
 def _wrong_vectors(store: LibraryStore, engine: Engine) -> int:
-    wrong, size = 0, 4 * engine.manifest.feature_width
+    wrong, size = 0, 4 * engine.feature_width
     query = "SELECT frame, features, image, text, evidence FROM features JOIN vectors USING (frame)"
     for rows in store.batches(f"{query} WHERE frame >"):
         intact = [row for row in rows if len(row[1]) == size]

@@ -57,8 +57,8 @@ class Heads:
     """A head is None where its labels were missing.
 
     `typed_regions` are those whose training frames were marked normal or abnormal. The type head
-    has nothing to say about any other. Vectors come from the first `width` features, which are one
-    encoder's and never include a mirrored view: averaging with that would erase the side.
+    has nothing to say about any other. Vectors come from the first `width` features, which are the
+    frozen encoders' and never include a mirrored view: averaging with that would erase the side.
     `vocabulary` and `descriptions` are what training read, less anything that could name a patient.
     """
 
@@ -78,11 +78,25 @@ class Heads:
     descriptions: Sequence[Sequence[str]] = ()
     zero_shot: bool = False
     familiar: Novelty | None = None
+    domain: Novelty | None = None
+    patch_pooling: Linear | None = None
 
     def is_unfamiliar(self, features: np.ndarray) -> bool:
         """`novelty` knows the training frames, and `familiar` those that a library's users labelled."""
         detectors = [detector for detector in (self.novelty, self.familiar) if detector]
         return bool(detectors) and all(detector.is_unfamiliar(features) for detector in detectors)
+
+    def is_out_of_domain(self, features: np.ndarray) -> bool:
+        """Is the frame unlike the known ones, if only by its camera? It may still get a good answer."""
+        if self.domain is None:
+            return self.is_unfamiliar(features)
+        return all(detector.is_unfamiliar(features) for detector in (self.domain, self.familiar) if detector)
+
+    def with_patch_units(self, features: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+        """Put the patch head's max-pooled units after the frozen encoders' features."""
+        assert self.patch_pooling
+        units = self.patch_pooling(tokens).max(axis=-2).clip(0)
+        return np.concatenate([features[..., : self.width], units, features[..., self.width :]], axis=-1)
 
     @cached_property
     def can(self) -> Capabilities:
@@ -106,6 +120,7 @@ class Heads:
     def to_bytes(self) -> bytes:
         parts: dict[str, Linear | Novelty | None] = {"image": self.image, "novelty": self.novelty}
         parts |= {"findings": self.findings, "patches": self.patches, "familiar": self.familiar}
+        parts |= {"domain": self.domain, "patch_pooling": self.patch_pooling}
         if self.text:
             parts |= {"text.frames": self.text.frames, "text.words": self.text.words}
         facts: dict[str, Any] = {"width": self.width, "typed_regions": self.typed_regions}
@@ -132,6 +147,9 @@ class Heads:
         def linear(name: str) -> Linear | None:
             return part(Linear, name) if f"{name}.weight" in arrays else None
 
+        def novelty(name: str) -> Novelty | None:
+            return part(Novelty, name) if f"{name}.limit" in arrays else None
+
         def classifier(name: str) -> Classifier | None:
             if not (head := facts.get(name)):
                 return None
@@ -151,7 +169,7 @@ class Heads:
             tuple(facts["typed_regions"]),
             linear("image"),
             TextSpace(part(Linear, "text.frames"), part(Linear, "text.words")) if text else None,
-            part(Novelty, "novelty") if "novelty.limit" in arrays else None,
+            novelty("novelty"),
             linear("findings"),
             linear("patches"),
             Concepts(**facts["concepts"]),
@@ -159,5 +177,7 @@ class Heads:
             facts["vocabulary"],
             facts["descriptions"],
             facts["zero_shot"],
-            part(Novelty, "familiar") if "familiar.limit" in arrays else None,
+            novelty("familiar"),
+            novelty("domain"),
+            linear("patch_pooling"),
         )

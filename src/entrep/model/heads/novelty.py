@@ -1,4 +1,4 @@
-"""PCA reconstruction error as an out-of-distribution score."""
+"""An out-of-distribution score. `fitting/novelty.py` says how it is made."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from entrep.model.heads.linear import Linear
 
 @dataclass(frozen=True)
 class Novelty:
-    """The squared distance of standardised features from the subspace that training frames lie near."""
+    """The squared length of the scaled features, less the part that lies along `directions`."""
 
     mean: np.ndarray
     scale: np.ndarray

@@ -1,4 +1,4 @@
-"""Encoders as int8 graphs, and what those graphs make of the training data."""
+"""Export encoders to int8 graphs, once: the graphs are cached."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -10,20 +10,14 @@ import numpy as np
 from PIL import Image, ImageEnhance
 
 from entrep.core.errors import EntrepError, first_line
-from entrep.core.files import digest_of
 from entrep.core.parallel import map_in_order
 from entrep.core.progress import note, track
 from entrep.data.phantoms.frames import cases, draw
-from entrep.data.scan import ScannedDataset
-from entrep.imaging.decode import read_frame
-from entrep.imaging.field_of_view import field_of_view
-from entrep.imaging.quality import limits_for, measure
-from entrep.imaging.second_view import augmented
-from entrep.model.encoders import Graph, ImageEncoder, TextEncoder
+from entrep.model.encoders import Graph, TextEncoder
 from entrep.model.heads.linear import Linear
 from entrep.model.manifest import TOKENIZER, ImageEncoderInfo, Origin
 from entrep.model.tokenizer import Tokenizer
-from entrep.training.cache import CACHE_VERSION, cached_graph, cached_vectors, checkpoint_path
+from entrep.training.cache import CACHE_VERSION, cached_graph, checkpoint_path
 from entrep.training.pretrained import Pretrained
 from entrep.training.recipe import Member
 
@@ -32,7 +26,6 @@ if TYPE_CHECKING:
     from entrep.training.nn.image_cache import ImageCache
 
 _CALIBRATION_FRAMES = 64
-_Compute = Callable[[ImageEncoder, Image.Image, int], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -43,37 +36,6 @@ class ImageGraph:
     def mirrored(self) -> "ImageGraph":
         preprocess = self.info.preprocess.model_copy(update={"mirror": not self.info.preprocess.mirror})
         return ImageGraph(self.content, self.info.model_copy(update={"preprocess": preprocess}))
-
-    def _cached(
-        self, kind: str, scanned: ScannedDataset, rows: Sequence[int], compute: _Compute
-    ) -> np.ndarray:
-        key = f"{CACHE_VERSION} {self.info.preprocess!r} {digest_of(self.content)}{kind}"
-
-        def start() -> Callable[[int], np.ndarray]:
-            encode = ImageEncoder([(self.content, self.info.preprocess)])
-            return lambda n: compute(encode, read_frame(scanned.data.records[rows[n]].path), rows[n])
-
-        digests = [scanned.digests[row] for row in rows]
-        return cached_vectors(digest_of(key.encode()), digests, start, f"Encoding frames{kind}")
-
-    def features(self, scanned: ScannedDataset, rows: Sequence[int] | None = None) -> np.ndarray:
-        rows = range(len(scanned.data)) if rows is None else rows
-        return self._cached("", scanned, rows, lambda encode, image, _: encode(image))
-
-    def augmented_features(self, scanned: ScannedDataset, rows: Sequence[int]) -> np.ndarray:
-        def compute(encode: ImageEncoder, image: Image.Image, row: int) -> np.ndarray:
-            return encode(augmented(image, int(scanned.digests[row], 16)))
-
-        return self._cached("' other views", scanned, rows, compute)
-
-    def patches(self, scanned: ScannedDataset, rows: Sequence[int]) -> np.ndarray:
-        """Return frames × patches × values, with no patches from a graph that gives none."""
-        if (shape := Graph(self.content).patch_shape) is None:
-            return np.zeros((len(rows), 0, 0))
-        flat = self._cached(
-            "' patches", scanned, rows, lambda model, image, _: model.read(image)[1][0].ravel()
-        )
-        return flat.reshape(len(rows), *shape)
 
 
 @dataclass(frozen=True)
@@ -103,7 +65,13 @@ def export_backbone(backbone: "Backbone", source: Pretrained, items: Sequence[np
     content, cosine = export(lean if backbone.prune else backbone, lean, items, source.name)
     origin = Origin(name=source.name, licence=source.licence, int8_cosine=cosine)
     width, preprocess = backbone.width(), backbone.preprocess
-    info = ImageEncoderInfo(file="image.onnx", width=width, preprocess=preprocess, origin=origin)
+    info = ImageEncoderInfo(
+        file="image.onnx",
+        width=width,
+        preprocess=preprocess,
+        origin=origin,
+        deep_blocks=backbone.deep_blocks(),
+    )
     return ImageGraph(content, info)
 
 
@@ -149,7 +117,7 @@ def frozen_image_graph(source: Pretrained, member: Member | None = None) -> Imag
         graph = export_backbone(load_backbone(source, member), source)
         return graph.content, graph.info.model_dump_json()
 
-    settings = (member or Member(encoder="")).model_dump(exclude={"encoder", "test_flip"})
+    settings = (member or Member(encoder="")).model_dump(exclude={"encoder", "test_flip", "auxiliary"})
     content, info = cached_graph(f"image {CACHE_VERSION} {source.name} {source.digest} {settings}", make)
     return ImageGraph(content, ImageEncoderInfo.model_validate_json(info))
 
@@ -174,12 +142,3 @@ def text_graph(source: Pretrained) -> TextGraph:
 
     content, origin = cached_graph(f"text {CACHE_VERSION} {source.name} {source.digest}", make)
     return TextGraph(content, tokenizer, Origin.model_validate_json(origin))
-
-
-def quality_limits(scanned: ScannedDataset) -> tuple[float, ...]:
-    def measure_row(row: int) -> np.ndarray:
-        image = read_frame(scanned.data.records[row].path)
-        return measure(image, field_of_view(image))
-
-    key = f"quality {CACHE_VERSION}"
-    return limits_for(cached_vectors(key, scanned.digests, lambda: measure_row, "Measuring frames"))

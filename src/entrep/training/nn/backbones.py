@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from entrep.core.errors import EntrepError, first_line
 from entrep.core.textfiles import json_bytes
 from entrep.imaging.preprocess import Preprocess
-from entrep.training.nn.lean_dinov2 import LeanDinov2, pooled
+from entrep.training.nn.lean_dinov2 import LeanDinov2, grid_positions, pooled
 from entrep.training.pretrained import Pretrained
 from entrep.training.recipe import Member
 
@@ -30,7 +30,7 @@ class Backbone(nn.Module, ABC):
     def __init__(self, network: Any, preprocess: Preprocess) -> None:
         super().__init__()
         self.network, self.preprocess = network, preprocess
-        self.prune = False
+        self.prune = self.multi_depth = False
 
     @abstractmethod
     def layers(self) -> list[list[nn.Parameter]]:
@@ -48,6 +48,10 @@ class Backbone(nn.Module, ABC):
         """Return the form that runs fastest. Unless `prune` is set, it is the same function."""
         return self
 
+    def deep_blocks(self) -> tuple[int, ...]:
+        """Return the widths of the features' first parts, which come from the deepest layers."""
+        return (self.width(),)
+
     def channels_last(self) -> Self:
         for module in self.modules():
             if isinstance(module, nn.Conv2d):
@@ -62,14 +66,30 @@ class Backbone(nn.Module, ABC):
 class _Timm(Backbone):
     last_stage: int | None = None
 
+    def _maps(self, pixels: Tensor) -> list[Tensor]:
+        """Return the last kept stage's feature maps, after those of two earlier ones with `multi_depth`."""
+        last = self.last_stage or 0
+        stages = sorted({0, max(last - 1, 0), last}) if self.multi_depth else [last]
+        return self.network.forward_intermediates(
+            pixels, indices=stages, stop_early=True, intermediates_only=True
+        )
+
     def forward(self, pixels: Tensor) -> Tensor:
         if self.last_stage is None:
             return self.network(pixels)
-        [maps] = self.network.forward_intermediates(
-            pixels, indices=[self.last_stage], stop_early=True, intermediates_only=True
-        )
-        # A glottis or a perforation is small, and the mean alone would dilute it.
-        return torch.cat([maps.mean(dim=(2, 3)), maps.amax(dim=(2, 3))], dim=1)
+        parts = []
+        for maps in reversed(self._maps(pixels)):
+            # A glottis or a perforation is small, and the mean alone would dilute it.
+            parts += [maps.mean(dim=(2, 3)), maps.amax(dim=(2, 3))]
+            if self.multi_depth:
+                middle = slice(maps.shape[2] // 4, maps.shape[2] - maps.shape[2] // 4)
+                parts.append(maps[..., middle, middle].mean(dim=(2, 3)))
+        return torch.cat(parts, dim=1)
+
+    def deep_blocks(self) -> tuple[int, ...]:
+        if self.last_stage is None:
+            return super().deep_blocks()
+        return (2 * self.network.feature_info[self.last_stage]["num_chs"],)
 
     def layers(self) -> list[list[nn.Parameter]]:
         from timm.models import group_parameters
@@ -119,12 +139,16 @@ class _Dinov2(_Transformer):
         states = [self.network.embeddings(pixels)]
         for block in self.blocks:
             states.append(block(states[-1]))
-        return pooled(states, self.network.layernorm)
+        positions = grid_positions(round((states[0].shape[1] - 1) ** 0.5)) if self.multi_depth else None
+        return pooled(states, self.network.layernorm, positions)
+
+    def deep_blocks(self) -> tuple[int, ...]:
+        return (self.network.config.hidden_size,) * 2
 
     def for_export(self) -> nn.Module:
         config = self.network.config
         if not config.use_swiglu_ffn and config.hidden_act == "gelu":
-            return LeanDinov2(self.network, self.preprocess.size, self.prune)
+            return LeanDinov2(self.network, self.preprocess.size, self.prune, self.multi_depth)
         return self
 
 
@@ -206,8 +230,8 @@ def load_backbone(source: Pretrained, member: Member | None = None) -> Backbone:
                 raise EntrepError(f"{source.name}: drop_layers is {count}; it can lose {limit} at most")
             backbone.drop(count)
         settings = member.model_dump(include={"size", "contrast", "denoise"}, exclude_none=True)
-        backbone.preprocess = backbone.preprocess.model_copy(update=settings)
-        backbone.prune = member.prune
+        backbone.preprocess = backbone.preprocess.model_copy(update=settings | {"any_surround": True})
+        backbone.prune, backbone.multi_depth = member.prune, member.multi_depth
         backbone.width()  # A size that the network cannot take fails here, before any work.
         return backbone.eval()
 

@@ -17,15 +17,31 @@ _KEPT = {5: 3 / 8, 7: 3 / 16}
 _RIM = 1.0125
 
 
-def pooled(states: Sequence[Tensor], norm: nn.Module) -> Tensor:
+def grid_positions(side: int) -> Tensor:
+    """Return each patch's x and y, from −1 to 1, in the order of the tokens."""
+    along = torch.linspace(-1, 1, side)
+    return torch.cartesian_prod(along, along).flip(1)
+
+
+def at_depth(states: Sequence[Tensor], twelfths: int) -> Tensor:
+    """`states` are the blocks' input and then each one's output."""
+    return states[(len(states) - 1) * twelfths // 12]
+
+
+def pooled(states: Sequence[Tensor], norm: nn.Module, positions: Tensor | None) -> Tensor:
     """Join the last class token, an earlier one, and the mean and the strongest patches of two middle blocks.
 
-    `states` are the blocks' input and then each one's output. The last class token alone has lost
-    the fine texture that tells, say, a scarred eardrum from a normal one.
+    The last class token alone has lost the fine texture that tells a scarred eardrum from a normal one,
+    and barely sees sides. With the patches' `positions`, three more parts follow the picture's layout:
+    the late patches' mean, the middle of the view, and the right half minus the left.
     """
-    last, late, middle, early = (states[(len(states) - 1) * twelfths // 12] for twelfths in (12, 9, 7, 5))
-    patches = norm(middle[:, 1:]).mean(dim=1), norm(early[:, 1:]).amax(dim=1)
-    return torch.cat([norm(last[:, 0]), norm(late[:, 0]), *patches], dim=1)
+    last, late, middle, early = (norm(at_depth(states, twelfths)) for twelfths in (12, 9, 7, 5))
+    parts = [last[:, 0], late[:, 0], middle[:, 1:].mean(dim=1), early[:, 1:].amax(dim=1)]
+    if positions is not None:
+        parts.insert(1, late[:, 1:].mean(dim=1))
+        centre, side = (-3 * positions.square().sum(dim=1)).exp(), positions[:, 0].sign()
+        parts += [(weights[:, None] * early[:, 1:]).mean(dim=1) for weights in (centre, side)]
+    return torch.cat(parts, dim=1)
 
 
 def _two_by_two(patches: Tensor) -> Tensor:
@@ -119,23 +135,26 @@ class _Embedding(nn.Module):
 class LeanDinov2(nn.Module):
     """It takes one frame a call. With `prune`, deep blocks see only the most attended patches."""
 
-    def __init__(self, network: Any, size: int, prune: bool) -> None:
+    def __init__(self, network: Any, size: int, prune: bool, multi_depth: bool) -> None:
         super().__init__()
         layers, heads = network.encoder.layer, network.config.num_attention_heads
         side = size // network.config.patch_size
         along = torch.arange(side) - (side - 1) / 2
         inside = along[:, None] ** 2 + along**2 <= (_RIM * side / 2 if prune else side) ** 2
         self.embed = _Embedding(network.embeddings, size, inside.flatten().nonzero()[:, 0])
+        self.positions = nn.Buffer(grid_positions(side)[inside.flatten()]) if multi_depth else None
         self.blocks = nn.ModuleList(_Block(layer, heads, layer is layers[-1]) for layer in layers)
         self.norm, shares = network.layernorm, _KEPT if prune else {}
         self.kept = {len(layers) * depth // 12: round(share * side**2) for depth, share in shares.items()}
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        """Give the features, the reranker's patches and, with `multi_depth`, the patch head's tokens."""
         states = [x := self.embed(pixels)]
         for depth, block in enumerate(self.blocks, 1):
             x, attention = block(x)
             states.append(x)
             if count := self.kept.get(depth):
                 x = torch.cat([x[:, :1], x[:, 1 + attention[0].topk(count).indices]], dim=1)
-        patches = self.norm(states[(len(states) - 1) * 3 // 4][:, 1:])
-        return pooled(states, self.norm), patches if self.kept else _two_by_two(patches)
+        patches, tokens = (self.norm(at_depth(states, twelfths))[:, 1:] for twelfths in (9, 7))
+        outputs = pooled(states, self.norm, self.positions), patches if self.kept else _two_by_two(patches)
+        return outputs if self.positions is None else (*outputs, tokens)

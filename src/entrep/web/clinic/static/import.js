@@ -67,6 +67,7 @@ function jobCard(job) {
     known > 0 && h("div", {}, t("Files that were there already: {0}", known)),
     described > 0 && h("div", {}, t("Files in the library that the table described: {0}", described)),
     removed > 0 && h("div", {}, t("Left out, since they were removed earlier: {0}", removed)),
+    job.result?.unlike_training && h("p.notice", {}, t("These frames are unlike those that the model knows, as from another camera. Reviewing some will help it.")),
     skipped.length > 0 && [h("div.bad", {}, t("Files with a problem: {0}", skipped.length)),
       h("ul", {}, skipped.slice(0, 500).map(({ path, cause }) => h("li", {}, h("b", {}, path), ": ", say(cause))))]);
 }

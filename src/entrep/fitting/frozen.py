@@ -1,0 +1,84 @@
+"""The region and type heads of frozen encoders: logistic regression, and for the region a patch head too."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from entrep.fitting.calibration import calibrate_classes
+from entrep.fitting.logistic import LogisticRegression
+from entrep.fitting.patch_head import PatchHeadTrainer
+from entrep.fitting.tasks import UNKNOWN, Task
+from entrep.fitting.views import ViewFeatures
+from entrep.model.heads.linear import Linear
+
+_MIN_FRAMES_FOR_PATCH_HEAD = 60
+_PATCH_SHARES = (0.0, 0.15, 0.3, 0.5, 0.7)
+
+
+@dataclass(frozen=True)
+class FrozenHead:
+    """`head` reads the features and then the units of `patch_pooling`, if that is set.
+
+    The logits are those of each frame as taken, from heads that did not see its group (`out_of_fold`, which
+    has a row for the mirror images too, where they are among the views) or its device (`out_of_device`).
+    """
+
+    head: Linear
+    out_of_fold: np.ndarray
+    out_of_device: np.ndarray | None = None
+    patch_pooling: Linear | None = None
+
+
+def _with_patch_head(
+    linear: FrozenHead,
+    trainer: PatchHeadTrainer,
+    rows: np.ndarray,
+    task: Task,
+    folds: np.ndarray,
+    devices: np.ndarray | None,
+) -> FrozenHead:
+    """Add the two heads' logits, a product of experts, in the shares that held-out groups prefer."""
+    validated = task.validated(folds)
+    patch_logits, truth = trainer.out_of_fold(folds)[:, rows], task.targets[0, validated]
+
+    def mixed(linear_part: np.ndarray, patch_part: np.ndarray, share: float) -> np.ndarray:
+        return (1 - share) * linear_part + share * patch_part
+
+    def loss(share: float) -> float:
+        return calibrate_classes(mixed(linear.out_of_fold[0], patch_logits, share)[validated], truth)[1]
+
+    if not (share := min(_PATCH_SHARES, key=loss)):
+        return linear
+    pooling, output = trainer.fit()
+    weight = np.c_[(1 - share) * linear.head.weight, share * output.weight[rows]]
+    by_device = None
+    if devices is not None and linear.out_of_device is not None:
+        by_device = mixed(linear.out_of_device, trainer.out_of_fold(devices)[:, rows], share)
+    head = Linear(weight, mixed(linear.head.bias, output.bias[rows], share))
+    return FrozenHead(head, mixed(linear.out_of_fold[:1], patch_logits, share), by_device, pooling)
+
+
+def fit_frozen_head(
+    task: Task,
+    features: ViewFeatures,
+    folds: np.ndarray,
+    devices: np.ndarray | None = None,
+    tokens: Sequence[np.ndarray] = (),
+    seed: int = 0,
+) -> FrozenHead:
+    """`devices` numbers each frame's device, for leave-one-device-out. `tokens` has an array for each view."""
+    targets, validated = features.per_view(task.targets), task.validated(folds)
+    regression = LogisticRegression(features.values, targets, len(task.classes), features.emphasis)
+    l2, logits = regression.choose_l2(folds, validated)
+    by_device = None if devices is None else regression.out_of_fold(devices, [l2])[0, 0]
+    linear = FrozenHead(regression.fit(l2), logits[[not view.camera for view in features.views]], by_device)
+    if not tokens or validated.sum() < _MIN_FRAMES_FOR_PATCH_HEAD:
+        return linear
+    # Max pooling forgets where a patch lay, so the patch head takes a class and its mirror partner as one.
+    classes = np.arange(len(task.classes))
+    merged, rows = np.unique(np.minimum(classes, task.swap or classes), return_inverse=True)
+    trainer = PatchHeadTrainer(
+        tokens, np.where(targets == UNKNOWN, UNKNOWN, rows[targets]), len(merged), seed
+    )
+    return _with_patch_head(linear, trainer, rows, task, folds, devices)
