@@ -116,7 +116,8 @@ def main():
     stack = EncoderStack([frozen_image_graph(locate(member.encoder), member) for member in RECIPE.members])
     splits = [Split(data / name, stack) for name in ("ent-open", "seven", "second-hospital")]
     print(
-        "| Row | Class errors | Type errors | Ear and nose errors | Called an ear | Abnormal, AUC | Other organs flagged |"
+        "| Row | Class errors | Type errors | Ear and nose errors | Called an ear | Abnormal, AUC "
+        "| Other organs flagged |"
     )
     with one_blas_thread():
         results = [*map_in_order(lambda row: measure(row, *splits), ROWS)]

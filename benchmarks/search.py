@@ -186,12 +186,13 @@ def main(folder: Path, data: Path, scratch: Path, count: int) -> None:
             ),
         )
     picture, engine = entrep.read_dataset(data).records[0].path, large.engine
+    content = picture.read_bytes()
     print(
         f"Encoding words {min(timed(lambda: engine.query_vector('left ear'))[1] for _ in range(5)):.0f} ms,",
         end=" ",
     )
     print(
-        f"a frame {min(timed(lambda: engine.encode_bytes(picture.read_bytes(), ''))[1] for _ in range(5)):.0f} ms;",
+        f"a frame {min(timed(lambda: engine.encode_bytes(content, ''))[1] for _ in range(5)):.0f} ms;",
         end=" ",
     )
     grid = np.random.default_rng(0).integers(-127, 127, (64, 128), np.int8)

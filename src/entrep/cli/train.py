@@ -50,9 +50,7 @@ def show_model(out: Path, json: bool) -> None:
     for head, figures in manifest.validation.items():
         if head.startswith("device: "):
             scored = f"{figures['accuracy']:.1%} of {figures['frames']:.0f} frames"
-            print(
-                f"Accuracy of the region on {printable(head.partition(' ')[2])}, left out of training: {scored}"
-            )
+            print(f"With {printable(head)} left out of training, the region's accuracy: {scored}")
         elif "accuracy" in figures:
             print(f"Accuracy of the {head} on held-out groups: {figures['accuracy']:.1%}")
     if manifest.synthetic:

@@ -67,7 +67,7 @@ def fit_frozen_head(
     tokens: Sequence[np.ndarray] = (),
     seed: int = 0,
 ) -> FrozenHead:
-    """`devices` numbers each frame's device, for leave-one-device-out. `tokens` has an array for each view."""
+    """`devices` numbers each frame's device, for leave-one-device-out. `tokens` has an array a view."""
     targets, validated = features.per_view(task.targets), task.validated(folds)
     regression = LogisticRegression(features.values, targets, len(task.classes), features.emphasis)
     l2, logits = regression.choose_l2(folds, validated)

@@ -24,7 +24,7 @@ MIN_FRAMES = 20
 # Added to the covariance's diagonal, in units of the mean variance.
 _SHRINKAGE = 5.0
 # The limit passes this share of unseen groups' frames, and of their randomised views.
-FRAMES_PASSED, _VIEWS_PASSED = 0.95, 0.5
+FRAMES_PASSED, _VIEWS_PASSED = 0.93, 0.5
 # Where the frames are all much alike, their farthest twentieth is not foreign.
 MIN_LIMIT_OVER_MEDIAN = 1.5
 # A feature with this scale plays no part.

@@ -20,7 +20,8 @@ class View(NamedTuple):
     mirrored: bool = False
 
     def __str__(self) -> str:
-        return f"{'mirror images' if self.mirrored else 'frames'}{f' in random camera {self.camera}' * bool(self.camera)}"
+        pictures = "mirror images" if self.mirrored else "frames"
+        return f"{pictures} in random camera {self.camera}" if self.camera else pictures
 
 
 AS_TAKEN = View()

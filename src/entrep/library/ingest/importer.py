@@ -37,7 +37,7 @@ class Added:
     """`added` counts frames. `known` counts files that the library had, and `removed` those removed before.
 
     `described` counts stored files that got facts from a table that came without them.
-    `unlike_training` says that most of the new frames are unlike those that the model knows, as from another camera.
+    `unlike_training` says that most new frames are unlike the known ones, as from another camera.
     """
 
     added: int = 0
