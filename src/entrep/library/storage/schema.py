@@ -62,4 +62,18 @@ MIGRATIONS: Migrations = {
             {_FRAME}, model TEXT NOT NULL, flag TEXT, features BLOB NOT NULL, patches BLOB, jpeg BLOB
         )""",
     ),
+    "0002-imports": (
+        # An import's report, which outlives a restart. `details` is JSON.
+        "CREATE TABLE imports (id TEXT PRIMARY KEY, at TEXT NOT NULL, state TEXT NOT NULL, details TEXT NOT NULL)",
+        # The files that a report names, each with its cause. A line about a stored file goes with that file.
+        """CREATE TABLE import_lines (
+            import TEXT NOT NULL REFERENCES imports ON DELETE CASCADE, outcome TEXT NOT NULL,
+            path BLOB NOT NULL, cause TEXT NOT NULL, patient TEXT,
+            content INTEGER REFERENCES contents ON DELETE CASCADE
+        )""",
+        "CREATE INDEX import_lines_by_import ON import_lines (import)",
+        "CREATE INDEX import_lines_by_content ON import_lines (content)",
+        # Frames whose features were made from their thumbnails, to be encoded again when the originals return.
+        f"CREATE TABLE degraded ({_FRAME})",
+    ),
 }

@@ -17,7 +17,7 @@ from entrep.web import access
 from entrep.web.accounts import Account, Accounts
 from entrep.web.app_factory import API, new_app, templates
 from entrep.web.clinic.dependencies import ADMIN, ROLES
-from entrep.web.clinic.routes import admin, imports, review, search
+from entrep.web.clinic.routes import admin, export, imports, review, search
 from entrep.web.guards import AllowedHosts
 
 MAX_UPLOAD_MIB = 4096
@@ -68,7 +68,7 @@ def clinic_app(
     app = new_app("entrep library", __package__, allowed_hosts, limit_of, lifespan=lifespan)
     app.state.library, app.state.jobs = library, jobs
     app.state.access = access.Access(accounts, None if allowed_hosts.public else _guest)
-    for module in (search, review, imports, admin, access):
+    for module in (search, review, imports, export, admin, access):
         app.include_router(module.router, prefix=API)
     shell = templates(__package__).get_template("clinic.html").render(max_upload=max_upload_mib * 2**20)
     for page in _PAGES:

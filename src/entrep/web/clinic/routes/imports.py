@@ -1,31 +1,22 @@
-"""Routes that bring files in and take frames out."""
+"""Routes that bring files in."""
 
 import secrets
 import shutil
-import tempfile
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Request, Response
-from fastapi.responses import FileResponse
 from pydantic import Field
-from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 
 from entrep.core.errors import EntrepError
-from entrep.library.service import OUTGOING, Job, Jobs, Order
+from entrep.library.service import Job, Jobs, Order
 from entrep.web.access import AccessDep
 from entrep.web.app_factory import Body, reply
-from entrep.web.clinic.dependencies import ADMIN, EditorDep, LibraryDep
+from entrep.web.clinic.dependencies import ADMIN, EditorDep
 
 # An upload is held twice for a moment, and the database needs room too.
 _SPARE_BYTES = 256 * 2**20
-_MEDIA_TYPES = {
-    "zip": "application/zip",
-    "csv": "text/csv; charset=utf-8",
-    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-}
 router = APIRouter(tags=["importing and exporting"])
 
 
@@ -40,11 +31,6 @@ class NewImport(Body):
     folder: str | None = Field(None, min_length=1, description="A folder on the server, for an admin only")
     patient: str | None = Field(None, max_length=200, description="The ID for files that name no patient")
     patient_folders: bool = False
-
-
-class Selection(Body):
-    frames: list[int]
-    format: Literal["zip", "csv", "xlsx"]
 
 
 @router.get("/imports", response_model=list[Job])
@@ -104,22 +90,3 @@ def cancel_import(job: str, jobs: JobsDep) -> Response:
     """Drop an import that has not started."""
     jobs.cancel(job)
     return reply({})
-
-
-@router.post("/export", response_class=Response)
-def export_frames(body: Selection, library: LibraryDep, _: EditorDep) -> Response:
-    """An ENTRep dataset in a zip, or a table. `X-Left-Out` counts the frames whose originals are missing."""
-    (library.folder / OUTGOING).mkdir(exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(dir=library.folder / OUTGOING))
-    try:
-        exported = library.export(body.frames, scratch / f"frames.{body.format}")
-    except BaseException:
-        shutil.rmtree(scratch, ignore_errors=True)
-        raise
-    return FileResponse(
-        exported.path,
-        media_type=_MEDIA_TYPES[body.format],
-        filename=f"entrep-export.{body.format}",
-        headers={"X-Left-Out": str(len(exported.skipped))},
-        background=BackgroundTask(shutil.rmtree, scratch, ignore_errors=True),
-    )
