@@ -15,7 +15,10 @@ from entrep.core.records import Skipped
 PathLike = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 256 * 2**20
-FRAME_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp"})
+FRAME_SUFFIXES = frozenset(
+    {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp"}
+    | {".heic", ".heif", ".avif", ".gif"}
+)
 
 
 def is_frame(path: Path) -> bool:

@@ -19,12 +19,12 @@ from entrep.core.files import digest_of, version_of
 from entrep.library.service import EncodedFile, EncodedFrame, content_digest, encode_file, feature_blobs
 from entrep.model.engine import Engine, FrameFeatures
 
-FORMAT = 1
-_TEXTS = ("version", "digest", "error", "tags", "spans", "flag")
+FORMAT = 2
+_TEXTS = ("version", "digest", "error", "tags", "spans", "flag", "notes")
 _SCHEMA = pa.schema(
     {name: pa.binary() for name in ("path", "features", "patches", "thumbnail")}
     | {name: pa.string() for name in _TEXTS}
-    | {"time": pa.float64(), "duration": pa.float64(), "damaged": pa.bool_()}
+    | {"time": pa.float64(), "duration": pa.float64()}
 )
 
 
@@ -35,7 +35,8 @@ def _rows(engine: Engine, path: Path) -> list[dict[str, Any]]:
         file["digest"], encoded = content_digest(path), encode_file(engine, path, threading.Event())
     except UnreadableFile as error:
         return [file | {"error": error.cause}]
-    file |= {"tags": json.dumps(encoded.tags), "duration": encoded.duration, "damaged": encoded.damaged}
+    file |= {"tags": json.dumps(encoded.tags), "duration": encoded.duration}
+    file["notes"] = json.dumps(encoded.notes)
     rows = []
     for frame in encoded.frames:
         features, patches = feature_blobs(frame.encoding)
@@ -57,6 +58,13 @@ def _frame(row: dict[str, Any]) -> EncodedFrame:
     patches = row["patches"] and np.frombuffer(row["patches"], np.int8)
     encoding = FrameFeatures(row["digest"], np.frombuffer(row["features"], "<f4"), row["flag"], patches)
     return EncodedFrame(encoding, row["thumbnail"], row["time"], json.loads(row["spans"]))
+
+
+def _notes(row: dict[str, Any]) -> list[str]:
+    """Format 1 has only a flag for a damaged video."""
+    if "notes" in row:
+        return json.loads(row["notes"])
+    return ["parts of the video are damaged. The rest was added."] if row["damaged"] else []
 
 
 class Shards:
@@ -102,7 +110,7 @@ class Shards:
         if first["error"]:
             raise UnreadableFile(path, first["error"])
         frames, tags = [*map(_frame, rows)], json.loads(first["tags"])
-        return first["digest"], EncodedFile(frames, tags, first["duration"], first["damaged"])
+        return first["digest"], EncodedFile(frames, tags, first["duration"], _notes(first))
 
     def clear(self) -> None:
         for shard in self._folder.glob("*.parquet"):

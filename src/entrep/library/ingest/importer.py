@@ -199,7 +199,7 @@ class Importer:
         with self._workers.working_on(0 if encoded else total), closing(files):
             for path, file in files:
                 batch.append(file)
-                if file.new and file.new.damaged:
+                if file.new and file.new.notes:
                     self._skip(Skipped(path, "parts of the video are damaged. The rest was added."))
                 if len(batch) == _FILES_PER_TRANSACTION or time.monotonic() > deadline:
                     self._commit(batch)

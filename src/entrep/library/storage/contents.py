@@ -18,12 +18,12 @@ class EncodedFrame:
 
 @dataclass(frozen=True)
 class EncodedFile:
-    """`damaged` says that parts of a video could not be decoded."""
+    """`notes` say what was left out or may be off, such as a video's damaged parts."""
 
     frames: list[EncodedFrame]
     tags: Facts = field(default_factory=dict)
     duration: float | None = None
-    damaged: bool = False
+    notes: list[str] = field(default_factory=list)
 
 
 def content_id(store: LibraryStore, digest: str) -> int | None:

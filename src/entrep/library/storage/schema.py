@@ -4,6 +4,7 @@ from entrep.core.database import Migrations
 
 _FRAME = "frame INTEGER PRIMARY KEY REFERENCES frames ON DELETE CASCADE"
 _OF_FRAME = "frame INTEGER NOT NULL REFERENCES frames ON DELETE CASCADE"
+_OF_IMPORT = "import TEXT NOT NULL REFERENCES imports ON DELETE CASCADE"
 
 MIGRATIONS: Migrations = {
     "0001-archive": (
@@ -63,16 +64,17 @@ MIGRATIONS: Migrations = {
         )""",
     ),
     "0002-imports": (
-        # An import's report, which outlives a restart. `details` is JSON.
-        "CREATE TABLE imports (id TEXT PRIMARY KEY, at TEXT NOT NULL, state TEXT NOT NULL, details TEXT NOT NULL)",
-        # The files that a report names, each with its cause. A line about a stored file goes with that file.
-        """CREATE TABLE import_lines (
-            import TEXT NOT NULL REFERENCES imports ON DELETE CASCADE, outcome TEXT NOT NULL,
-            path BLOB NOT NULL, cause TEXT NOT NULL, patient TEXT,
-            content INTEGER REFERENCES contents ON DELETE CASCADE
+        # An import, from its opening to its report. `details` is JSON: the order, and later the counts.
+        """CREATE TABLE imports (
+            id TEXT PRIMARY KEY, at TEXT NOT NULL, state TEXT NOT NULL, details TEXT NOT NULL
         )""",
-        "CREATE INDEX import_lines_by_import ON import_lines (import)",
-        "CREATE INDEX import_lines_by_content ON import_lines (content)",
+        # What a report says of single files. `folder` numbers the folders of one import.
+        f"""CREATE TABLE import_lines (
+            {_OF_IMPORT}, kind TEXT NOT NULL, path BLOB NOT NULL, cause BLOB NOT NULL, folder INTEGER
+        )""",
+        "CREATE INDEX import_lines_by_import ON import_lines (import, kind)",
+        # Whose files lay in each of those folders, so that the lines can go when the patient does.
+        f"CREATE TABLE import_patients ({_OF_IMPORT}, folder INTEGER NOT NULL, patient TEXT NOT NULL)",
         # Frames whose features were made from their thumbnails, to be encoded again when the originals return.
         f"CREATE TABLE degraded ({_FRAME})",
     ),
