@@ -23,14 +23,19 @@ from entrep.data.dataset import subset
 from entrep.data.scan import scan_dataset
 from entrep.data.write import write_dataset
 from entrep.federation.aggregation import NO_FOLD, Sites
+from entrep.federation.components import SharedEncoder
 from entrep.federation.descent import fit_linear
 from entrep.federation.link import Link
 from entrep.federation.site import Site
 from entrep.federation.wire import pack, unpack
+from entrep.fitting.logistic import LogisticRegression
 from entrep.fitting.moments import Moments
+from entrep.fitting.tasks import tasks_of
+from entrep.fitting.views import ViewFeatures, training_views
 from entrep.inference import engine_of
 from entrep.model.heads.linear import log_softmax
 from entrep.training.export.graphs import ImageGraph
+from entrep.training.features import EncoderStack
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +88,7 @@ def test_a_value_that_is_not_a_number_is_refused(value):
         unpack(pack([value]))
 
 
-def test_summed_gradients_give_the_pooled_head(clinics, phantoms, model):
+def test_summed_gradients_give_the_pooled_head_on_frames_and_mirror_images(clinics, phantoms, model):
     class Here(Sites):
         def ask(self, question, **arguments):
             return [unpack(pack(getattr(site, question)(**unpack(pack(arguments))))) for site in own]
@@ -91,11 +96,12 @@ def test_summed_gradients_give_the_pooled_head(clinics, phantoms, model):
     own, sites = [Site(entrep.read_dataset(folder)) for folder in clinics], Here()
     data, engine = entrep.read_dataset(phantoms / "train"), engine_of(model)
     graph = ImageGraph(engine.content("image.onnx"), engine.manifest.image_encoders[0])
-    names = [*data.labels.names]
-    sites.ask("begin", labels=data.labels.model_dump(), regions=names, types=[], ontology={}, folds=2, seed=0)
-    [[head]] = fit_linear(sites, sites.view("0", graph), "region", 7, [NO_FOLD], [1000])
-    x = graph.features(scan_dataset(data))
-    pooled = fit_logistic(x, np.array([names.index(r.region) for r in data.records]), 7, 1000)
+    names, views = [*data.labels.names], training_views(len(data), mirror=True, camera_views=0)
+    settings = {"types": [], "ontology": {}, "folds": 2, "seed": 0, "views": views}
+    sites.ask("begin", labels=data.labels.model_dump(), regions=names, **settings)
+    [[head]] = fit_linear(sites, SharedEncoder.share(sites, "0", graph), "region", 7, [NO_FOLD], [1000])
+    x = ViewFeatures.of(EncoderStack([graph]), scan_dataset(data), views).values
+    pooled = LogisticRegression(x, tasks_of(data).heads["region"].targets, 7).fit(1000)
     assert np.abs(np.exp(log_softmax(head(x))) - np.exp(log_softmax(pooled(x)))).max() < 0.01
 
 
@@ -115,10 +121,10 @@ def test_sites_train_heads_and_adapters_over_tls_and_send_no_record(
     monkeypatch.setattr(on_flower._Answering, "fit", overheard)
     tune = {"epochs": 2, "lora_rank": 2, "descriptions": 0}
     members = [
-        {"encoder": "facebook/dinov2-small", "prune": True},
+        {"encoder": "facebook/dinov2-small", "prune": True, "multi_depth": True},
         {"encoder": str(tiny / "test_resnet"), "size": 32, "tune": tune},
     ]
-    (keys / "r.toml").write_text(tomli_w.dumps({"folds": 2, "members": members}))
+    (keys / "r.toml").write_text(tomli_w.dumps({"folds": 2, "mirror": True, "members": members}))
     trust, out = ["--certificate", keys / "hub.pem", "--secret"], keys / "model"
     options = ["--out", out, "--recipe", keys / "r.toml", "--port", port, "--key", keys / "hub.key"]
 
@@ -138,6 +144,7 @@ def test_sites_train_heads_and_adapters_over_tls_and_send_no_record(
     assert ours.text_to_image.mrr >= pooled.text_to_image.mrr - 0.15
     heads, wanted = engine_of(out).heads, engine_of(model).heads
     assert heads.concepts.rules == wanted.concepts.rules and len(heads.region.members) == 2
+    assert ours.flagged <= pooled.flagged + 5 and heads.novelty and heads.domain
     assert json.loads((out / "manifest.json").read_text())["frames"] == 126
 
     sent, records = b"".join(answers), entrep.read_dataset(clinics[0]).records
@@ -176,13 +183,18 @@ def test_what_cannot_work_is_refused_before_any_site_waits(cli, clinics, keys, p
     join = ["federate", "join", f"127.0.0.1:{port}", clinics[0], "--wait", 0]
     (keys / "short").write_text("short")
     (keys / "empty").touch()
+    (keys / "flip.toml").write_text(tomli_w.dumps({"members": [{"encoder": "main", "test_flip": True}]}))
+    members = [{"encoder": "main"}, {"encoder": "second", "auxiliary": True}]
+    (keys / "auxiliary.toml").write_text(tomli_w.dumps({"members": members}))
     (keys / "hub.cer").write_bytes(ssl.PEM_cert_to_DER_cert((keys / "hub.pem").read_text()))
     for arguments, cause in (
         ([*serve, "--host", "0.0.0.0"], "needs --certificate and --secret"),
         ([*serve, "--secret", keys / "short"], "short: a secret needs at least 16"),
         ([*serve, "--certificate", keys / "hub.pem"], "hub.pem: not a PEM certificate with its key"),
         ([*serve, "--key", keys / "hub.key"], "--key needs --certificate"),
-        ([*serve, "--recipe", "tuned"], "tuned: sites cannot train with test_flip"),
+        ([*serve, "--recipe", keys / "flip.toml"], "flip.toml: sites cannot train with test_flip"),
+        ([*serve, "--recipe", "standard"], "sites cannot train with patch_head. Try fast or adapters."),
+        ([*serve, "--recipe", keys / "auxiliary.toml"], "sites cannot train with auxiliary"),
         (["federate", "join", "hub", clinics[0]], '"hub" is not an address'),
         ([*join, "--certificate", keys / "empty"], "empty: not a PEM certificate"),
         ([*join, "--certificate", keys / "hub.cer"], "hub.cer: binary (DER or PKCS #12), not PEM"),

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from entrep.core.progress import track
-from entrep.federation.aggregation import NO_FOLD, SharedEncoder, Sites
+from entrep.federation.aggregation import NO_FOLD, Sites
 from entrep.federation.classes import FederatedMember
+from entrep.federation.components import SharedEncoder
 from entrep.federation.descent import fit_linear
 from entrep.training.export.graphs import frozen_image_graph
 from entrep.training.pretrained import Pretrained
@@ -31,12 +32,13 @@ def train_adapters(
     from entrep.training.nn.adapters import Adapters
 
     assert member.tune
-    frozen = sites.view(name, frozen_image_graph(source, member.model_copy(update={"tune": None})))
+    untuned = member.model_copy(update={"tune": None})
+    frozen = SharedEncoder.share(sites, name, frozen_image_graph(source, untuned))
     left_out, sizes = [*range(folds), NO_FOLD], [*map(len, tasks.values())]
     standardise = frozen.pca.standardise
     # Starting from a head that separates all classes limits the drift of a site with only one of them.
     starts = [fit_linear(sites, frozen, task, len(tasks[task]), left_out, [_STARTING_L2]) for task in tasks]
-    views: list[SharedEncoder] = []
+    encoders: list[SharedEncoder] = []
     for number, fold in enumerate(left_out):
         adapters, heads = Adapters(source, member, standardise, sizes, seed), [s[number][0] for s in starts]
         head_weight = np.vstack([head.weight * standardise.scale for head in heads])
@@ -51,5 +53,5 @@ def train_adapters(
                     velocity[n] = _MOMENTUM * velocity[n] + total / count - weight
                     weights[n] = (weight + velocity[n]).astype(np.float32)
         adapters.weights = weights
-        views.append(sites.view(f"{name}.{number}", adapters.export()))
-    return FederatedMember(views[-1], views[:-1])
+        encoders.append(SharedEncoder.share(sites, f"{name}.{number}", adapters.export()))
+    return FederatedMember(encoders[-1], encoders[:-1])

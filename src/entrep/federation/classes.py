@@ -9,7 +9,8 @@ from itertools import combinations
 import numpy as np
 
 from entrep.core.progress import note
-from entrep.federation.aggregation import NO_FOLD, SharedEncoder, Sites
+from entrep.federation.aggregation import NO_FOLD, Sites
+from entrep.federation.components import SharedEncoder
 from entrep.federation.descent import calibrate_trials, fit_fold_heads, fit_linear
 from entrep.federation.site import FINDINGS
 from entrep.fitting import findings, logistic
@@ -25,7 +26,7 @@ _STEPS_A_MEMBER = 5
 
 @dataclass(frozen=True)
 class FederatedMember:
-    """One member: the view that the model keeps, and for each fold one that did not learn from it."""
+    """One member: the encoder that the model keeps, and for each fold one that did not learn from it."""
 
     kept: SharedEncoder
     by_fold: Sequence[SharedEncoder]

@@ -11,11 +11,15 @@ from entrep.core.labels import LabelSet
 from entrep.core.progress import note
 from entrep.core.records import TYPES
 from entrep.federation import classes, vectors
-from entrep.federation.aggregation import Sites
+from entrep.federation.aggregation import NO_FOLD, Sites
 from entrep.federation.averaging import train_adapters
 from entrep.federation.classes import FederatedMember
+from entrep.federation.components import SharedEncoder, pca_by_fold
+from entrep.federation.unfamiliar import fit_detectors
 from entrep.fitting.concepts import DescribedFrames
+from entrep.fitting.image_vector import MAX_DIMENSIONS
 from entrep.fitting.solver import one_blas_thread
+from entrep.fitting.views import training_views
 from entrep.language.records import folded_words, wordings_of
 from entrep.model.heads.bundle import Heads
 from entrep.model.manifest import TOKENIZER, holds_only_a_model
@@ -28,6 +32,7 @@ from entrep.training.recipe import Member
 def _unsupported_setting(member: Member) -> str | None:
     tune = member.tune
     faults = {
+        "auxiliary": member.auxiliary,
         "test_flip": member.test_flip,
         "tuning without lora_rank": tune and not tune.lora_rank,
         "patience": tune and tune.patience,
@@ -41,7 +46,8 @@ class Coordinator:
     """The constructor runs every check that needs no site, so that none is kept waiting for an error."""
 
     def __init__(self, plan: Plan, out: Path, labels: LabelSet | None) -> None:
-        faults = [*filter(None, map(_unsupported_setting, plan.recipe.members))]
+        faults = ["patch_head"] if plan.recipe.patch_head else []
+        faults += filter(None, map(_unsupported_setting, plan.recipe.members))
         if all(member.tune for member in plan.recipe.members):
             faults.append("a recipe with no frozen member")
         if faults:
@@ -56,8 +62,8 @@ class Coordinator:
         for number, ((source, member), graph) in enumerate(zip(plan.members, self._graphs, strict=True)):
             if graph:
                 note(f"The sites encode their frames with {source.name}.")
-                view = sites.view(str(number), graph, range(folds))
-                members.append(FederatedMember(view, [view] * folds))
+                encoder = SharedEncoder.share(sites, str(number), graph)
+                members.append(FederatedMember(encoder, [encoder] * folds))
             elif tasks:
                 members.append(train_adapters(sites, str(number), source, member, tasks, folds, plan.seed))
             else:
@@ -76,7 +82,9 @@ class Coordinator:
     def _train(self, sites: Sites) -> None:
         plan, rosters = self._plan, sites.ask("roster")
         labels, regions, types, typed = self._classes({tuple(k) for site in rosters for k in site["kinds"]})
-        settings = {"ontology": plan.extension, "folds": plan.recipe.folds, "seed": plan.seed}
+        size = sum(site["frames"] for site in rosters)
+        views = training_views(size, plan.recipe.mirror, plan.recipe.camera_views)
+        settings = {"ontology": plan.extension, "folds": plan.recipe.folds, "seed": plan.seed, "views": views}
         counts = sites.ask("begin", labels=labels.model_dump(), regions=regions, types=types, **settings)
         tasks = {task: names for task, names in (("region", regions), ("type", types)) if len(names) > 1}
         members = self._members(sites, tasks)
@@ -94,11 +102,16 @@ class Coordinator:
         concepts, findings = classes.fit_concepts(sites, plan.parser, frames, members[0], calibrated)
         limits = tuple(np.min([site["limits"] for site in rosters], axis=0).tolist())
         heads = Heads(first.graph.info.width, limits, classifiers.get("region"), classifiers.get("type"))
+        sizes = np.sum([site["frames"] for site in counts], axis=0)
+        folds = np.flatnonzero((sizes > 0) & (sizes < size)).tolist()
+        as_taken = pca_by_fold(sites, first.name, False, folds, MAX_DIMENSIONS)
+        novelty, domain = fit_detectors(sites, first, as_taken)
         heads = replace(
-            vectors.with_image(sites, first, heads),
+            vectors.with_image(sites, first, as_taken, heads),
             typed_regions=tuple(typed),
-            text=vectors.fit_text(sites, first, self._text),
-            novelty=vectors.fit_federated_novelty(sites, first),
+            text=vectors.fit_text(sites, as_taken[NO_FOLD], plan.recipe.folds, self._text),
+            novelty=novelty,
+            domain=domain,
             findings=findings,
             concepts=concepts,
             vocabulary=sorted(folded_words(text for label in labels.classes for text in wordings_of(label))),
@@ -111,7 +124,7 @@ class Coordinator:
             heads,
             {"folds": plan.recipe.folds, "sites": len(rosters)},
             labels=labels,
-            frames=sum(site["frames"] for site in rosters),
+            frames=size,
             synthetic=any(site["synthetic"] for site in rosters),
             validation={task: metrics for task, metrics in figures.items() if metrics},
         )

@@ -22,9 +22,11 @@ from entrep.fitting.image_search import MAX_CASE_QUERIES, PairTrial, fold_vector
 from entrep.fitting.image_vector import reciprocal_ranks
 from entrep.fitting.logistic import Loss, class_loss
 from entrep.fitting.moments import Moments
+from entrep.fitting.pca import Components
 from entrep.fitting.standardise import Standardiser
-from entrep.fitting.tasks import tasks_of
+from entrep.fitting.tasks import UNKNOWN, tasks_of
 from entrep.fitting.text_search import embed_captions
+from entrep.fitting.views import View, ViewFeatures
 from entrep.language.ontology import Ontology, built_in
 from entrep.language.parser import Parser
 from entrep.model.encoders import TextEncoder
@@ -35,7 +37,7 @@ from entrep.model.heads.novelty import Novelty
 from entrep.model.heads.outputs import HeadOutputs
 from entrep.model.manifest import ImageEncoderInfo
 from entrep.training.export.graphs import ImageGraph
-from entrep.training.features import quality_limits
+from entrep.training.features import EncoderStack, quality_limits
 from entrep.training.pretrained import check_training_is_possible, locate
 from entrep.training.recipe import Member
 
@@ -49,7 +51,7 @@ FIRST = "0"
 TEMPERATURES = np.exp(np.linspace(-MAX_LOG_TEMPERATURE, MAX_LOG_TEMPERATURE, 121))
 
 Arrays = dict[str, np.ndarray]
-# For each fold, the head that did not see it: its `view`, its `fold` and the `head`.
+# For each fold, the head that did not see it: its `encoder`, its `fold` and the `head`.
 FoldHeads = list[dict[str, Any]]
 
 
@@ -58,13 +60,14 @@ def _projection(weight: np.ndarray) -> Linear:
 
 
 class Site:
-    """Each public method is a question."""
+    """Each public method is a question. Features, components and labels are by view and then by frame."""
 
     def __init__(self, data: Dataset) -> None:
         self._scanned = scan_dataset(data)
         if not self._scanned.data.records:
             raise EntrepError(f"{data.source}: none of its frames can be read")
         self._features: Arrays = {}
+        self._components: Arrays = {}
         self._losses: dict[str, Loss] = {}
         self._labelled: Arrays = {}
         self._reduced: dict[int, np.ndarray] = {}
@@ -77,9 +80,16 @@ class Site:
         return {"frames": len(data), "kinds": sorted(kinds), "synthetic": data.synthetic, "limits": limits}
 
     def begin(
-        self, labels: Any, regions: list[str], types: list[str], ontology: Any, folds: int, seed: int
+        self,
+        labels: Any,
+        regions: list[str],
+        types: list[str],
+        ontology: Any,
+        folds: int,
+        seed: int,
+        views: list[Any],
     ) -> Arrays:
-        """Take on the federation's classes. Count each task's labels, as folds × classes."""
+        """Take on the federation's classes. Count each fold's frames, and its labels for each task."""
         data, known = self._scanned.data, LabelSet.model_validate(labels)
         records = [replace(r, region=r.region and known.resolve(r.region, data.source)) for r in data.records]
         data = replace(data, records=tuple(records), labels=known)
@@ -89,41 +99,68 @@ class Site:
         # Sites with few groups would otherwise all fill the first folds.
         self._seed = seed + int(min(scanned.digests)[-8:], 16)
         self._folds = (make_folds(records, scanned.groups, folds, seed) + self._seed) % folds
-        counts = {}
+        self._views = [View(*view) for view in views]
+        self._sides = [int(view.mirrored) for view in self._views]
+        self._as_taken = np.arange(len(views))[:, None] == 0
+        counts = {"frames": np.bincount(self._folds, minlength=folds)}
         for name, task in self._tasks.heads.items():
-            allowed = task.targets[0][:, None] == np.arange(len(task.classes))
-            self._losses[name], self._labelled[name] = class_loss(allowed), task.labelled
-            counts[name] = np.array([allowed[self._folds == fold].sum(axis=0) for fold in range(folds)])
+            targets = task.targets[self._sides]
+            allowed = targets[..., None] == np.arange(len(task.classes))
+            self._losses[name], self._labelled[name] = class_loss(allowed), targets != UNKNOWN
+            counts[name] = np.array([allowed[0, self._folds == fold].sum(axis=0) for fold in range(folds)])
         return counts
 
-    def encode(self, view: str, graph: bytes, info: Any) -> None:
-        encoder = ImageGraph(graph, ImageEncoderInfo.model_validate(info))
-        self._features[view] = encoder.features(self._scanned)
-        if view == FIRST:
-            self._graph = encoder
+    def encode(self, encoder: str, graph: bytes, info: Any) -> None:
+        stack = EncoderStack([ImageGraph(graph, ImageEncoderInfo.model_validate(info))])
+        self._features[encoder] = ViewFeatures.of(stack, self._scanned, self._views).values
+        if encoder == FIRST:
+            self._stack = stack
 
-    def moments(self, view: str, fold: int) -> Moments:
-        return Moments.of(self._features[view][(self._folds == fold) | (fold == NO_FOLD)])
+    def _rows(self, encoder: str, augmented: bool, held: int) -> tuple[np.ndarray, int]:
+        """Also return the number of views, by which a sum is divided so that a frame counts once."""
+        x = self._features[encoder][: None if augmented else 1, self._folds != held]
+        return x.reshape(-1, x.shape[2]), len(x)
 
-    def gradient(
-        self, view: str, task: str, held: list[int], weight: np.ndarray, bias: np.ndarray
-    ) -> list[Any]:
-        """`weight` is folds left out × trials × outputs × features. Give the loss and its gradients."""
-        x = self._features[view].astype(np.float64)
-        logits = (weight.reshape(-1, x.shape[1]) @ x.T).reshape(*bias.shape, -1) + bias[..., None]
-        gradients, total = np.zeros_like(logits), 0.0
-        for at in np.ndindex(bias.shape[:2]):
-            rows = self._labelled[task] & (self._folds != held[at[0]])
-            value, gradients[at].T[rows] = self._losses[task](logits[at].T[rows], rows)
-            total += value
-        by_weight = (gradients.reshape(-1, len(x)) @ x).reshape(weight.shape)
-        return [total, by_weight.astype(np.float32), gradients.sum(axis=-1)]
+    def feature_sums(self, encoder: str, augmented: bool, held: int) -> list[Any]:
+        """Give the number of frames outside a fold, and the sums of their features and of the squares."""
+        x, views = self._rows(encoder, augmented, held)
+        x = x.astype(np.float64)
+        return [len(x) // views, x.sum(axis=0) / views, (x**2).sum(axis=0) / views]
+
+    def scatter_product(
+        self, encoder: str, augmented: bool, held: int, standardise: Arrays, basis: np.ndarray
+    ) -> list[np.ndarray]:
+        x, views = self._rows(encoder, augmented, held)
+        x = Standardiser(**standardise)(x).astype(np.float32)
+        return [x.T @ (x @ basis) / views]
+
+    def projected_scatter(
+        self, encoder: str, augmented: bool, held: int, projection: Arrays
+    ) -> list[np.ndarray]:
+        x, views = self._rows(encoder, augmented, held)
+        x = x @ projection["weight"].T + projection["bias"]
+        return [x.T @ x / views]
+
+    def project(self, encoder: str, projection: Arrays) -> None:
+        self._components[encoder] = Components(Linear(**projection))(self._features[encoder])
+
+    def gradient(self, encoder: str, task: str, held: list[int], weight: np.ndarray) -> list[Any]:
+        """`weight` is folds left out × trials × outputs × components. Give the loss and its gradient."""
+        gradients, total = np.zeros_like(weight), 0.0
+        for number, fold in enumerate(held):
+            rows = self._labelled[task] & (self._folds != fold)
+            x = self._components[encoder][rows]
+            for trial, head in enumerate(weight[number]):
+                value, by_logit = self._losses[task]((x @ head.T).astype(float), rows)
+                gradients[number, trial] = by_logit.T.astype(x.dtype) @ x
+                total += value
+        return [total / len(self._views), gradients / len(self._views)]
 
     def _out_of_fold(self, fold_heads: FoldHeads) -> np.ndarray:
         logits = np.zeros((len(self._folds), len(fold_heads[0]["head"]["bias"])))
         for entry in fold_heads:
             rows = self._folds == entry["fold"]
-            logits[rows] = Linear(**entry["head"])(self._features[entry["view"]][rows])
+            logits[rows] = Linear(**entry["head"])(self._features[entry["encoder"]][0, rows])
         return logits
 
     def validate_classes(
@@ -131,39 +168,45 @@ class Site:
     ) -> list[np.ndarray]:
         """For each row of shares, give the held-out loss at each temperature, and the correct count."""
         truth = self._tasks.heads[task].targets[0]
-        rows = self._labelled[task] & mask[self._folds, truth]
-        logits = [self._out_of_fold(fold_heads)[rows] for fold_heads in members]
+        rows = self._labelled[task] & self._as_taken & mask[self._folds, truth]
+        logits = [self._out_of_fold(fold_heads)[rows[0]] for fold_heads in members]
         votes = [soft_vote(logits, row) for row in shares]
         losses = [[self._losses[task](vote / t, rows)[0] for t in TEMPERATURES] for vote in votes]
-        return [np.array(losses), np.array([(vote.argmax(axis=1) == truth[rows]).sum() for vote in votes])]
+        return [np.array(losses), np.array([(vote.argmax(axis=1) == truth[rows[0]]).sum() for vote in votes])]
 
     def concept_support(self, typed_regions: list[str]) -> dict[str, Any]:
         """A concept's key names the first one that the same frames show, and not those frames."""
-        self._described = described(self._scanned, self._tasks, typed_regions, self._parser)
-        supports = concept_support(self._parser, self._described)
+        self._described = [
+            described(self._scanned, self._tasks, typed_regions, self._parser, mirrored)
+            for mirrored in (False, True)
+        ]
+        supports = concept_support(self._parser, self._described[0])
         first = {support.key: concept for concept, support in reversed(supports.items())}
         return {concept: replace(support, key=first[support.key]) for concept, support in supports.items()}
 
     def choose_findings(self, outputs: list[tuple[str, np.ndarray]], folds: int) -> list[np.ndarray]:
         """Count each output's positive and labelled frames, and each fold's frames with any label."""
-        labels = np.array([labels_within(self._described, *output) for output in outputs]).T
+        sides = [[labels_within(frames, *output) for output in outputs] for frames in self._described]
+        labels = np.array(sides).mT[self._sides]
         self._losses[FINDINGS] = lambda logits, rows: finding_loss(logits, labels[rows])
-        self._labelled[FINDINGS] = rows = (labels != UNLABELLED).any(axis=1)
-        by_fold = np.bincount(self._folds[rows], minlength=folds)
-        return [(labels == PRESENT).sum(axis=0), (labels != UNLABELLED).sum(axis=0), by_fold]
+        self._labelled[FINDINGS] = rows = (labels != UNLABELLED).any(axis=2)
+        by_fold = np.bincount(self._folds[rows[0]], minlength=folds)
+        return [(labels[0] == PRESENT).sum(axis=0), (labels[0] != UNLABELLED).sum(axis=0), by_fold]
 
     def validate_findings(self, fold_heads: FoldHeads, centre: np.ndarray) -> list[np.ndarray]:
-        rows = self._labelled[FINDINGS]
-        centred = self._out_of_fold(fold_heads)[rows] - centre
+        rows = self._labelled[FINDINGS] & self._as_taken
+        centred = self._out_of_fold(fold_heads)[rows[0]] - centre
         return [np.array([self._losses[FINDINGS](centre + centred / t, rows)[0] for t in TEMPERATURES])]
 
-    def distance_histogram(self, novelty: Arrays, fold: int, edges: np.ndarray) -> list[np.ndarray]:
-        distances = Novelty(**novelty).distance(self._features[FIRST][self._folds == fold])
-        return [np.histogram(distances.clip(edges[0], edges[-1]), edges)[0]]
+    def distance_histograms(self, novelty: Arrays, fold: int, edges: np.ndarray) -> list[np.ndarray]:
+        """Count a fold's frames as taken, and then their views in randomised cameras."""
+        distances = Novelty(**novelty).distance(self._features[FIRST][:, self._folds == fold])
+        parts = distances[0], distances[[bool(view.camera) for view in self._views]]
+        return [np.histogram(part.clip(edges[0], edges[-1]), edges)[0] for part in parts]
 
     def pair_scatter(self, basis: Arrays, held: int) -> list[np.ndarray]:
         """Give the scatter of the differences between paired frames, without one fold."""
-        self._reduced[held] = x = Linear(**basis)(self._features[FIRST])
+        self._reduced[held] = x = Linear(**basis)(self._features[FIRST][0])
         links = self._pairs.links if self._pairs else np.zeros((0, 2), int)
         links = links[self._folds[links[:, 0]] != held]
         differences = x[links[:, 0]] - x[links[:, 1]]
@@ -178,7 +221,7 @@ class Site:
         return [np.array([reciprocal_ranks(_projection(m), x, pairs, queries).sum() for m in maps])]
 
     def patch_moments(self) -> Moments | None:
-        self._trial = PairTrial.of(self._scanned, self._graph, self._pairs) if self._pairs else None
+        self._trial = PairTrial.of(self._scanned, self._stack, self._pairs) if self._pairs else None
         return self._trial.moments() if self._trial else None
 
     def validate_reranker(
@@ -211,8 +254,9 @@ class Site:
         self._wordings = text.translations.reshape(-1, 2, width)
         return [len(self._targets), self._targets.sum(axis=0)]
 
-    def text_moments(self, centre: np.ndarray, fold: int) -> Moments:
-        both = np.c_[self._features[FIRST][self._captioned], l2_normalize(self._targets - centre)]
+    def text_moments(self, basis: Arrays, centre: np.ndarray, fold: int) -> Moments:
+        x = Linear(**basis)(self._features[FIRST][0, self._captioned])
+        both = np.c_[x, l2_normalize(self._targets - centre)]
         return Moments.of(both[self._folds[self._captioned] == fold])
 
     def wording_products(self, centre: np.ndarray) -> list[np.ndarray]:

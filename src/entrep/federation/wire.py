@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load, save
 
-PROTOCOL = 3
+PROTOCOL = 4
 
 
 def pack(message: object) -> list[bytes]:
