@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from entrep import read_dataset
 from entrep.core.names import normalize_text
-from entrep.data.tables import csv_rows, one_column
+from entrep.data.formats.delimited import csv_table, one_column
+from entrep.data.tables import Headings
 
 ROWS = [
     ["Path", "Classification", "Type", "Description", "DescriptionEN", "Group"],
@@ -70,15 +71,19 @@ def test_a_workbook_with_a_cover_a_title_and_merged_cells_is_read(lay):
 @given(st.lists(words, min_size=1, max_size=5), st.sampled_from(",;\t"))
 def test_any_description_survives_a_csv_file(texts, delimiter):
     table = [["Path", "Description"], *([f"{n}.png", text] for n, text in enumerate(texts))]
-    rows = csv_rows(as_csv(table, delimiter=delimiter, lineterminator="\n"), Path("t.csv"))
+    rows = csv_table(as_csv(table, delimiter=delimiter, lineterminator="\n"), Path("t.csv"), Headings()).rows
     assert [row.values["description"] for row in rows] == [normalize_text(text) for text in texts]
 
 
 @given(st.lists(words, max_size=5))
 def test_any_query_survives_a_quoted_column(texts):
     content = as_csv([[text] for text in texts], quoting=csv.QUOTE_ALL, lineterminator="\n")
-    assert one_column(content) == [text.strip() for text in texts]
+    assert one_column(content, Path("t2i.csv")) == [text.strip() for text in texts]
 
 
 def test_a_list_that_went_through_a_spreadsheet_keeps_its_queries():
-    assert one_column('sep=,\n"red"," swollen"\n"wax",""\npus,,\n') == ["red, swollen", "wax", "pus"]
+    assert one_column('sep=,\n"red"," swollen"\n"wax",""\npus,,\n', Path("t2i.csv")) == [
+        "red, swollen",
+        "wax",
+        "pus",
+    ]

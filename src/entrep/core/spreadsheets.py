@@ -2,10 +2,14 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 Row = Mapping[str, object]
+
+# XML 1.0 cannot hold control characters, surrogates, U+FFFE or U+FFFF, even as escapes.
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def _escape_formula(value: object) -> object:
@@ -31,7 +35,6 @@ def csv_bytes(columns: Sequence[str], rows: Iterable[Row]) -> bytes:
 def xlsx_bytes(columns: Sequence[str], rows: Iterable[Row]) -> bytes:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet("Frames")
@@ -40,7 +43,7 @@ def xlsx_bytes(columns: Sequence[str], rows: Iterable[Row]) -> bytes:
     def cell(value: object) -> object:
         if not isinstance(value, str):
             return value
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        text = WriteOnlyCell(sheet, _NOT_XML.sub("\ufffd", value))
         text.data_type, text.quotePrefix = "s", True
         return text
 

@@ -1,7 +1,7 @@
 """Read a dataset in any supported layout, without being told which."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from entrep.core.errors import EntrepError
@@ -22,11 +22,14 @@ TYPE_WORDS = {label_key(word): word for word in TYPES}
 TYPE_WORDS |= {label_key("bình thường"): "normal", label_key("bất thường"): "abnormal"}
 
 
-def read_dataset(path: PathLike, *, labels: PathLike | LabelSet | None = None) -> Dataset:
+def read_dataset(
+    path: PathLike, *, labels: PathLike | LabelSet | None = None, columns: Mapping[str, str] | None = None
+) -> Dataset:
     """Read a folder, a zip, or one table whose frames lie beside it.
 
     `labels` is a preset's name, a TOML file, or class names between commas. Without it the label
     set is a `labels.toml` in the data, else `ent7` where the classes fit it, else the data's own.
+    `columns` maps a table's own headings to fields, as in `{"Hospital no.": "Patient"}`.
     """
     source = Path(path)
     files = list_files(source)
@@ -44,7 +47,10 @@ def read_dataset(path: PathLike, *, labels: PathLike | LabelSet | None = None) -
         labels = next((file for file in nearby if file.name == LABELS_FILE), None)
     label_set = None if labels is None else LabelSet.load(labels)
 
-    annotations = {table: read_annotations(table, required=one_table) for table in tables}
+    annotations = {table: read_annotations(table, one_table, columns) for table in tables}
+    for annotation_file in filter(None, annotations.values()):
+        for text in annotation_file.notes:
+            note(text)
     builder = _DatasetBuilder(root, frames, [*filter(None, annotations.values())])
     if not one_table:
         builder.add_unlisted(frames, label_set)
