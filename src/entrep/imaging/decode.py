@@ -1,26 +1,58 @@
 """Turn a file's bytes into an upright 8-bit RGB picture."""
 
 import io
+import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import accumulate, count
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageFile, ImageFilter, ImageOps, UnidentifiedImageError
+import pi_heif
+from PIL import ExifTags, Image, ImageFile, ImageFilter, ImageOps, UnidentifiedImageError
 
+from entrep.core.dates import date_in
 from entrep.core.errors import UnreadableFile, first_line
 from entrep.core.files import read_bytes
+from entrep.core.progress import note
+from entrep.imaging.icc import to_srgb
 from entrep.imaging.pixels import PIXEL_LIMIT, check_size, to_eight_bits
+from entrep.imaging.sequence import FrameSequence, NumberedFrames
 
-DICOM_HEAD = 132
+HEAD_BYTES = 512
+MAX_PAGES = 2000
+# Without the preamble, a file starts with a low tag of group 0002 or 0008, and soon names its SOP class.
+_DICOM = re.compile(rb".{128}DICM|[\x02\x08]\0[\0-\x16]\0.{4,400}1\.2\.840\.10008\.", re.DOTALL)
+# Pillow's name for each format, and how its files begin.
+_FORMATS = {
+    "PNG": rb"\x89PNG",
+    "JPEG": rb"\xff\xd8\xff",
+    "BMP": rb"BM",
+    "TIFF": rb"II\*\0|MM\0\*",
+    "WEBP": rb"RIFF....WEBP",
+    "GIF": rb"GIF8[79]a",
+    "AVIF": rb"....ftypavi[fs]",
+    "HEIF": rb"....ftyp(he[iv]|m[is]f1)",
+}
+_PICTURE = re.compile(b"|".join(_FORMATS.values()), re.DOTALL)
+_PAGED, _ANIMATED = ("TIFF", "HEIF"), ("GIF", "WEBP", "PNG", "AVIF")
+_FROM_CAMERAS = ("JPEG", "MPO", "HEIF", "AVIF")
+_NO_PAGE = 0b101  # The bits of a TIFF's NewSubfileType that mark a preview or a mask.
+_DEFAULT_FRAME_MS = 100
 _DITHERED, _BANDED_COLOURS, _BAND = 0.3, 128, 8
-_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
 
+pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 # Pillow warns at a size that is past our own limit, where the user gets an error anyway.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
-def is_dicom(content: bytes) -> bool:
-    return content[DICOM_HEAD - 4 : DICOM_HEAD] == b"DICM"
+def is_dicom(head: bytes) -> bool:
+    return bool(_DICOM.match(head))
+
+
+def is_picture(head: bytes) -> bool:
+    return bool(_PICTURE.match(head))
 
 
 def read_frame(path: Path) -> Image.Image:
@@ -28,24 +60,28 @@ def read_frame(path: Path) -> Image.Image:
 
 
 def decode(content: bytes, source: object) -> Image.Image:
-    """Decode by content, whatever the file is called. The size is checked before any pixel is."""
-    if not content:
-        raise UnreadableFile(source, "the file is empty")
+    """Decode one frame by content, whatever the file is called. A note says what was left out."""
     if is_dicom(content):
         from entrep.imaging.dicom import Dicom
 
         dicom = Dicom(io.BytesIO(content), source)
         if dicom.sequence():
             raise UnreadableFile(source, "is a video, not one frame. Add it to a library.")
-        return dicom.picture()
+        image, notes = dicom.picture(), dicom.notes
+    else:
+        file = PictureFile(content, source)
+        image, notes = file.picture(), file.notes
+        if (pages := len(file.pages)) > 1:
+            notes.append(f"has {pages} pages, and all but the first were left out. A library reads them all.")
+    for message in notes:
+        note(f"{source}: {message}")
+    return image
+
+
+@contextmanager
+def _as_unreadable(source: object) -> Iterator[None]:
     try:
-        image = _open(content)
-        check_size(image.width, image.height, source)
-        deep_colour = image.mode == "RGB" and any(";16" in _raw_mode(tile.args) for tile in image.tile)
-        ImageOps.exif_transpose(image, in_place=True)
-        if deep_colour:
-            return _deep_colour(image, content)
-        return _smooth_palette(_to_rgb(image)) if image.mode == "P" else _to_rgb(image)
+        yield
     except UnreadableFile:
         raise
     except Image.DecompressionBombError as error:
@@ -56,8 +92,81 @@ def decode(content: bytes, source: object) -> Image.Image:
         raise UnreadableFile(source, f"truncated or damaged image ({first_line(error)})") from error
 
 
+class PictureFile:
+    """A still, several pages or an animation. Each page's size is checked before any of its pixels is read.
+
+    `pages` are Pillow's numbers for them, with the main one first.
+    """
+
+    def __init__(self, content: bytes, source: object) -> None:
+        if not content:
+            raise UnreadableFile(source, "the file is empty")
+        self._content, self._source = content, source
+        self.notes: list[str] = []
+        with _as_unreadable(source):
+            self._image = _open(content)
+            check_size(*self._image.size, source)
+            self.is_paged = self._image.format in _PAGED
+            self.pages = [self._image.tell()]
+            # A JPEG's further pictures are previews and gain maps.
+            if self._image.format in _PAGED + _ANIMATED and getattr(self._image, "is_animated", False):
+                self.pages += self._other_pages()
+
+    def _other_pages(self) -> Iterator[int]:
+        image = _open(self._content)
+        for number in count():
+            try:
+                image.seek(number)
+                is_page = not getattr(image, "tag_v2", {}).get(ExifTags.Base.NewSubfileType, 0) & _NO_PAGE
+            except EOFError:
+                return
+            except Exception:  # As in _as_unreadable. The pages before the damage are sound.
+                self.notes.append(f"is truncated or damaged after page {number}")
+                return
+            if number == MAX_PAGES:
+                raise UnreadableFile(self._source, f"has more than {MAX_PAGES:,} pages, the limit")
+            check_size(*image.size, self._source)
+            if is_page and number != self.pages[0]:
+                yield number
+
+    def _milliseconds(self, page: int) -> float:
+        self._image.seek(page)
+        self._image.load()
+        return float(self._image.info.get("duration") or _DEFAULT_FRAME_MS)
+
+    def sequence(self) -> FrameSequence | None:
+        """Return None for a single picture. Pages have no times, so they get a second each."""
+        if len(self.pages) == 1:
+            return None
+        with _as_unreadable(self._source):
+            steps = [1000 if self.is_paged else self._milliseconds(page) for page in self.pages]
+        return NumberedFrames(self.picture, [time / 1000 for time in accumulate(steps, initial=0.0)])
+
+    def tags(self) -> dict[str, str]:
+        if self._image.format in _FROM_CAMERAS:
+            with suppress(Exception):  # Damaged EXIF does not cost the picture.
+                exif = self._image.getexif().get_ifd(ExifTags.IFD.Exif)
+                if date := date_in(str(exif[ExifTags.Base.DateTimeOriginal])):
+                    return {"date": date}
+        return {}
+
+    def picture(self, number: int = 0) -> Image.Image:
+        with _as_unreadable(self._source):
+            # A TIFF keeps the colour profile and the pixels of the page read last, so each is opened afresh.
+            image, page = _open(self._content) if self.is_paged else self._image, self.pages[number]
+            image.seek(page)
+            deep_colour = image.mode == "RGB" and any(";16" in _raw_mode(tile.args) for tile in image.tile)
+            upright = ImageOps.exif_transpose(image)
+            if deep_colour:
+                upright = _deep_colour(upright, self._content, page)
+            is_grey = Image.getmodebase(image.mode) == "L"
+            profile = None if is_grey else image.info.get("icc_profile")
+            colours = to_srgb(upright if image.mode == "CMYK" else _to_rgb(upright), profile, self.notes)
+            return _smooth_palette(colours) if image.mode == "P" else colours
+
+
 def _open(content: bytes) -> ImageFile.ImageFile:
-    return Image.open(io.BytesIO(content), formats=_FORMATS)
+    return Image.open(io.BytesIO(content), formats=[*_FORMATS])
 
 
 def _raw_mode(args: object) -> str:
@@ -71,11 +180,6 @@ def _to_rgb(image: Image.Image) -> Image.Image:
         # What is transparent lies outside the field of view, which is black.
         black = Image.new("RGBA", image.size, "black")
         return Image.alpha_composite(black, image.convert("RGBA")).convert("RGB")
-    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
-        from PIL import ImageCms
-
-        srgb = ImageCms.createProfile("sRGB")
-        return ImageCms.buildTransform(io.BytesIO(profile), srgb, "CMYK", "RGB").apply(image)
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
@@ -94,11 +198,12 @@ def _smooth_palette(image: Image.Image) -> Image.Image:
     return Image.fromarray((pixels + (smooth - pixels).clip(-_BAND, _BAND)).astype(np.uint8))
 
 
-def _deep_colour(high: Image.Image, content: bytes) -> Image.Image:
+def _deep_colour(high: Image.Image, content: bytes, page: int) -> Image.Image:
     """Pillow keeps only the high byte of 16-bit colour, which leaves a 12-bit frame nearly black."""
     if np.asarray(high).max() >= 64:
         return high
     low = _open(content)
+    low.seek(page)
     if low.format == "BMP":  # Its ";16" is 16 bits a pixel, not a channel.
         return high
     for index, tile in enumerate(low.tile):

@@ -5,7 +5,6 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from typing import IO
 
 import av
@@ -16,15 +15,17 @@ from pydicom import uid
 from pydicom.dataset import FileMetaDataset
 from pydicom.encaps import generate_fragments, get_frame
 from pydicom.filereader import _read_file_meta_info, read_preamble
-from pydicom.pixels.processing import apply_color_lut
+from pydicom.pixels.processing import apply_color_lut, convert_color_space
 from pydicom.pixels.utils import pixel_array
 
 from entrep.core.dates import date_in
 from entrep.core.errors import UnreadableFile
 from entrep.core.files import digest_of
 from entrep.core.names import normalize_text
-from entrep.imaging.pixels import MAX_PIXELS, check_size, to_eight_bits
-from entrep.imaging.video import FrameSequence, Video, VideoFrame
+from entrep.imaging.icc import to_srgb
+from entrep.imaging.pixels import MAX_PIXELS, check_size, square_width, to_eight_bits
+from entrep.imaging.sequence import FrameSequence, NumberedFrames
+from entrep.imaging.video import Video
 
 MAX_DICOM_BYTES = 2 * 2**30
 MAX_FRAMES = 500_000
@@ -32,8 +33,18 @@ MAX_FRAMES = 500_000
 _SOP_CLASSES = re.compile(r"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(7(\.\d)?|77\.1\.[124](\.1)?)")
 # pydicom's own decoder for these is under the GPL.
 _BY_FFMPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1)
+# How a JP2 file begins, and the box that says that it holds sYCC.
+_JP2, _SYCC = b"\0\0\0\x0cjP  ", b"colr\x01\0\0\0\0\0\x12"
 _PIXEL_GROUPS = (0x0028, 0x7FE0)
 _PLAYBACK = ("SOPClassUID", "FrameTime", "FrameTimeVector", "CineRate", "RecommendedDisplayFrameRate")
+_DATES = ("AcquisitionDateTime", "AcquisitionDate", "ContentDate", "StudyDate")
+_SIDES = {"L": "left", "R": "right"}
+# SNOMED CT's codes, and the older SNOMED RT's.
+_SIDE_CODES = {"7771000": "left", "G-A101": "left", "24028007": "right", "G-A100": "right"}
+_SITE_MODIFIERS = {
+    "AnatomicRegionSequence": "AnatomicRegionModifierSequence",
+    "PrimaryAnatomicStructureSequence": "PrimaryAnatomicStructureModifierSequence",
+}
 
 # pydicom quotes a malformed value in its warning, and that may be the patient's name.
 warnings.filterwarnings("ignore", module=r"pydicom\.")
@@ -55,17 +66,18 @@ class Dicom:
 
     def __init__(self, file: IO[bytes], source: object) -> None:
         self._source = source
+        self.notes: list[str] = []
         if file.seek(0, io.SEEK_END) > MAX_DICOM_BYTES:
             cause = f"is larger than {MAX_DICOM_BYTES // 2**30} GiB, the limit for DICOM"
             raise UnreadableFile(source, cause)
         with _as_unreadable(source):
             file.seek(0)
-            read_preamble(file, False)  # type: ignore[arg-type]
-            self._syntax = _read_file_meta_info(file).TransferSyntaxUID  # type: ignore[arg-type]
-            if self._syntax == uid.DeflatedExplicitVRLittleEndian:  # pydicom would inflate it without limit.
+            read_preamble(file, True)  # type: ignore[arg-type]
+            syntax = _read_file_meta_info(file).get("TransferSyntaxUID")  # type: ignore[arg-type]
+            if syntax == uid.DeflatedExplicitVRLittleEndian:  # pydicom would inflate it without limit.
                 raise UnreadableFile(source, "a deflated DICOM file. Export it uncompressed or as JPEG.")
             file.seek(0)
-            self._data = data = pydicom.dcmread(file)
+            self._data = data = pydicom.dcmread(file, force=True)
             kind = data.get("SOPClassUID") or data.file_meta.MediaStorageSOPClassUID
             if not kind.is_valid:
                 raise ValueError
@@ -73,12 +85,19 @@ class Dicom:
                 raise UnreadableFile(source, f"DICOM of another kind than endoscopy ({kind.name})")
             if "PixelData" not in data:
                 raise UnreadableFile(source, "truncated DICOM: it holds no picture")
+            self._syntax = data.file_meta.TransferSyntaxUID = syntax or self._implied_syntax()
             check_size(data.Columns, data.Rows, source)
             count = int(data.get("NumberOfFrames") or 1)
             if count > MAX_FRAMES:
                 raise UnreadableFile(source, f"has {count:,} frames; the limit is {MAX_FRAMES:,}")
             self._times = self._frame_times(count)
-        self.duration: float | None = self._times[-1]
+
+    def _implied_syntax(self) -> uid.UID:
+        """A bare data set, as older archives store it, shows its encoding but not its compression."""
+        if self._data["PixelData"].is_undefined_length:
+            raise UnreadableFile(self._source, "compressed DICOM without the header that says how")
+        is_implicit, _ = self._data.original_encoding
+        return uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
 
     def _text(self, *names: str) -> str:
         """Return the first of these tags that has a value."""
@@ -101,12 +120,34 @@ class Dicom:
             step = time or 1 / float(self._text("CineRate", "RecommendedDisplayFrameRate"))
         return [number * (step if 0 < step < 3600 else 1.0) for number in range(count + 1)]
 
+    def _coded_side(self) -> str | None:
+        with suppress(Exception):  # As in _text.
+            sides = {
+                _SIDE_CODES.get(code.get("CodeValue"))
+                for sites, modifiers in _SITE_MODIFIERS.items()
+                for site in (self._data, *(self._data.get(sites) or ()))
+                for code in site.get(modifiers) or ()
+            } - {None}
+            if len(sides) == 1:
+                return sides.pop()
+        return None
+
+    def _pixel_aspect(self) -> float | None:
+        with suppress(Exception):  # As in _text.
+            height, width = map(float, self._data.PixelAspectRatio)
+            if height > 0 and width > 0 and height != width:
+                return width / height
+        return None
+
     def tags(self) -> dict[str, str]:
-        study = self._text("StudyInstanceUID")
-        dates = (date_in(self._text(name)) for name in ("AcquisitionDate", "ContentDate", "StudyDate"))
+        """Where no patient is named, "study" holds a pseudonym that keeps the examination together."""
+        patient, study = self._text("PatientID"), self._text("StudyInstanceUID")
+        dates = (date_in(self._text(name)[:8]) or date_in(self._text(name)) for name in _DATES)
         tags = {
-            "group": self._text("PatientID") or (study and f"study-{digest_of(study.encode())[:12]}"),
-            "side": {"L": "left", "R": "right"}.get(self._text("ImageLaterality", "Laterality").upper()),
+            "group": patient,
+            "issuer": patient and self._text("IssuerOfPatientID"),
+            "study": None if patient else study and f"study-{digest_of(study.encode())[:12]}",
+            "side": _SIDES.get(self._text("ImageLaterality", "Laterality").upper()) or self._coded_side(),
             "date": next(filter(None, dates), None),
             "device": self._text("ManufacturerModelName", "Manufacturer"),
         }
@@ -117,25 +158,40 @@ class Dicom:
         if self._syntax in uid.MPEGTransferSyntaxes:
             with _as_unreadable(self._source):
                 _offsets, *fragments = generate_fragments(self._data.PixelData)
-            return Video(io.BytesIO(b"".join(fragments)), self._source)
-        return self if len(self._times) > 2 else None
-
-    def timed_frames(self, start: float = 0) -> Iterator[VideoFrame]:
-        times = enumerate(self._times[:-1])
-        return (VideoFrame(time, partial(self.picture, number)) for number, time in times if time >= start)
+            return Video(io.BytesIO(b"".join(fragments)), self._source, self.notes, self._pixel_aspect())
+        return NumberedFrames(self.picture, self._times) if len(self._times) > 2 else None
 
     def _pixels(self, number: int) -> np.ndarray:
+        if self._syntax.is_encapsulated:
+            coded = get_frame(self._data.PixelData, number, number_of_frames=len(self._times) - 1)
+            if coded.startswith(_JP2):
+                return self._jp2_pixels(coded)
+            if self._syntax in _BY_FFMPEG:
+                return self._lossless_pixels(coded)
+        return pixel_array(self._data, index=number)
+
+    def _jp2_pixels(self, coded: bytes) -> np.ndarray:
+        """DICOM forbids the wrapper. Pillow turns its sYCC into RGB, which pydicom would convert again."""
+        image = Image.open(io.BytesIO(coded), formats=["JPEG2000"])
+        check_size(*image.size, self._source)
+        is_ybr = self._data.PhotometricInterpretation.startswith("YBR_FULL")
+        if is_ybr and _SYCC not in coded.partition(b"jp2c")[0]:
+            return convert_color_space(np.array(image), "YBR_FULL", "RGB")
+        return np.asarray(image)
+
+    def _lossless_pixels(self, coded: bytes) -> np.ndarray:
         data = self._data
-        if self._syntax not in _BY_FFMPEG:
-            return pixel_array(data, index=number)
         decoder = av.CodecContext.create("mjpeg", "r")
         assert isinstance(decoder, av.VideoCodecContext)
         decoder.options = {"max_pixels": str(MAX_PIXELS)}
-        packet = av.Packet(get_frame(data.PixelData, number, number_of_frames=len(self._times) - 1))
-        [frame] = decoder.decode(packet) or decoder.decode(None)
+        [frame] = decoder.decode(av.Packet(coded)) or decoder.decode(None)
         if data.PhotometricInterpretation == "RGB" and frame.format.name in ("yuv444p", "yuvj444p"):
             return frame.to_ndarray().transpose(1, 2, 0)  # Three planes with no marker are taken for YUV.
-        return frame.to_ndarray(format="rgb24" if data.SamplesPerPixel == 3 else "gray")
+        pixels = frame.to_ndarray(format="rgb24" if data.SamplesPerPixel == 3 else "gray")
+        if frame.format.is_rgb and data.PhotometricInterpretation.startswith("YBR"):
+            # FFmpeg takes three lossless components of full size for RGB, whatever they hold.
+            return convert_color_space(pixels, "YBR_FULL", "RGB")
+        return pixels
 
     def picture(self, number: int = 0) -> Image.Image:
         with _as_unreadable(self._source):
@@ -144,7 +200,12 @@ class Dicom:
                 pixels = apply_color_lut(pixels, self._data)
             is_8_bit = pixels.dtype == np.uint8
             image = Image.fromarray(pixels).convert("RGB") if is_8_bit else to_eight_bits(pixels)
-            return ImageOps.invert(image) if colours == "MONOCHROME1" else image
+            if aspect := self._pixel_aspect():
+                size = square_width(image.width, aspect), image.height
+                image = image.resize(size, Image.Resampling.BICUBIC)
+            if colours == "MONOCHROME1":
+                return ImageOps.invert(image)
+            return to_srgb(image, self._data.get("ICCProfile"), self.notes)
 
     def write_pictures_only(self, file: IO[bytes]) -> None:
         """Write a copy that holds the pixels and how to play them, and no other tag."""

@@ -9,7 +9,7 @@ from PIL import Image
 from entrep.imaging.field_of_view import Box, lit_area
 from entrep.imaging.near_duplicates import signature
 from entrep.imaging.quality import quality_flag
-from entrep.imaging.video import FrameSequence
+from entrep.imaging.sequence import FrameSequence
 
 FieldFinder = Callable[[Image.Image], Box]
 
@@ -103,3 +103,9 @@ def keyframes(
         else:
             kept.append((sample.appearance, [span]))
             yield Keyframe(sample.time, sample.picture, kept[-1][1])
+
+
+def every_page(sequence: FrameSequence) -> Iterator[Keyframe]:
+    """Keep each frame of a sequence whose frames last a second each."""
+    for frame in sequence.timed_frames():
+        yield Keyframe(frame.time, frame.picture(), [(frame.time, frame.time + 1)])

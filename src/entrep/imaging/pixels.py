@@ -14,6 +14,11 @@ def check_size(width: int, height: int, source: object) -> None:
         raise UnreadableFile(source, f"is {width} × {height}; {PIXEL_LIMIT}")
 
 
+def square_width(width: int, pixel_aspect: float) -> int:
+    """Return the width in square pixels. `pixel_aspect` is a pixel's width over its height."""
+    return max(1, round(width * min(max(pixel_aspect, 0.25), 4)))
+
+
 def to_eight_bits(values: np.ndarray) -> Image.Image:
     """Scale by the smallest common bit depth that holds the values: cameras put 10 or 12 bits in 16."""
     scaled = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)

@@ -1,48 +1,64 @@
 """Decode videos to upright, whole pictures with their times. Sound is never read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
-from typing import IO, Any, Protocol
+from typing import IO, Any
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.stream import Disposition
 from PIL import Image
 
 from entrep.core.dates import date_in
 from entrep.core.errors import UnreadableFile, first_line
-from entrep.imaging.pixels import MAX_PIXELS, check_size
+from entrep.imaging.containers import CONTAINERS
+from entrep.imaging.pixels import MAX_PIXELS, check_size, square_width
+from entrep.imaging.sequence import TIME_TOLERANCE, VideoFrame
 
 MAX_SECONDS = 6 * 3600
-# Playlists are left out: they would have FFmpeg open other files and addresses.
-_CONTAINERS = "mov,avi,matroska,mpeg,mpegts,asf,mpegvideo,h264,hevc"
 # PyAV 18 raises on a tag that is not UTF-8 unless told otherwise. PyAV 19 never does, and has no such option.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__[:2]) < 19 else {}
 _DEFAULT_FPS = 25
 _COMBING_RATIO = 1.3
-_TIME_TOLERANCE = 1e-4
+# Codes of ITU-T H.273: a matrix that is not stated, and the PQ and HLG transfer functions.
+_UNSPECIFIED, _HDR_TRANSFERS = 2, (16, 18)
+_HD_LONG_SIDE, _HD_SHORT_SIDE = 1280, 720
+# The last is in UTC, where a morning in Vietnam is still the day before.
+_DATE_TAGS = ("com.apple.quicktime.creationdate", "date", "creation_time")
+_DAMAGED = "parts of the video are damaged. The rest was added."
 
 
-@dataclass(frozen=True)
-class VideoFrame:
-    """`picture` costs time, so it is made only for the frames that are looked at."""
-
-    time: float
-    picture: Callable[[], Image.Image]
-
-
-class FrameSequence(Protocol):
-    """`duration` is in seconds, and None where the file does not say."""
-
-    duration: float | None
-
-    def timed_frames(self, start: float = 0) -> Iterator[VideoFrame]: ...
+def _recordings(container: InputContainer) -> list[av.VideoStream]:
+    """Return the video streams that are no cover, with the main one first: a preview is smaller."""
+    streams = (stream for stream in container.streams.video if stream.codec_context is not None)
+    return sorted(
+        (stream for stream in streams if not stream.disposition & Disposition.attached_pic),
+        key=lambda stream: (stream.frames == 1, -_area(stream), not stream.disposition & Disposition.default),
+    )
 
 
-def picture_at(sequence: FrameSequence, time: float) -> Image.Image | None:
-    return next((frame.picture() for frame in sequence.timed_frames(time - _TIME_TOLERANCE)), None)
+def _area(stream: av.VideoStream) -> int:
+    return stream.codec_context.width * stream.codec_context.height
+
+
+def _duration(container: InputContainer, stream: av.VideoStream) -> float | None:
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    if not container.duration:
+        return None
+    # Matroska states the time of its end, wherever it starts.
+    start = container.start_time or 0 if container.format.name.startswith("matroska") else 0
+    return (container.duration - start if container.duration > start else container.duration) / av.time_base
+
+
+def _rgb(frame: av.VideoFrame) -> np.ndarray:
+    """Players take untagged HD for BT.709, while FFmpeg takes all that is untagged for BT.601."""
+    short_side, long_side = sorted((frame.width, frame.height))
+    is_hd = long_side >= _HD_LONG_SIDE or short_side >= _HD_SHORT_SIDE
+    matrix = "ITU709" if is_hd and frame.colorspace == _UNSPECIFIED else None
+    return frame.to_ndarray(format="rgb24", src_colorspace=matrix)
 
 
 def _is_interlaced(pixels: np.ndarray) -> bool:
@@ -68,25 +84,33 @@ def _display_transforms(frame: av.VideoFrame) -> list[Image.Transpose]:
 
 
 def _picture(frame: av.VideoFrame, pixel_aspect: float) -> Image.Image:
-    pixels = frame.to_ndarray(format="rgb24")
+    pixels = _rgb(frame)
     # The two fields are different moments, so one is kept.
     image = Image.fromarray(pixels[::2] if frame.interlaced_frame or _is_interlaced(pixels) else pixels)
-    image = image.resize((max(1, round(frame.width * pixel_aspect)), frame.height), Image.Resampling.BICUBIC)
+    image = image.resize((square_width(frame.width, pixel_aspect), frame.height), Image.Resampling.BICUBIC)
     for transform in _display_transforms(frame):
         image = image.transpose(transform)
     return image
 
 
 class Video:
-    """`damaged` counts the packets that could not be decoded."""
+    """What is left out or may be wrong is added to `notes`. `pixel_aspect` overrules the stream's own."""
 
-    def __init__(self, file: IO[bytes], source: object) -> None:
-        self._file, self._source, self.damaged = file, source, 0
-        with self.opened() as container:
-            stream = container.streams.video[0]
+    def __init__(
+        self, file: IO[bytes], source: object, notes: list[str], pixel_aspect: float | None = None
+    ) -> None:
+        self._file, self._source, self._notes = file, source, notes
+        with self.opened() as (container, stream):
             check_size(stream.codec_context.width, stream.codec_context.height, source)
-            self.duration = container.duration / av.time_base if container.duration else None
-            self.date = date_in(container.metadata.get("creation_time", ""))
+            self.pixel_aspect = pixel_aspect or float(stream.sample_aspect_ratio or 1)
+            self.duration = _duration(container, stream)
+            dates = (date_in(container.metadata.get(tag, "")) for tag in _DATE_TAGS)
+            self.date = next(filter(None, dates), None)
+            if stream.codec_context.color_trc in _HDR_TRANSFERS:
+                notes.append("is an HDR video, so its frames' colours are off. Record with HDR turned off.")
+            others = _recordings(container)[1:]
+            if any(other.frames != 1 and 2 * _area(other) > _area(stream) for other in others):
+                notes.append("holds several recordings, and only the main one was read")
         self._check_length(self.duration or 0)
 
     def _check_length(self, seconds: float) -> None:
@@ -94,50 +118,49 @@ class Video:
             raise UnreadableFile(self._source, f"is longer than {MAX_SECONDS // 3600} hours, the limit")
 
     @contextmanager
-    def opened(self) -> Iterator[InputContainer]:
+    def opened(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+        """Give the container and its main stream."""
         self._file.seek(0)
-        options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
+        options = {"format_whitelist": ",".join(CONTAINERS), "protocol_whitelist": "none"}
         try:
             with closing(av.open(self._file, "r", container_options=options, **_LENIENT_TAGS)) as container:
-                if not container.streams.video or container.streams.video[0].codec_context is None:
+                if not (streams := _recordings(container)):
                     raise UnreadableFile(self._source, "holds no video that can be decoded")
-                container.streams.video[0].codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-                yield container
+                streams[0].codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+                yield container, streams[0]
         except av.FFmpegError as error:
             cause = f"not a video, or one whose recording was never finished ({first_line(error)})"
             raise UnreadableFile(self._source, cause) from error
 
-    def _frames(self, container: InputContainer) -> Iterator[av.VideoFrame]:
-        stream = container.streams.video[0]
+    def _frames(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
         for packet in container.demux(stream):
             try:
                 yield from stream.decode(packet)
             except av.FFmpegError:
-                self.damaged += 1
+                if _DAMAGED not in self._notes:
+                    self._notes.append(_DAMAGED)
 
     def _timed_frames(self, seek: float) -> Iterator[VideoFrame]:
-        with self.opened() as container:
-            stream = container.streams.video[0]
+        with self.opened() as (container, stream):
             step, tick = 1 / float(stream.guessed_rate or _DEFAULT_FPS), float(stream.time_base or 1)
-            pixel_aspect = float(np.clip(float(stream.sample_aspect_ratio or 1), 0.25, 4))
             # An AVI's stamps are in the order of decoding, and a bare stream has none.
             reordered = container.format.name == "avi" and stream.codec_context.has_b_frames
             stamped, first_pts = stream.start_time is not None and not reordered, stream.start_time or 0
             if seek > 0 and stamped:
                 container.seek(first_pts + int(seek / tick), stream=stream)
             time = -step
-            for frame in self._frames(container):
+            for frame in self._frames(container, stream):
                 has_pts = stamped and frame.pts is not None
                 time = ((frame.pts or 0) - first_pts) * tick if has_pts else time + step
                 self._check_length(time)
-                yield VideoFrame(max(time, 0), partial(_picture, frame, pixel_aspect))
+                yield VideoFrame(max(time, 0), partial(_picture, frame, self.pixel_aspect))
 
     def timed_frames(self, start: float = 0) -> Iterator[VideoFrame]:
         # Seeking is rough in some formats, so one that lands too late is tried from further back.
         for seek in (start, start - 10, 0):
             started = False
             for frame in self._timed_frames(seek):
-                if not started and seek > 0 and frame.time > start + 2 * _TIME_TOLERANCE:
+                if not started and seek > 0 and frame.time > start + 2 * TIME_TOLERANCE:
                     break
                 started = True
                 if frame.time >= start:

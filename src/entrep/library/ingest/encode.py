@@ -25,19 +25,20 @@ def encode_picture(engine: Engine, image: Image.Image) -> tuple[FrameFeatures, b
 def encode_file(engine: Engine, path: Path, stop: threading.Event) -> EncodedFile:
     with open_media(path) as media:
         if media.still:
-            return EncodedFile([EncodedFrame(*encode_picture(engine, media.still))], media.tags)
-        from entrep.imaging.keyframes import keyframes
-        from entrep.imaging.video import Video
+            frames = [EncodedFrame(*encode_picture(engine, media.still))]
+            return EncodedFile(frames, media.tags, notes=media.notes)
+        from entrep.imaging.keyframes import every_page, keyframes
 
         assert media.sequence
         frames = []
+        limits = engine.heads.quality_limits
         find_field = engine.manifest.image_encoders[0].preprocess.field_of_view
-        for key in keyframes(media.sequence, engine.heads.quality_limits, find_field):
+        keys = every_page(media.sequence) if media.is_paged else keyframes(media.sequence, limits, find_field)
+        for key in keys:
             if stop.is_set():
                 raise EntrepError("Stopped.")
             frames.append(EncodedFrame(*encode_picture(engine, key.picture), key.time, key.spans))
         if not frames:
             raise UnreadableFile(path, "a video with no sharp, lit frame")
         end = max(span[1] for frame in frames for span in frame.spans or ())
-        damaged = isinstance(media.sequence, Video) and media.sequence.damaged > 0
-        return EncodedFile(frames, media.tags, max(media.sequence.duration or 0, end), damaged)
+        return EncodedFile(frames, media.tags, max(media.sequence.duration or 0, end), media.notes)

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 from entrep.core.errors import NotFound
+from entrep.library.storage.issuers import qualify_patient
 from entrep.library.storage.store import TAGS, Facts, Frame, LibraryStore, feature_blobs, no_frame
 from entrep.model.engine import Engine, FrameFeatures
 
@@ -43,7 +44,7 @@ def insert_content(store: LibraryStore, engine: Engine, digest: str, file: Encod
         store.run("INSERT INTO features VALUES (?, ?, ?)", key, *feature_blobs(frame.encoding))
         store.run("INSERT INTO thumbnails VALUES (?, ?)", key, frame.thumbnail)
         store.write_vectors(engine, [key], frame.encoding.features[None], [frame.encoding.flag])
-    store.import_facts(content, {TAGS: file.tags})
+    store.import_facts(content, {TAGS: qualify_patient(store, file.tags)})
     return content
 
 

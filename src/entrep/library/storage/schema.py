@@ -77,5 +77,6 @@ MIGRATIONS: Migrations = {
         f"CREATE TABLE import_patients ({_OF_IMPORT}, folder INTEGER NOT NULL, patient TEXT NOT NULL)",
         # Frames whose features were made from their thumbnails, to be encoded again when the originals return.
         f"CREATE TABLE degraded ({_FRAME})",
+        "CREATE INDEX facts_by_patient ON facts (value COLLATE NOCASE) WHERE name = 'group'",
     ),
 }
