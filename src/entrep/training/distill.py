@@ -20,8 +20,9 @@ from entrep.data.splits import folds
 from entrep.fitting.calibration import calibrate_classes
 from entrep.fitting.folds import MIN_FRAMES_TO_CALIBRATE
 from entrep.fitting.image_search import fit_image, weigh_cases
-from entrep.fitting.novelty import fit_novelty
+from entrep.fitting.novelty import fit_domain, fit_novelty
 from entrep.fitting.solver import one_blas_thread
+from entrep.fitting.views import View, ViewFeatures, training_views
 from entrep.inference import Files, Model, engine_of
 from entrep.model.engine import Engine
 from entrep.model.heads.bundle import Heads
@@ -30,12 +31,15 @@ from entrep.model.heads.linear import Linear
 from entrep.model.manifest import HEADS, holds_only_a_model, write_model
 from entrep.training.cache import CACHE_VERSION
 from entrep.training.export.graphs import ImageGraph, TunedNetwork, tuned_graph
+from entrep.training.features import EncoderStack
 from entrep.training.pretrained import Pretrained, check_training_is_possible, locate
 from entrep.training.recipe import Member, Tune
 from entrep.training.train import training_split
 
 STUDENT = Member(encoder="timm/resnet18.a1_in1k", size=112, drop_layers=1, tune=Tune(frozen_layers=2))
 _FOLDS = 7
+_CAMERA_VIEWS = 3
+_DOMAIN_PASSED = 0.8
 
 
 def _one_hot(head: Classifier, task: str, records: Sequence[Record | None]) -> np.ndarray:
@@ -44,14 +48,18 @@ def _one_hot(head: Classifier, task: str, records: Sequence[Record | None]) -> n
     return np.array([[label == name for name in head.classes] for label in labels], float)
 
 
-def _soft_targets(teacher: Engine, scanned: ScannedDataset) -> dict[str, np.ndarray]:
-    """Run the teacher on each frame and its mirror image. A label weighs as much as the teacher's answer."""
-    heads, views = teacher.heads, []
-    graphs = [ImageGraph(teacher.content(info.file), info) for info in teacher.manifest.image_encoders]
-    for mirrored in (False, True):
-        features = np.hstack([(g.mirrored() if mirrored else g).features(scanned) for g in graphs])
+def _soft_targets(teacher: Engine, scanned: ScannedDataset, views: Sequence[View]) -> dict[str, np.ndarray]:
+    """Run the teacher on each view of each frame. A label weighs as much as the teacher's answer."""
+    heads, by_view = teacher.heads, []
+    stack = EncoderStack([ImageGraph(teacher.content(i.file), i) for i in teacher.manifest.image_encoders])
+    for view in views:
+        features = stack.features(scanned, None, view)
+        if heads.patch_pooling:
+            tokens = stack.tokens(scanned, view)
+            assert tokens is not None
+            features = np.array([*map(heads.with_patch_units, features, tokens)])
         vectors = teacher.vectors(features)
-        records = [mirror(r, scanned.data.labels) if mirrored else r for r in scanned.data.records]
+        records = [mirror(r, scanned.data.labels) if view.mirrored else r for r in scanned.data.records]
         targets = {"image": vectors.image} | ({"text": vectors.text} if heads.text else {})
         for task, head in (("region", heads.region), ("type", heads.type)):
             if head:
@@ -60,34 +68,44 @@ def _soft_targets(teacher: Engine, scanned: ScannedDataset) -> dict[str, np.ndar
         if heads.region and heads.typed_regions:
             typed = np.isin(heads.region.classes, heads.typed_regions)
             targets["type"] *= targets["region"][:, typed].sum(axis=1, keepdims=True)
-        views.append(targets | ({"findings": vectors.outputs.findings} if heads.findings else {}))
-    return {name: np.array([view[name] for view in views]) for name in views[0]}
+        by_view.append(targets | ({"findings": vectors.outputs.findings} if heads.findings else {}))
+    return {name: np.array([targets[name] for targets in by_view]) for name in by_view[0]}
 
 
 def _student(
     source: Pretrained,
     member: Member,
     scanned: ScannedDataset,
+    views: Sequence[View],
     targets: dict[str, np.ndarray],
     held_out: np.ndarray,
     seed: int,
 ) -> tuple[ImageGraph, dict[str, Linear]]:
     digests = {name: digest_of(array.tobytes()) for name, array in (targets | {"held": held_out}).items()}
-    key = ["student", CACHE_VERSION, source.digest, member.model_dump(), scanned.digests, digests, seed]
+    key = [
+        "student",
+        CACHE_VERSION,
+        source.digest,
+        member.model_dump(),
+        scanned.digests,
+        views,
+        digests,
+        seed,
+    ]
 
     def train(checkpoint: Path) -> TunedNetwork:
         from entrep.training.nn.backbones import load_backbone
         from entrep.training.nn.distillation import distil_backbone
-        from entrep.training.nn.image_cache import ImageCache
+        from entrep.training.nn.image_cache import ViewCache
         from entrep.training.nn.loop import Run
 
         assert member.tune
         backbone = load_backbone(source, member)
         backbone.preprocess = backbone.preprocess.model_copy(update={"shrink": True})
-        pixels = ImageCache([record.path for record in scanned.data.records], backbone.preprocess)
+        pixels = ViewCache(scanned, views, backbone.preprocess)
         run = Run("Distilling", (seed,), checkpoint, member.tune.epochs)
         heads = distil_backbone(backbone, pixels, targets, held_out, member.tune, run)
-        return TunedNetwork(backbone, pixels, heads, held_out, member.tune.epochs)
+        return TunedNetwork(backbone, pixels, heads, np.tile(held_out, len(views)), member.tune.epochs)
 
     return tuned_graph(json.dumps(key), source, seed, train)[:2]
 
@@ -113,14 +131,17 @@ def _classifiers(
 def _heads(
     teacher: Engine,
     scanned: ScannedDataset,
+    views: Sequence[View],
     graph: ImageGraph,
     learnt: dict[str, Linear],
     fold_of: np.ndarray,
     held_out: np.ndarray,
 ) -> tuple[Heads, dict[str, dict[str, float]]]:
-    inherited, features = teacher.heads, graph.features(scanned)
+    inherited, stack = teacher.heads, EncoderStack([graph])
+    view_features = ViewFeatures.of(stack, scanned, views)
+    features = view_features.values[0]
     classifiers, figures = _classifiers(inherited, scanned.data, learnt, features, held_out)
-    image = fit_image(scanned, graph, features, fold_of)
+    image = fit_image(scanned, stack, features, fold_of)
     heads = replace(
         inherited,
         width=graph.info.width,
@@ -128,7 +149,10 @@ def _heads(
         type=classifiers.get("type"),
         image=image.head,
         text=inherited.text and replace(inherited.text, frames=learnt["text"]),
-        novelty=fit_novelty(features, fold_of),
+        novelty=fit_novelty(view_features, fold_of),
+        domain=fit_domain(features, fold_of, _DOMAIN_PASSED),
+        familiar=None,
+        patch_pooling=None,
         findings=learnt.get("findings"),
         patches=None,
         concepts=replace(inherited.concepts, calibrated=False),
@@ -170,9 +194,11 @@ def distill(
     tune = Tune.model_validate(STUDENT.model_dump()["tune"] | {"epochs": epochs})
     member = Member(encoder=str(encoder), tune=tune) if encoder else STUDENT.model_copy(update={"tune": tune})
     source = locate(encoder or STUDENT.encoder)
-    graph, learnt = _student(source, member, scanned, _soft_targets(teacher, scanned), held_out, seed)
+    views = training_views(len(records), mirror=True, camera_views=_CAMERA_VIEWS)
+    targets = _soft_targets(teacher, scanned, views)
+    graph, learnt = _student(source, member, scanned, views, targets, held_out, seed)
     with one_blas_thread():
-        heads, figures = _heads(teacher, scanned, graph, learnt, fold_of, held_out)
+        heads, figures = _heads(teacher, scanned, views, graph, learnt, fold_of, held_out)
 
     images = {info.file for info in teacher.manifest.image_encoders}
     files = {name: teacher.content(name) for name in teacher.manifest.files.keys() - images}

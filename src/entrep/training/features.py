@@ -4,13 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from PIL import Image
 
 from entrep.core.files import digest_of
 from entrep.data.scan import ScannedDataset
 from entrep.fitting.views import AS_TAKEN, View
 from entrep.imaging.camera import SIDE, randomised
 from entrep.imaging.decode import read_frame
-from entrep.imaging.field_of_view import field_of_view
+from entrep.imaging.field_of_view import Box, field_of_view
+from entrep.imaging.preprocess import Preprocess
 from entrep.imaging.quality import limits_for, measure
 from entrep.model.encoders import Graph
 from entrep.model.manifest import ImageEncoderInfo
@@ -52,6 +54,17 @@ class EncoderStack:
         return flat.reshape(-1, *shapes[0]).astype(np.float32)
 
 
+def camera_view(
+    scanned: ScannedDataset, row: int, camera: int, preprocess: Preprocess
+) -> tuple[Image.Image, Box | None]:
+    """Return a frame as that camera shows it, and its field of view if that is known."""
+    image = read_frame(scanned.data.records[row].path)
+    if not camera:
+        return image, None
+    seed = int(scanned.digests[row], 16) + camera
+    return randomised(image, preprocess.field_of_view(image), seed), (0, 0, SIDE, SIDE)
+
+
 def _encode(
     graph: ImageGraph,
     scanned: ScannedDataset,
@@ -73,10 +86,7 @@ def _encode(
         run = Graph(graph.content)
 
         def encode(position: int) -> np.ndarray:
-            image, box = read_frame(scanned.data.records[rows[position]].path), None
-            if view.camera:
-                seed = int(scanned.digests[rows[position]], 16) + view.camera
-                image, box = randomised(image, preprocess.field_of_view(image), seed), (0, 0, SIDE, SIDE)
+            image, box = camera_view(scanned, rows[position], view.camera, preprocess)
             return np.concatenate([output.ravel() for output in run.outputs(preprocess(image, box))[outputs]])
 
         return encode

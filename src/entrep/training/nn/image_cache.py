@@ -9,8 +9,11 @@ from torch import Tensor
 
 from entrep.core.parallel import map_in_order
 from entrep.core.progress import track
+from entrep.data.scan import ScannedDataset
+from entrep.fitting.views import View
 from entrep.imaging.decode import read_frame
 from entrep.imaging.preprocess import Preprocess
+from entrep.training.features import camera_view
 from entrep.training.nn.loop import device
 
 
@@ -32,3 +35,19 @@ class ImageCache:
 
     def inputs(self, rows: Sequence[int]) -> list[np.ndarray]:
         return [self._preprocess.normalise(self._squares[row]) for row in rows]
+
+
+class ViewCache(ImageCache):
+    """All the frames in the first view, then all in the second, and so on."""
+
+    def __init__(self, scanned: ScannedDataset, views: Sequence[View], preprocess: Preprocess) -> None:
+        def prepare(row: int) -> list[np.ndarray]:
+            cameras = {view.camera for view in views}
+            seen = {n: preprocess.square(*camera_view(scanned, row, n, preprocess)) for n in cameras}
+            return [np.fliplr(seen[view.camera]) if view.mirrored else seen[view.camera] for view in views]
+
+        count = len(scanned.data)
+        self._preprocess = preprocess
+        self._squares = np.empty((len(views) * count, preprocess.size, preprocess.size, 3), np.uint8)
+        for row, squares in enumerate(track(map_in_order(prepare, range(count)), count, "Preparing frames")):
+            self._squares[row::count] = squares
