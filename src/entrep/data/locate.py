@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from entrep.core.errors import EntrepError
 from entrep.core.files import is_frame
 from entrep.core.names import name_key, normalize_text
+from entrep.data.formats.label_studio import name_before_upload
 
 
 class FrameIndex:
@@ -27,6 +28,8 @@ class FrameIndex:
         parts = [part for part in PurePosixPath(name_key(name)).parts if part != "/"] or [""]
         same_stem = [] if is_frame(Path(parts[-1])) else self._by_stem.get(parts[-1], [])
         candidates = self._by_name.get(parts[-1]) or same_stem
+        if not candidates and (original := name_before_upload(name)):
+            return self.find(original, table, split)
         if not candidates:
             file_name = PurePosixPath(normalize_text(name).replace("\\", "/")).name
             return table.parent / (file_name.strip(".") or "?")

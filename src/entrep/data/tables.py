@@ -11,7 +11,7 @@ from pathlib import Path
 from entrep.core.errors import EntrepError
 from entrep.core.files import is_frame
 from entrep.core.names import label_key, normalize_text
-from entrep.data.formats.label_studio import file_name
+from entrep.data.formats.label_studio import local_path
 
 # Where two columns could fill one field, the heading that comes first here wins. A patient's ID comes
 # before "patient", which beside an ID is a name that two people may share.
@@ -32,7 +32,8 @@ _HEADINGS = {
 }
 # What a user may map a heading to.
 FIELDS = (
-    "Path", "Classification", "Type", "Description", "DescriptionEN", "Patient", "Device", "Split", "Date", "Side",
+    "Path", "Classification", "Type", "Description", "DescriptionEN", "Patient", "Device", "Split",
+    "Date", "Side",
 )  # fmt: skip
 IGNORE = "ignore"
 # Only a library keeps these.
@@ -180,7 +181,7 @@ class TableBuilder:
             elif isinstance(cell, MergedText) and cell == titles[column]:
                 continue  # A heading that is merged downwards is no value.
             elif text := cell_text(cell, where):
-                values[name] = file_name(text) if name == "name" else text
+                values[name] = local_path(text) if name == "name" else text
         if not values.keys() <= ARCHIVE_FIELDS:
             self._rows.append(Row(where, values))
         for column in sorted(cells.keys() - columns.values()):
@@ -198,7 +199,7 @@ class TableBuilder:
     def table(self) -> Table:
         notes = [f"these columns were not read: {_quoted(self._unread)}. {_ADVICE}"] if self._unread else []
         notes += [
-            f'the column "{loser}" was not read, since "{winner}" fills the same field. Map it to read it instead.'
+            f'the column "{loser}" was not read, since "{winner}" fills its field. Map it to read it instead.'
             for loser, winner in self._outranked.items()
         ]
         if self._unheaded:
@@ -244,7 +245,7 @@ def unread_table(lines: Sequence[TableLine], place: str) -> Table | None:
         if any(map(_names_frame, cells.values())):
             titles = [cell.strip() for cell in above.values() if isinstance(cell, str) and cell.strip()]
             found = f" Its headings are {_quoted(titles)}." if titles else ""
-            cause = f'was not read, since it has no heading "Path" over its file names.{found}'
+            cause = f'was not read, since it needs a heading "Path" over its file names.{found}'
             return Table(unread_columns=titles, notes=[f"{place}: {cause} {_ADVICE}"])
         above = cells if any(map(_is_filled, cells.values())) else above
     return None

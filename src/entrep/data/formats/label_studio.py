@@ -6,13 +6,18 @@ from urllib.parse import unquote
 
 from entrep.core.textfiles import JsonMembers
 
-# A file in local storage, or an uploaded one, whose name gains eight random digits.
-_ADDRESS = re.compile(r"(?:https?://[^/]+)?/data/(?:local-files/?\?d=|upload/\d+/[0-9a-f]{8}-)(.+)")
+_LOCAL_FILE = re.compile(r"(?:https?://[^/]+)?/data/local-files/?\?d=(.+)")
+_UPLOAD = re.compile(r"(?:https?://[^/]+)?/data/upload/\d+/[0-9a-f]{8}-([^/]+)")
 
 
-def file_name(address: str) -> str:
-    """Return the name that a file had before Label Studio served it. Other names stay as they are."""
-    return unquote(match[1]) if (match := _ADDRESS.fullmatch(address)) else address
+def local_path(address: str) -> str:
+    """Return the path inside the address of a file in local storage. Other names stay as they are."""
+    return unquote(match[1]) if (match := _LOCAL_FILE.fullmatch(address)) else address
+
+
+def name_before_upload(address: str) -> str | None:
+    """Label Studio puts eight random hexadecimal digits before an uploaded file's name."""
+    return unquote(match[1]) if (match := _UPLOAD.fullmatch(address)) else None
 
 
 def _members(value: Any) -> dict[str, Any]:
