@@ -3,9 +3,9 @@
 import json
 import math
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from entrep.challenge.divide import Division, divide
@@ -23,11 +23,21 @@ from entrep.data.read import LABELS_FILE
 from entrep.data.scan import scan_dataset
 from entrep.data.write import labels_bytes
 from entrep.imaging.decode import read_frame
-from entrep.imaging.field_of_view import mask_to_field_of_view
+from entrep.imaging.field_of_view import mask_to_field_of_view, may_hold_text
 from entrep.imaging.write import png_bytes
 from entrep.scoring.checking import Questions
 
-SOURCES = "sources.csv"
+SOURCES, MAY_HOLD_TEXT = "sources.csv", "may-hold-text.csv"
+
+
+def _sources_table(division: Division, names: Iterable[str]) -> bytes:
+    wanted = set(names)
+    rows = (
+        {"Name": record.name, "Split": record.split, "Original": str(division.sources[record.name].path)}
+        for record in (*division.train.records, *division.test)
+        if record.name in wanted
+    )
+    return csv_bytes(("Name", "Split", "Original"), rows)
 
 
 def _write_truth(folder: Path, division: Division) -> None:
@@ -39,11 +49,7 @@ def _write_truth(folder: Path, division: Division) -> None:
         groups = [{"Path": r.name, "Group": r.group} for r in division.test if r.split == split]
         (split_folder / "groups.csv").write_bytes(csv_bytes(("Path", "Group"), groups))
         (split_folder / LABELS_FILE).write_bytes(labels_bytes(division.train.labels))
-    rows = (
-        {"Name": record.name, "Split": record.split, "Original": str(division.sources[record.name].path)}
-        for record in (*division.train.records, *division.test)
-    )
-    (folder / SOURCES).write_bytes(csv_bytes(("Name", "Split", "Original"), rows))
+    (folder / SOURCES).write_bytes(_sources_table(division, division.sources))
 
 
 def questions_of(division: Division) -> Questions:
@@ -76,7 +82,7 @@ def create(
     days: int = 30,
     shares: Sequence[float] = (50, 25, 25),
     seed: int | None = None,
-    crop: bool = False,
+    crop: bool = True,
     finish: Callable[[Path], object] = lambda _: None,
 ) -> Division:
     """Without a seed the split cannot be made again. `finish` adds to the folder before it appears."""
@@ -86,15 +92,21 @@ def create(
     check_replaceable(out)
     division = divide(scan_dataset(data), shares, secrets.randbits(32) if seed is None else seed)
     questions = questions_of(division)
+    uncropped: list[str] = []
 
     def picture(name: str) -> bytes:
         image = read_frame(division.sources[name].path)
-        return png_bytes(mask_to_field_of_view(image) if crop else image)
+        masked = mask_to_field_of_view(image) if crop else image
+        if may_hold_text(image, masked):
+            uncropped.append(name)
+        return png_bytes(masked)
 
     with atomic_folder(out) as partial:
         partial.chmod(0o700)
         rules = first_rules(normalize_text(name) or "Challenge", [*questions.queries], time_zone, days)
         lay_out(partial, division, rules, data.synthetic)
         write_pack(partial / PACK, division.train, questions.frames, questions.queries, picture)
+        if uncropped:
+            (partial / MAY_HOLD_TEXT).write_bytes(_sources_table(division, uncropped))
         finish(partial)
-    return division
+    return replace(division, may_hold_text=sorted(uncropped))

@@ -3,17 +3,17 @@
 import secrets
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from entrep.challenge.store import SPLITS
 from entrep.core.errors import EntrepError
-from entrep.core.names import name_key, normalize_text
+from entrep.core.names import name_key
 from entrep.core.progress import note
 from entrep.core.records import Record
-from entrep.data.anonymise import scrubbed
 from entrep.data.dataset import Dataset, subset, text_queries
 from entrep.data.scan import ScannedDataset
+from entrep.data.scrubber import Scrubber
 from entrep.data.splits import stratified_group_split, stratum
 from entrep.data.write import PARTS
 from entrep.scoring.submission import TRACKS
@@ -23,18 +23,34 @@ Truths = dict[str, dict[str, dict[str, list[str]]]]
 
 @dataclass(frozen=True)
 class Division:
-    """`truths` is by split, track and query. `sources` leads from each new name back to its record."""
+    """`truths` is by split, track and query. `sources` leads from each new name back to its record.
+
+    `may_hold_text` has the new names of the frames that the pack holds with no field of view cropped.
+    """
 
     train: Dataset
     test: list[Record]
     truths: Truths
     sources: dict[str, Record]
+    may_hold_text: list[str] = field(default_factory=list)
 
 
-def _query_text(text: str, records: Sequence[Record]) -> str:
+def _scrubber(data: Dataset) -> Scrubber:
+    """Classes are the challenge's answers, so one that identifies a patient is refused and not scrubbed."""
+    patients = {record.group for record in data.records if record.group}
+    scrubber = Scrubber(patients, (record.path.name for record in data.records), data.labels.names)
+    for name in data.labels.names:
+        if scrubber.scrub_class(name) != name:
+            cause = "holds a date, a patient's ID or a file's name"
+            raise EntrepError(
+                f'{data.source}: the class "{name}" {cause}. Rename it: the pack would show it.'
+            )
+    return scrubber
+
+
+def _query_text(text: str, scrubber: Scrubber) -> str:
     """A query is a key, which cannot be escaped. So it loses what a spreadsheet would take for a formula."""
-    identifiers = [word for record in records for word in (record.group, record.path.name)]
-    return normalize_text(scrubbed(text, identifiers)).lstrip("=+-@ ")
+    return scrubber.scrub(text).lstrip("=+-@ ")
 
 
 def _renamed(scanned: ScannedDataset, parts: Sequence[str]) -> tuple[Dataset, dict[str, Record]]:
@@ -42,11 +58,11 @@ def _renamed(scanned: ScannedDataset, parts: Sequence[str]) -> tuple[Dataset, di
     data, groups = scanned.data, {number: secrets.token_hex(6) for number in set(scanned.groups.tolist())}
     old = {record.path: record for record in data.records}
     new = {path: Path(f"{secrets.token_hex(12)}.png") for path in old}
-    records = []
+    records, scrubber = [], _scrubber(data)
     for record, group, part in zip(data.records, scanned.groups.tolist(), parts, strict=True):
-        identifiers, path = (record.group, record.path.name), new[record.path]
-        texts = {name: getattr(record, name) for name in ("description", "description_en")}
-        texts = {name: text and scrubbed(text, identifiers) for name, text in texts.items()}
+        path = new[record.path]
+        texts = {name: getattr(record, name) for name in ("description", "description_en", "device")}
+        texts = {name: text and scrubber.scrub(text) for name, text in texts.items()}
         copy = replace(record, name=path.name, path=path, group=f"g{groups[group]}", split=part, **texts)
         records.append(copy)
     pairs: dict[Path, set[Path]] = {}
@@ -56,7 +72,7 @@ def _renamed(scanned: ScannedDataset, parts: Sequence[str]) -> tuple[Dataset, di
     spellings: dict[str, str] = {}
     queries: dict[str, set[Path]] = {}
     for text, frames in text_queries(data).items():
-        if frames and any(map(str.isalnum, text := _query_text(text, [old[frame] for frame in frames]))):
+        if frames and any(map(str.isalnum, text := _query_text(text, scrubber))):
             spelling = spellings.setdefault(name_key(text), text)
             queries.setdefault(spelling, set()).update(new[frame] for frame in frames)
     renamed = Dataset(

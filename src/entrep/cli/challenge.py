@@ -41,8 +41,8 @@ def create(
     days: Annotated[int, Option("--days", min=1, max=36500, help="How long its first phase lasts.")] = 30,
     shares: options.Shares = (50, 25, 25),
     crop: Annotated[
-        bool, Option("--crop", help="Keep only the field of view, without text around it.")
-    ] = False,
+        bool, Option("--crop/--no-crop", help="Keep only the field of view, without text around it.")
+    ] = True,
     labels: options.Labels = None,
     seed: Annotated[
         int | None, Option("--seed", min=0, help="For the split. Without it, a secret one.")
@@ -50,6 +50,7 @@ def create(
     json: options.Json = False,
 ) -> None:
     """Split a labelled dataset, and write the participants' pack and the rules."""
+    from entrep.challenge.create import MAY_HOLD_TEXT
     from entrep.challenge.create import create as create_challenge
     from entrep.challenge.rules import RULES
     from entrep.web.accounts import Accounts
@@ -68,12 +69,17 @@ def create(
         counts = {track: len(queries) for track, queries in truth.items()}
         frames = sum(record.split == split for record in division.test)
         rows.append({"split": split, "frames": frames, **counts})
-    body = {"splits": rows, "organiser": ORGANISER, "password": password}
+    uncropped = [{"name": new, "path": division.sources[new].path} for new in division.may_hold_text]
+    body = {"splits": rows, "organiser": ORGANISER, "password": password, "may_hold_text": uncropped}
     Output(json).show(body, ("split", "frames", "cls", "i2i", "t2i"), rows)
     if not json:
         print(f'Sign in as "{ORGANISER}" with the password {password}, which is not shown again.')
     note(f"Set the dates, quotas and agreement in {out / RULES}, and run `entrep challenge serve {out}`.")
     note(f"Look through the pack: text burned into {'the view' if crop else 'a frame'} is still there.")
+    if crop and uncropped:
+        note(
+            f"Frames with no field of view, which may hold text: {len(uncropped)}. See {out / MAY_HOLD_TEXT}."
+        )
 
 
 @app.command()

@@ -101,3 +101,13 @@ def mask_to_field_of_view(image: Image.Image) -> Image.Image:
     if (mask := field_mask(image)) is None:
         return image
     return Image.composite(image, Image.new("RGB", image.size), mask).crop(mask.getbbox())
+
+
+def may_hold_text(image: Image.Image, masked: Image.Image) -> bool:
+    """Tell from `mask_to_field_of_view`'s result whether it found no field stop to crop to.
+
+    A picture that fills a corner has none there, and recorders write over such a picture's corners.
+    """
+    inset = min(masked.size) // 50
+    xs, ys = (inset, masked.width - 1 - inset), (inset, masked.height - 1 - inset)
+    return masked is image or any(masked.getpixel((x, y)) != (0, 0, 0) for x in xs for y in ys)

@@ -1,5 +1,5 @@
 // The chosen frames, and what can be done with them: compare, export, remove.
-import { may, post, refreshLibrary, send } from "./api.js";
+import { may, pictureOf, post, refreshLibrary, send } from "./api.js";
 import { button, dialog, fill, h, tick, toast } from "./dom.js";
 import { go, redraw } from "./navigation.js";
 import { frames, t } from "./words.js";
@@ -48,13 +48,38 @@ function askExport() {
     h("p.notice", {}, t("Text burned in outside the field of view is cropped. Text inside it is not, nor is a name that someone typed into a description. Look before you share.")),
   ];
   dialog(t("Export {0}", frames(selection.size)), body, t("Download"), async ({ format }) => {
-    const response = await send("POST", "/export", { frames: [...selection], format });
-    const href = URL.createObjectURL(await response.blob());
-    h("a", { href, download: `entrep-export.${format}` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60000);
-    const left = +response.headers.get("X-Left-Out");
-    if (left) toast(t("Left out, since the originals are missing: {0}", frames(left)));
+    const chosen = [...selection];
+    const doubtful = format === "zip" ? (await post("/export/check", { frames: chosen })).may_hold_text : [];
+    if (doubtful.length) askAboutText(chosen, doubtful);
+    else await download(chosen, format);
   });
+}
+
+// These frames are shown whole, and stay out of the export unless someone ticks them.
+function askAboutText(chosen, doubtful) {
+  const ticks = new Map(doubtful.map((frame) => [frame, h("input", { type: "checkbox" })]));
+  const includeAll = () => {
+    for (const input of ticks.values()) input.checked = true;
+  };
+  const body = [
+    h("p.notice", {}, t("No field of view was found in these frames, so a name or a date on them would be exported too. They are left out unless you include them.")),
+    h("div.uncropped", {}, doubtful.map((frame) => h("div", {},
+      h("a", { href: pictureOf(frame, "picture"), target: "_blank" },
+        h("img", { loading: "lazy", src: pictureOf(frame, "picture"), alt: t("Frame {0}", frame) })),
+      tick(t("Include frame {0}", frame), ticks.get(frame))))),
+    h("div", {}, button(t("Include all"), includeAll)),
+  ];
+  dialog(t("{0} may hold text", frames(doubtful.length)), body, t("Download"), () =>
+    download(chosen.filter((frame) => ticks.get(frame)?.checked ?? true), "zip"));
+}
+
+async function download(chosen, format) {
+  const response = await send("POST", "/export", { frames: chosen, format });
+  const href = URL.createObjectURL(await response.blob());
+  h("a", { href, download: `entrep-export.${format}` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
+  const left = +response.headers.get("X-Left-Out");
+  if (left) toast(t("Left out, since the originals are missing: {0}", frames(left)));
 }
 
 export function askRemoval(what, name) {
