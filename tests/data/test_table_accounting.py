@@ -102,8 +102,9 @@ def test_a_mapping_that_cannot_be_followed_is_refused(read, columns, message):
 
 
 def test_a_table_without_a_known_heading_for_its_files_gives_its_headings(read):
-    with pytest.raises(EntrepError, match='Its headings are "Shot", "Who"'):
+    with pytest.raises(EntrepError, match='Its headings are "Shot", "Who"') as refusal:
         read("t.csv", "Shot;Who\na.png;7\n", required=False)
+    assert refusal.value.unread_columns == ["Shot", "Who"]
     table = read("t.xlsx", saved(workbook(["Shot", "Who"], ["a.png", 7])), required=False)
     assert (table.rows, table.unread_columns) == ([], ["Shot", "Who"])
 

@@ -1,7 +1,7 @@
 """Recognise annotation files, and read their labels and relevance pairs."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,11 +37,19 @@ class Annotations:
     notes: list[str] = field(default_factory=list)
 
 
+class UnknownHeadings(EntrepError):
+    """A table names frames under no heading that is read. Its columns can be offered for mapping."""
+
+    def __init__(self, message: str, unread_columns: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.unread_columns = unread_columns
+
+
 def _from_table(table: Table | None, path: Path, required: bool) -> Annotations | None:
     if table is None:
         return None
     if required and not table.has_headings:
-        raise EntrepError(" ".join(table.notes))
+        raise UnknownHeadings(" ".join(table.notes), table.unread_columns)
     return Annotations(path, table.rows, unread_columns=table.unread_columns, notes=table.notes)
 
 

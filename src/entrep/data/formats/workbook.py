@@ -50,7 +50,7 @@ def shown_number(number: int, number_format: str) -> str:
     return "".join(shown)
 
 
-class _SheetParser(WorkSheetParser):  # type: ignore[misc]
+class _SheetParser(WorkSheetParser):
     """openpyxl's streaming parser.
 
     Its public readers make an object for every cell of a merged range or tell nothing of merges, and
