@@ -8,9 +8,12 @@ import numpy as np
 from PIL import Image
 
 from entrep.core.errors import EntrepError, suggest
-from entrep.core.files import PathLike, find_frames, read_bytes
+from entrep.core.files import PathLike, as_paths, find_frames, read_bytes
 from entrep.core.labels import LabelSet
-from entrep.core.records import Results
+from entrep.core.progress import collecting_notes, report_skipped
+from entrep.core.records import FileReport, Results, Skipped
+from entrep.data.inventory import start_report, tables_of, take_inventory
+from entrep.imaging.containers import VIDEO_SUFFIXES
 from entrep.imaging.decode import decode
 from entrep.model.engine import Engine, Prediction
 from entrep.model.occlusion import occlusion_map, side_by_side
@@ -41,6 +44,31 @@ def space_of(engine: Engine, space: str) -> Callable[[np.ndarray], np.ndarray]:
     return spaces[space]
 
 
+def _frames_to_classify(sources: list[Path]) -> tuple[list[Path], FileReport, list[Skipped]]:
+    """Also return the report on all other files, and those of them that may hold frames."""
+    inventories, frames, videos = [*map(take_inventory, sources)], list[Path](), list[Path]()
+    skipped = [file for inventory in inventories for file in inventory.skipped]
+    for file in skipped:
+        report_skipped(file)
+    for inventory in inventories:
+        if inventory.only_named:  # A file that is named is tried whatever its suffix.
+            inventory.tables.clear()
+        files = sorted(inventory.files()) if inventory.root == inventory.source else [inventory.source]
+        filmed = {
+            file for file in files if file != inventory.source and file.suffix.lower() in VIDEO_SUFFIXES
+        }
+        if len(filmed) == len(files):
+            raise EntrepError(f"{inventory.source}: holds no PNG, JPEG, BMP, TIFF or WebP frames")
+        frames += [file for file in files if file not in filmed]
+        videos += sorted(filmed)
+    report = start_report(inventories, len(frames) + len(videos))
+    report.name(Skipped(file, "is a video, not one frame. Add it to a library.") for file in videos)
+    report.name(
+        Skipped(file, "a table or a text, which classifying does not use") for file in tables_of(inventories)
+    )
+    return frames, report, skipped
+
+
 class Model:
     """Turns frames and words into answers. Get one from `Model.load` or `entrep.train`."""
 
@@ -67,9 +95,15 @@ class Model:
         engine = self._engine
         if not engine.heads.can.classify:
             raise EntrepError(f"{engine.folder}: has no region or type head. Train on frames with classes.")
-        results: Results[Prediction] = Results()
-        encodings = engine.encode_files(find_frames(files), "Classifying", results.skipped)
-        results.extend(engine.predict(path, encoding) for path, encoding in encodings)
+        frames, report, skipped = _frames_to_classify(as_paths(files))
+        unreadable: list[Skipped] = []
+        encodings = engine.encode_files(frames, "Classifying", unreadable)
+        with collecting_notes(report.notes):
+            predictions = [engine.predict(path, encoding) for path, encoding in encodings]
+        report.read = len(predictions)
+        report.name(unreadable)
+        results = Results(predictions, skipped + unreadable)
+        results.report = report
         return results
 
     def explain(self, file: PathLike, *, head: str = "region") -> Explanation:

@@ -68,9 +68,8 @@ def test_an_import_that_a_stop_cut_short_goes_on_at_the_next_start(clinic, libra
     jobs.stop()
     assert len(library) == 0
     assert finished(clinic(library), started)["result"]["added"] == 1
-    assert (
-        library.frames(patient="P1") == [1] and list(library._session.store.folder.glob("incoming/*")) == []
-    )
+    assert library.frames(patient="P1") == [1]
+    assert [folder.name for folder in library._session.store.folder.glob("incoming/*")] == [unfinished]
 
 
 def test_a_search_is_answered_while_a_write_is_under_way(clinic, filled):

@@ -1,6 +1,6 @@
 import entrep
 from entrep.cli import options
-from entrep.cli.output import print_json, print_table
+from entrep.cli.output import note_report, print_json, print_table
 from entrep.core.progress import note, printable
 
 _MAX_LINES = 5
@@ -22,6 +22,7 @@ def run(
     data: options.Data,
     labels: options.Labels = None,
     report: options.Report = None,
+    column: options.Columns = None,
     json: options.Json = False,
 ) -> None:
     """Show a dataset's classes, groups, duplicates and leaks."""
@@ -31,8 +32,9 @@ def run(
 
     if report:
         check_page_path(report)
-    dataset = entrep.read_dataset(data, labels=labels)
-    summary = summarise(dataset)
+    columns = options.column_mapping(column)
+    dataset = entrep.read_dataset(data, labels=labels, columns=columns)
+    summary = summarise(dataset, columns)
     if report:
         write_data_report(report, dataset, summary)
         note(f"Wrote {report}.")
@@ -52,3 +54,4 @@ def run(
         f"{_brief(leak.groups or leak.frames)}: in {' and '.join(leak.splits)}" for leak in summary.leaks
     ]
     _print_list("Groups that leak between splits", leaks)
+    note_report(summary.report)

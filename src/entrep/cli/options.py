@@ -7,6 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from entrep.core.errors import EntrepError
+
 LIBRARY = Path("library")
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A folder, a zip, or a table beside its frames.")]
@@ -36,6 +38,14 @@ Sheet = Annotated[Path | None, Option("--sheet", help="Also draw the frames into
 PatientFolders = Annotated[
     bool, Option("--patient-folders", help="Take the name of each folder inside as its patient's ID.")
 ]
+PatientLevel = Annotated[
+    int | None,
+    Option("--patient-level", min=0, help="Which folders are patients: 0 is FOLDER itself, 1 those in it."),
+]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="HEADING=FIELD", help="Read a table's column as this field. Repeatable."),
+]
 
 Host = Annotated[str, Option("--host", help="The address to listen on. 0.0.0.0 lets other computers in.")]
 Port = Annotated[int, Option("--port", min=0, max=65535, help="0 takes any free port.")]
@@ -62,6 +72,16 @@ _FILTER_HELP = {
     "since": "Only frames from this day on, as 2024-01-31.",
     "until": "Only frames up to and including this day.",
 }
+
+
+def column_mapping(pairs: list[str] | None) -> dict[str, str]:
+    mapping = {}
+    for pair in pairs or ():
+        heading, _, field = map(str.strip, pair.rpartition("="))
+        if not (heading and field):
+            raise EntrepError(f'--column {pair}: write it as HEADING=FIELD, such as "Ward=Device".')
+        mapping[heading] = field
+    return mapping
 
 
 def with_filters(command: Callable[..., None]) -> Callable[..., None]:

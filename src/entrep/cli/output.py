@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from entrep.core.errors import EntrepError
-from entrep.core.progress import note, printable
+from entrep.core.progress import note, printable, was_skipped
+from entrep.core.records import FileReport, Skipped
 from entrep.core.spreadsheets import Row, csv_text
 from entrep.core.textfiles import to_jsonable
 
@@ -20,6 +21,7 @@ _ANSWER_COLUMNS = "region", "probability", "organ", "organ_probability", "type",
 PREDICTION_COLUMNS = "path", *_ANSWER_COLUMNS, "flag"
 _CLASSIFICATION_METRICS = "accuracy", "precision", "recall", "f1"
 _RETRIEVAL_METRICS = "recall_at_1", "mrr", "recall_at_5", "recall_at_10", "precision_at_10", "map", "ndcg"
+_MAX_REPORT_LINES = 20
 SYNTHETIC = "Synthetic frames: these figures say nothing about real ones."
 
 
@@ -29,6 +31,20 @@ def print_json(body: object) -> None:
 
 def print_result(as_json: bool, body: object, text: str) -> None:
     print_json(body) if as_json else print(text)
+
+
+def note_report(report: FileReport, notes: Sequence[Skipped] = ()) -> None:
+    """Say what became of every file, on standard error. `notes` are those not yet printed."""
+    lines = [f"not read {file.path}: {file.cause}" for file in report.unread if not was_skipped(file)]
+    lines += [f"note on {file.path}: {file.cause}" for file in notes if not was_skipped(file)]
+    for line in lines[:_MAX_REPORT_LINES]:
+        note(line)
+    if len(lines) > _MAX_REPORT_LINES:
+        note(f"… and {len(lines) - _MAX_REPORT_LINES} more. --json lists them all.")
+    counts = {"read": report.read, "already there": report.known, "removed earlier": report.removed}
+    counts |= {"clutter": report.clutter, "named with a cause": report.named}
+    parts = " + ".join(f"{count} {outcome}" for outcome, count in counts.items() if count)
+    note(f"Files: {report.files} = {parts or 0}.")
 
 
 def print_table(columns: Sequence[str], rows: Sequence[Row], digits: int = 3) -> None:

@@ -2,6 +2,8 @@
 
 import io
 import lzma
+import re
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -11,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from entrep.core.errors import UnreadableFile, first_line
+from entrep.core.records import Skipped
 
 MAX_UNPACKED_BYTES = 20 * 2**30
 MAX_MEMBERS = 500_000
@@ -25,20 +28,51 @@ _ZIP_ERRORS = (
     ValueError,
 )
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
+_UNICODE_PATH_FIELD, _MADE_ON_DOS = 0x7075, 0
+_SNAPSHOTS = frozenset({"#snapshot", "@recently-snapshot", "~snapshot", ".snapshot", ".snapshots", ".zfs"})
+_CLUTTER = _SNAPSHOTS | {
+    *("$recycle.bin", "recycler", "#recycle", "@recycle", "network trash folder"),
+    *("__macosx", "@eadir", "system volume information", "lost+found"),
+    *("thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r"),
+}
+_NO_ENCODING = (
+    "the zip does not say how its names are encoded. "
+    "Unpack it on the computer that made it, and zip the folder again with 7-Zip."
+)
 
 
 def is_clutter(name: str) -> bool:
-    """Is this a file or folder that an operating system or Office left behind?"""
-    return name.startswith((".", "~$")) or name in ("__MACOSX", "$RECYCLE.BIN", "@eaDir")
+    """Is this a file or folder that an operating system, a network drive or Office left behind?"""
+    return name.startswith((".", "~$")) or name.lower() in _CLUTTER
 
 
-def _name_of(info: zipfile.ZipInfo) -> str:
-    name = info.filename
-    if not info.flag_bits & _UTF8_NAME:
-        # macOS writes UTF-8 names without setting the flag that says so.
-        with suppress(UnicodeError):
-            name = name.encode("cp437").decode("utf-8")
-    return name.replace("\\", "/")
+def is_snapshot(name: str) -> bool:
+    return name.lower() in _SNAPSHOTS
+
+
+def _unicode_path(extra: bytes, stored_name: bytes) -> bytes | None:
+    """Read Info-ZIP's Unicode Path field, which `zipfile` does only from Python 3.12."""
+    while len(extra) >= 4:
+        kind, size = struct.unpack_from("<HH", extra)
+        body, extra = extra[4 : 4 + size], extra[4 + size :]
+        if kind == _UNICODE_PATH_FIELD and body[:5] == struct.pack("<BI", 1, zlib.crc32(stored_name)):
+            return body[5:]
+    return None
+
+
+def _name_of(info: zipfile.ZipInfo) -> str | None:
+    """Return None for a name in a code page, since a zip does not say which one."""
+    if info.flag_bits & _UTF8_NAME:
+        return info.filename
+    stored = info.orig_filename.encode("cp437")
+    stated = _unicode_path(info.extra, stored)
+    # Windows writes "?" for a letter that its code page lacks.
+    if not stated and b"?" in stored and info.create_system == _MADE_ON_DOS:
+        return None
+    # macOS writes UTF-8 names without setting the flag that says so.
+    with suppress(UnicodeError):
+        return (stated or stored).decode("utf-8")
+    return None
 
 
 class Archive:
@@ -59,13 +93,30 @@ class Archive:
             raise UnreadableFile(path, cause)
         self.comment = self._zip.comment
         self.members: dict[str, zipfile.ZipInfo] = {}
+        self.clutter = 0
+        self.refused: list[Skipped] = []
         for info in infos:
-            name = _name_of(info)
-            parts = [part for part in name.split("/") if part not in ("", ".")]
-            if ".." in parts:
-                raise UnreadableFile(path, f'"{name}" points outside the zip file')
-            if parts and not name.endswith("/") and not any(map(is_clutter, parts)):
-                self.members["/".join(parts)] = info
+            self._list(info)
+        if self.refused and not self.members:
+            raise UnreadableFile(path, self.refused[0].cause)
+
+    def _list(self, info: zipfile.ZipInfo) -> None:
+        told = _name_of(info)
+        name = (told or re.sub("[^ -~]", "?", info.filename)).replace("\\", "/")
+        parts = [part for part in name.split("/") if part not in ("", ".")]
+        if ".." in parts:
+            raise UnreadableFile(self.path, f'"{name}" points outside the zip file')
+        if not parts or name.endswith("/"):
+            return
+        member = "/".join(parts)
+        if any(map(is_clutter, parts)):
+            self.clutter += 1
+        elif told is None:
+            self.refused.append(Skipped(self.path / member, _NO_ENCODING))
+        else:
+            if member in self.members:
+                self.refused.append(Skipped(self.path / member, "a later file in the zip has the same name"))
+            self.members[member] = info
 
     @contextmanager
     def open(self, member: str) -> Iterator[IO[bytes]]:

@@ -4,16 +4,18 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from entrep.core.archive import Archive, is_clutter, open_archive
+from entrep.core.archive import Archive, is_clutter, is_snapshot, open_archive
 from entrep.core.errors import EntrepError, UnreadableFile, first_line
 from entrep.core.progress import report_skipped
 from entrep.core.records import Skipped
 
 PathLike = str | os.PathLike[str]
 
+LIBRARY_DATABASE = "library.sqlite"
 MAX_FILE_BYTES = 256 * 2**20
 FRAME_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp"}
@@ -118,18 +120,34 @@ def as_paths(sources: PathLike | Iterable[PathLike]) -> list[Path]:
     return [Path(sources)] if isinstance(sources, str | os.PathLike) else [*map(Path, sources)]
 
 
-def _walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
+@dataclass
+class PassedOver:
+    """What a listing left out. `clutter` counts files by the file, folder or zip that they are or lie in."""
+
+    clutter: dict[Path, int] = field(default_factory=dict)
+    unreadable: list[Skipped] = field(default_factory=list)
+
+
+def _count_files(folder: Path) -> int:
+    """A snapshot folder counts as one, since it shows the whole drive many times over."""
+    return 1 if is_snapshot(folder.name) else sum(len(names) for _, _, names in os.walk(folder))
+
+
+def _walk(root: Path, passed: PassedOver) -> Iterator[tuple[Path, list[str]]]:
     def unreadable(error: OSError) -> None:
-        report_skipped(Skipped(Path(error.filename), first_line(error)))
+        passed.unreadable.append(Skipped(Path(error.filename), first_line(error)))
 
     visited: set[str] = set()
-    for folder, folders, names in os.walk(root, onerror=unreadable, followlinks=True):
-        if (real := os.path.realpath(folder)) in visited:
+    for place, folders, names in os.walk(root, onerror=unreadable, followlinks=True):
+        if (real := os.path.realpath(place)) in visited:
             folders.clear()
             continue
         visited.add(real)
+        folder = Path(place)
+        passed.clutter |= {folder / name: _count_files(folder / name) for name in filter(is_clutter, folders)}
+        passed.clutter |= {folder / name: 1 for name in filter(is_clutter, names)}
         folders[:] = sorted(name for name in folders if not is_clutter(name))
-        yield Path(folder), [name for name in names if not is_clutter(name)]
+        yield folder, [name for name in names if not is_clutter(name)]
 
 
 def _by_folder(archive: Path, members: Iterable[str]) -> list[tuple[Path, list[str]]]:
@@ -139,20 +157,24 @@ def _by_folder(archive: Path, members: Iterable[str]) -> list[tuple[Path, list[s
     return sorted((archive / folder, names) for folder, names in folders.items())
 
 
-def list_folders(path: Path) -> Iterable[tuple[Path, list[str]]] | None:
+def list_folders(path: Path, passed: PassedOver) -> Iterable[tuple[Path, list[str]]] | None:
     """Give each folder under a folder or in a zip with its files' names, or None for a single file.
 
-    A folder comes before those inside it.
+    A folder comes before those inside it. Every file that is not given goes into `passed`.
     """
     if path.is_dir():
-        return _walk(path)
+        return _walk(path, passed)
     if is_zip(path):
-        return _by_folder(path, open_archive(path).members)
+        archive = open_archive(path)
+        passed.clutter[path] = archive.clutter
+        passed.unreadable += archive.refused
+        return _by_folder(path, archive.members)
     if inside := _inside_zip(path):
         archive, name = inside
         if name in archive.members:
             return None
         if below := [member for member in archive.members if member.startswith(name + "/")]:
+            passed.unreadable += [file for file in archive.refused if file.path.is_relative_to(path)]
             return _by_folder(archive.path, below)
     elif path.exists():
         return None
@@ -161,8 +183,12 @@ def list_folders(path: Path) -> Iterable[tuple[Path, list[str]]] | None:
 
 def list_files(path: Path) -> list[Path] | None:
     """Return every file under a folder or in a zip, sorted, or None if `path` is a single file."""
-    folders = list_folders(path)
-    return None if folders is None else sorted(folder / name for folder, names in folders for name in names)
+    if (folders := list_folders(path, passed := PassedOver())) is None:
+        return None
+    files = sorted(folder / name for folder, names in folders for name in names)
+    for file in passed.unreadable:
+        report_skipped(file)
+    return files
 
 
 def find_frames(sources: PathLike | Iterable[PathLike]) -> list[Path]:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from contextvars import copy_context
 from operator import length_hint
 from pathlib import Path
 from typing import TypeVar
@@ -36,7 +37,7 @@ def map_in_order(
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
-            pending.append(pool.submit(work, item))
+            pending.append(pool.submit(copy_context().run, work, item))
             if len(pending) > prefetch:
                 yield pending.popleft().result()
         while pending:

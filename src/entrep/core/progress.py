@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
+from pathlib import Path
 from typing import TypeVar
 
 from entrep.core.records import Skipped
@@ -14,6 +15,7 @@ T = TypeVar("T")
 
 _SECONDS_BETWEEN_LINES = 10
 _skipped: ContextVar[set[Skipped] | None] = ContextVar("skipped", default=None)
+_notes: ContextVar[list[Skipped] | None] = ContextVar("notes", default=None)
 _listener: ContextVar[Callable[[int, int], None] | None] = ContextVar("listener", default=None)
 
 
@@ -37,6 +39,24 @@ def silently(listener: Callable[[int, int], None] = lambda _done, _total: None) 
         _listener.reset(token)
 
 
+def note_on(source: object, text: str) -> None:
+    """Say what was left out of a file that was read, or may be wrong with it."""
+    if (notes := _notes.get()) is not None:
+        notes.append(Skipped(Path(str(source)), text))
+    note(f"{source}: {text}")
+
+
+@contextmanager
+def collecting_notes(notes: list[Skipped]) -> Iterator[None]:
+    """Add the block's notes on files to `notes`, in the order of their paths."""
+    token = _notes.set(notes)
+    try:
+        yield
+    finally:
+        _notes.reset(token)
+        notes.sort(key=lambda line: line.path)
+
+
 def report_skipped(skipped: Skipped) -> None:
     seen = _skipped.get()
     if seen is not None:
@@ -44,6 +64,10 @@ def report_skipped(skipped: Skipped) -> None:
             return
         seen.add(skipped)
     note(f"skipped {skipped.path}: {skipped.cause}")
+
+
+def was_skipped(file: Skipped) -> bool:
+    return file in (_skipped.get() or ())
 
 
 @contextmanager

@@ -1,14 +1,20 @@
 """What a dataset holds, and what is wrong with it."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from entrep.core.records import Skipped
+from entrep.core.errors import EntrepError
+from entrep.core.progress import collecting_notes
+from entrep.core.records import FileReport, Skipped
+from entrep.data.annotations import read_annotations
 from entrep.data.dataset import Dataset
+from entrep.data.inventory import cause_in, start_report, take_inventory, unread_table
 from entrep.data.scan import members_by_key, scan_dataset
 
 ALL = "all"
 UNLABELLED = "(no class)"
+_NOT_IN_DATASET = "a dataset takes no videos, DICOM files or inner zips. `entrep index` reads them."
 
 
 @dataclass(frozen=True)
@@ -35,11 +41,39 @@ class Summary:
     duplicates: list[list[str]]
     leaks: list[Leak]
     skipped: list[Skipped]
+    report: FileReport
 
 
-def summarise(data: Dataset) -> Summary:
+def _report(data: Dataset, skipped: list[Skipped], columns: Mapping[str, str] | None) -> FileReport:
+    inventory = take_inventory(data.source)
+    wanted, causes = {record.path for record in data.records}, {file.path: file for file in skipped}
+    media = [file for file in inventory.files() if file in wanted or not inventory.only_named]
+    report = start_report([inventory], len(media))
+    report.name(causes.pop(file) for file in media if file in causes)
+    report.name(Skipped(file, _NOT_IN_DATASET) for file in media if file not in wanted)
+    report.read = len(wanted.intersection(media).difference(file.path for file in skipped))
+    report.notes += causes.values()  # Tables name these files, and they are not there.
+    for table in inventory.tables:
+        try:
+            annotations = read_annotations(table, False, columns)
+        except EntrepError as error:
+            report.name([Skipped(table, cause_in(table, str(error)))])
+            continue
+        if unread := unread_table(table, annotations):
+            report.name([unread])
+        elif annotations:
+            report.read += 1
+            report.notes += [Skipped(table, cause_in(table, text)) for text in annotations.notes]
+    return report
+
+
+def summarise(data: Dataset, columns: Mapping[str, str] | None = None) -> Summary:
     """Count each class by split, and find copies and leaks. Every frame is read."""
-    scanned = scan_dataset(data)
+    notes: list[Skipped] = []
+    with collecting_notes(notes):
+        scanned = scan_dataset(data)
+    report = _report(data, scanned.skipped, columns)
+    report.notes += notes
     records = scanned.data.records
     counts = Counter((record.region or UNLABELLED, record.split or ALL) for record in records)
     splits = sorted({split for _, split in counts}, key=lambda split: (split != "train", split))
@@ -67,4 +101,5 @@ def summarise(data: Dataset) -> Summary:
         duplicates=[[str(records[index].path) for index in members] for members in copies],
         leaks=leaks,
         skipped=scanned.skipped,
+        report=report,
     )

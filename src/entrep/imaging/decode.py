@@ -15,7 +15,7 @@ from PIL import ExifTags, Image, ImageFile, ImageFilter, ImageOps, UnidentifiedI
 from entrep.core.dates import date_in
 from entrep.core.errors import UnreadableFile, first_line
 from entrep.core.files import read_bytes
-from entrep.core.progress import note
+from entrep.core.progress import note_on
 from entrep.imaging.icc import to_srgb
 from entrep.imaging.pixels import PIXEL_LIMIT, check_size, to_eight_bits
 from entrep.imaging.sequence import FrameSequence, NumberedFrames
@@ -74,7 +74,7 @@ def decode(content: bytes, source: object) -> Image.Image:
         if (pages := len(file.pages)) > 1:
             notes.append(f"has {pages} pages, and all but the first were left out. A library reads them all.")
     for message in notes:
-        note(f"{source}: {message}")
+        note_on(source, message)
     return image
 
 

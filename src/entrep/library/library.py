@@ -1,6 +1,6 @@
 """The public face of a library."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
 from typing import Self, TypedDict, Unpack
@@ -13,6 +13,8 @@ from entrep.library.feedback.corrections import correct, undo
 from entrep.library.feedback.lessons import Lesson, accept, learn
 from entrep.library.feedback.review import Prompt, queue
 from entrep.library.ingest.importer import Added, Importer
+from entrep.library.ingest.listing import ImportOptions
+from entrep.library.ingest.reports import keep_report, new_import_id
 from entrep.library.ingest.sources import listing_of
 from entrep.library.maintenance.backup import backup
 from entrep.library.maintenance.check import Checked, check
@@ -88,10 +90,19 @@ class Library:
         patient: str | None = None,
         patient_folders: bool = False,
         restore: bool = False,
+        patient_level: int | None = None,
+        columns: Mapping[str, str] | None = None,
     ) -> Added:
-        """Add frames, videos and DICOM files, also in folders and zips, with what tables say about them."""
-        listing = listing_of(as_paths(files), self._session.regions(), patient, patient_folders)
-        return Importer(self._session, listing, restore=restore).run()
+        """Add frames, videos and DICOM files, also in folders and zips, with what tables say about them.
+
+        `patient` is the ID for files that name none. `patient_level` says which folders are patients:
+        0 is a given folder itself, and 1 those in it. `columns` maps a table's headings to fields.
+        """
+        options = ImportOptions(patient, patient_folders, patient_level, columns)
+        listing = listing_of(as_paths(files), self._session.regions(), options)
+        added = (importer := Importer(self._session, listing, restore=restore)).run()
+        keep_report(self._session.store, new_import_id(), importer)
+        return added
 
     def similar(
         self, file: PathLike, k: int = 10, *, other_patients: bool = False, **filters: Unpack[Filters]
@@ -146,9 +157,12 @@ class Library:
     def accept(self, lesson: int, *, author: str | None = None) -> Change:
         return accept(self._session, lesson, author)
 
-    def export(self, frames: Iterable[int], out: PathLike) -> Exported:
-        """Write a `.zip` dataset, a `.csv` or an `.xlsx` file, without what identifies patients."""
-        return export(self._session.snapshot(), frames, Path(out))
+    def export(self, frames: Iterable[int], out: PathLike, *, only_cropped: bool = False) -> Exported:
+        """Write a `.zip` dataset, a `.csv` or an `.xlsx` file, without what identifies patients.
+
+        Frames with no field of view to crop to are named in `may_hold_text`. `only_cropped` leaves them out.
+        """
+        return export(self._session.snapshot(), frames, Path(out), only_cropped)
 
     def remove(self, frames: Iterable[int], *, author: str | None = None) -> int:
         """Take frames out for good, with their vectors, thumbnails and labels. Return how many."""

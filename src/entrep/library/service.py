@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Self, Unpack
 
@@ -14,10 +14,14 @@ from entrep.library.feedback.review import Prompt
 from entrep.library.ingest.encode import content_digest, encode_file
 from entrep.library.ingest.importer import Added, Importer
 from entrep.library.ingest.jobs import Job, Jobs, Order
+from entrep.library.ingest.listing import ImportOptions
+from entrep.library.ingest.patients import Preview, preview
+from entrep.library.ingest.reports import keep_report, new_import_id
 from entrep.library.ingest.sources import check_sources, listing_of
 from entrep.library.ingest.watch import Watch
 from entrep.library.library import Filters, Library
 from entrep.library.maintenance.check import Checked
+from entrep.library.maintenance.export import frames_that_may_hold_text
 from entrep.library.maintenance.rebuild import Rebuilt
 from entrep.library.query import details, pictures, search
 from entrep.library.query.entries import Hit, Hits
@@ -27,6 +31,7 @@ from entrep.library.storage.changes import Change, log, recent_changes, signed
 from entrep.library.storage.contents import EncodedFile, EncodedFrame, stored_thumbnail
 from entrep.library.storage.layout import OUTGOING, SHARDS, is_library
 from entrep.library.storage.store import MARK, feature_blobs
+from entrep.library.storage.work import working
 from entrep.model.engine import Engine
 from entrep.retrieval.text_pipeline import Description
 
@@ -34,7 +39,8 @@ from entrep.retrieval.text_pipeline import Description
 # fmt: off
 __all__ = [
     "OUTGOING", "SHARDS", "Added", "Change", "Checked", "EncodedFile", "EncodedFrame", "Hit", "Hits",
-    "Importer", "Job", "Jobs", "Lesson", "LibraryService", "Order", "Prompt", "Rebuilt", "check_sources",
+    "ImportOptions", "Importer", "Job", "Jobs", "Lesson", "LibraryService", "Order", "Preview", "Prompt",
+    "Rebuilt", "check_sources",
     "content_digest", "details", "encode_file", "feature_blobs", "is_library", "search", "signed",
 ]
 # fmt: on
@@ -63,13 +69,18 @@ class LibraryService(Library):
     def import_jobs(self) -> Jobs:
         return Jobs(self._session)
 
-    def watch(self, folders: Sequence[Path], patient_folders: bool, report: Callable[[Added], None]) -> None:
-        Watch(self._session, folders, patient_folders).follow(threading.Event(), report)
+    def watch(self, folders: Sequence[Path], options: ImportOptions, report: Callable[[Added], None]) -> None:
+        Watch(self._session, folders, options).follow(threading.Event(), report)
 
-    def importer(self, sources: list[Path], patient: str | None, by_folder: bool, restore: bool) -> Importer:
-        """As `add`, for a caller that has the files encoded elsewhere."""
-        listing = listing_of(sources, self._session.regions(), patient, by_folder)
-        return Importer(self._session, listing, restore=restore)
+    def preview(self, sources: list[Path], options: ImportOptions) -> Preview:
+        return preview(self._session.store, listing_of(sources, self._session.regions(), options))
+
+    def importer(self, sources: list[Path], options: ImportOptions, restore: bool) -> Importer:
+        """As `add`, for a caller that has the files encoded elsewhere. Run it, then keep its report."""
+        return Importer(self._session, listing_of(sources, self._session.regions(), options), restore=restore)
+
+    def keep_report(self, importer: Importer) -> None:
+        keep_report(self._session.store, new_import_id(), importer)
 
     def overview(self) -> details.Overview:
         return details.overview(self._session.snapshot())
@@ -100,6 +111,13 @@ class LibraryService(Library):
 
     def picture(self, frame: int) -> bytes:
         return pictures.picture(self._session.store, frame)
+
+    def working(self) -> AbstractContextManager[object]:
+        """Keep sweeps away from the files that the block writes in the library's folder."""
+        return working(self._session.store)
+
+    def may_hold_text(self, frames: Sequence[int]) -> list[int]:
+        return frames_that_may_hold_text(self._session.store, frames)
 
     def explanation(self, frame: int, head: str) -> bytes:
         return pictures.explanation(self._session.store, self._session.engine(), frame, head)

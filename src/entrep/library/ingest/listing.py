@@ -2,39 +2,37 @@
 
 import json
 import os
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from entrep.core.errors import EntrepError
 from entrep.core.files import digest_of, prefix_of
-from entrep.core.records import Skipped
+from entrep.core.records import FileReport, Skipped
+from entrep.data.inventory import FileNames
+from entrep.data.tables import Headings
 from entrep.library.ingest.records import Line, name_facts
-from entrep.library.storage.store import NAME, TABLE, Facts, FactsBySource
+from entrep.library.storage.store import DEFAULT, NAME, TABLE, Facts, FactsBySource
 
 
-class FileNames:
-    """A set of one folder's file names, in order."""
+@dataclass(frozen=True)
+class ImportOptions:
+    """`patient` is the ID for files that name none. `columns` maps a table's headings to fields.
 
-    def __init__(self, names: Iterable[str] = ()) -> None:
-        self._names, self._in_order = [*names], False
+    `patient_level` says which folders are patients: 0 is a source itself, and 1 the folders in it.
+    With `patient_folders` alone, that level is worked out.
+    """
 
-    def add(self, names: Iterable[str]) -> None:
-        self._names += names
-        self._in_order = False
+    patient: str | None = None
+    patient_folders: bool = False
+    patient_level: int | None = None
+    columns: Mapping[str, str] | None = None
 
-    def ordered(self) -> list[str]:
-        if not self._in_order:
-            self._names, self._in_order = sorted(set(self._names)), True
-        return self._names
-
-    def __contains__(self, name: object) -> bool:
-        at = bisect_left(names := self.ordered(), str(name))
-        return names[at : at + 1] == [name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.ordered())
+    def __post_init__(self) -> None:
+        Headings(self.columns)  # A mistyped field must stop the import, and not only cost it its tables.
+        if self.patient_level is not None and self.patient_level < 0:
+            raise EntrepError(f"patient_level is {self.patient_level}; it must be at least 0.")
 
 
 @dataclass
@@ -48,8 +46,11 @@ class Folder:
     table_facts: dict[str, Facts] = field(default_factory=dict)
 
     def facts_of(self, name: str) -> FactsBySource:
-        from_names = self.facts | name_facts(Path(name)) | ({"group": self.patient} if self.patient else {})
-        return {NAME: from_names, TABLE: self.table_facts.get(name, {})}
+        return {
+            DEFAULT: {"group": self.patient} if self.patient else {},
+            NAME: self.facts | name_facts(Path(name)),
+            TABLE: self.table_facts.get(name, {}),
+        }
 
     def _token(self, table_facts: Facts) -> str:
         return digest_of(json.dumps([self.facts, self.patient, table_facts], sort_keys=True).encode())[:16]
@@ -68,12 +69,16 @@ class Listing:
     """`folders` are keyed as the user would name them.
 
     `roots` were listed in full. `loose` lines are for files that the library may hold already.
+    `report` accounts for every file but those in `folders`. `levels` are the folders' names by depth.
     """
 
     folders: dict[Path, Folder] = field(default_factory=dict)
     roots: list[Path] = field(default_factory=list)
     loose: list[tuple[Path, Line]] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    report: FileReport = field(default_factory=FileReport)
+    unread_columns: list[str] = field(default_factory=list)
+    levels: dict[int, set[str]] = field(default_factory=dict)
 
     def membership(self) -> Callable[[str], bool]:
         """Return a test of whether an absolute path is listed."""

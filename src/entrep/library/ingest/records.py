@@ -1,5 +1,6 @@
 """Take what tables and folder names say about files."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,8 +8,7 @@ from pathlib import Path
 from entrep.core.dates import date_in, date_in_cell, puts_month_first
 from entrep.core.errors import EntrepError, suggest
 from entrep.core.names import label_key, name_key, normalize_text
-from entrep.core.progress import note
-from entrep.data.annotations import read_annotations
+from entrep.data.annotations import Annotations
 from entrep.data.layout import date_in_name, group_in_name, is_generic_folder
 from entrep.data.read import TYPE_WORDS
 from entrep.data.tables import Row
@@ -20,6 +20,10 @@ _SIDES = {
     **dict.fromkeys(("right", "r", "rt", "phải", "bênphải", "phai", "p", "(p)"), "right"),
     **dict.fromkeys(("both", "b", "bilateral", "u", "haibên", "2bên"), ""),
 }
+_VISIT = re.compile(
+    r"(before|after|pre|post|preop|postop|visit|exam|follow|followup|baseline|day|week|month|left|right"
+    r"|trước|truoc|sau mổ|sau mo|sau phẫu|sau phau|sau điều|sau dieu|lần|khám|tái khám|tai kham)(?![^\W\d_])"
+)
 
 
 @dataclass(frozen=True)
@@ -58,16 +62,17 @@ def _line(row: Row, regions: RegionNames, month_first: bool, faults: list[str]) 
     return Line(row.where, row.values["name"], row.values.get("split"), facts)
 
 
-def read_lines(table: Path, regions: RegionNames, required: bool, faults: list[str]) -> list[Line]:
+def read_lines(
+    annotations: Annotations, regions: RegionNames, faults: list[str], notes: list[str]
+) -> list[Line]:
     """A cell that cannot be read is added to `faults`, and the rest of its row is kept."""
-    annotations = read_annotations(table, required)
-    rows = annotations.rows if annotations else []
+    rows = annotations.rows
     faults += [f"{row.where}: names no file" for row in rows if "name" not in row.values]
     dates = [row.values["date"] for row in rows if "date" in row.values]
     month_first = puts_month_first(dates)
     both_ways = [(date_in(text), date_in(text, True)) for text in dates]
     if all(all(pair) for pair in both_ways) and any(first != second for first, second in both_ways):
-        note(f"{table}: its dates could have the day or the month first. They were read day first.")
+        notes.append("its dates could have the day or the month first. They were read day first.")
     return [_line(row, regions, month_first, faults) for row in rows if "name" in row.values]
 
 
@@ -94,6 +99,11 @@ def folder_facts(folders: Sequence[str], regions: RegionNames, patient_folders: 
     if others and (patient_folders or (len(others) == 1 and "region" in facts)):
         facts["group"] = others[0]
     return facts
+
+
+def names_a_visit(folder: str) -> bool:
+    """Is this a name such as "before surgery" or "visit 2", which many patients' folders may hold?"""
+    return bool(_VISIT.match(name_key(folder)))
 
 
 def name_facts(file: Path) -> Facts:

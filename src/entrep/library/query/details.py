@@ -22,7 +22,7 @@ _MAX_DESCRIPTIONS, _MAX_PATIENT_FRAMES = 5, 120
 
 @dataclass(frozen=True)
 class Fact:
-    """`source` is "person", "table", "tags" or "name"."""
+    """`source` is "person", "table", "tags", "name" or "default"."""
 
     value: str
     source: str

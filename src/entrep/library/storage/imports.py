@@ -86,16 +86,16 @@ def live_upload_folders(store: LibraryStore) -> set[Path]:
 def forget_patients(store: LibraryStore, patient_keys: Collection[str], file_names: Collection[str]) -> None:
     """Blank each line that names these patients or files, or a file that lay beside the patients' own.
 
-    The line itself stays, so that its report still adds up. An upload that was opened for one of them and
-    never started is discarded.
+    The line itself stays, so that its report still adds up.
     """
     patients = {*map(name_key, patient_keys)}
     if not (words := (patients | {*map(name_key, file_names)}) - {""}):
         return
     mention = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, words))})(?![^\W_])")
+    keys = json.dumps([*patients])
     theirs = "import_patients WHERE patient IN (SELECT value FROM json_each(?))"
     with store.writing() as db:
-        beside = set(store.rows(f"SELECT import, folder FROM {theirs}", keys := json.dumps([*patients])))
+        beside = set(store.rows(f"SELECT import, folder FROM {theirs}", keys))
         lines = store.rows("SELECT rowid, import, folder, path, cause FROM import_lines")
         forgotten = [
             (*_FORGOTTEN, line)
@@ -104,6 +104,3 @@ def forget_patients(store: LibraryStore, patient_keys: Collection[str], file_nam
         ]
         db.executemany("UPDATE import_lines SET path = ?, cause = ? WHERE rowid = ?", forgotten)
         db.execute(f"DELETE FROM {theirs}", (keys,))
-        for stored in stored_imports(store):
-            if stored.state == "receiving" and name_key(stored.details["patient"] or "") in patients:
-                delete_import(store, stored.id)

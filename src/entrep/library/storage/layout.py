@@ -2,10 +2,14 @@
 
 from pathlib import Path
 
-DATABASE = "library.sqlite"
+from entrep.core.files import LIBRARY_DATABASE
+
+DATABASE = LIBRARY_DATABASE
 MODELS, UPLOADS = "models", "uploads"
 # Made again when they are lost, and so not backed up.
 INDEXES, PREVIEWS, SHARDS, INCOMING, OUTGOING = "indexes", "previews", "shards", "incoming", "outgoing"
+# Where each export or backup in progress is being written.
+TARGETS = "targets"
 
 
 def is_library(folder: Path) -> bool:

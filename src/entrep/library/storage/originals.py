@@ -64,6 +64,10 @@ def seen_before(store: LibraryStore, folder: Path, names: Sequence[str]) -> Iter
         yield from map(by_path.get, paths)
 
 
+def is_noted(store: LibraryStore, place: Path, content: int) -> bool:
+    return bool(store.value("SELECT 1 FROM files WHERE path = ? AND content = ?", fsencode(place), content))
+
+
 def note_file(store: LibraryStore, place: Path, content: int, name: str, version: str, token: str) -> None:
     """What this path held before is now missing there. Places that the content has left are forgotten."""
     path = fsencode(place)

@@ -17,7 +17,8 @@ from entrep.library.storage.schema import MIGRATIONS
 from entrep.model.engine import Engine, FrameFeatures
 
 # Where a fact came from, the least trusted first. A person's label is above them all.
-NAME, TAGS, TABLE, PERSON = "name", "tags", "table", "person"
+DEFAULT, NAME, TAGS, TABLE, PERSON = "default", "name", "tags", "table", "person"
+IMPORTED_SOURCES = DEFAULT, NAME, TAGS, TABLE
 LABEL, MARK, LESSON, REMOVAL = "label", "mark", "lesson", "removal"
 _FRAMES_AT_ONCE = 2048
 _ROW, _WITH_VECTORS = "id, content, time, record, flag", "FROM frames JOIN vectors ON frame = id WHERE"
@@ -164,8 +165,10 @@ class LibraryStore(Database):
     def facts_with_sources(self, frame: int) -> dict[str, tuple[str, str]]:
         """Return each current fact, with its source. A person's empty value takes a fact away."""
         rows = self.rows("SELECT name, value, source FROM facts WHERE frame = ?", frame)
-        rows.sort(key=lambda row: (NAME, TAGS, TABLE).index(row[2]))
+        rows.sort(key=lambda row: IMPORTED_SOURCES.index(row[2]))
         facts = {name: (value, source) for name, value, source in rows}
+        if study := facts.pop("study", None):  # One study is one patient's, even where nobody says whose.
+            facts.setdefault("group", study)
         labels = "SELECT details FROM changes WHERE frame = ? AND kind = ? AND undone_by IS NULL ORDER BY id"
         for (details,) in self.rows(labels, frame, LABEL):
             facts |= {name: (value, PERSON) for name, value in json.loads(details).items()}

@@ -12,7 +12,7 @@ from fastapi.responses import HTMLResponse
 
 from entrep.core.errors import EntrepError
 from entrep.library.library import Library
-from entrep.library.service import OUTGOING, LibraryService, signed
+from entrep.library.service import OUTGOING, ImportOptions, LibraryService, signed
 from entrep.web import access
 from entrep.web.accounts import Account, Accounts
 from entrep.web.app_factory import API, new_app, templates
@@ -54,7 +54,7 @@ def clinic_app(
         warming.start()
         jobs.resume()
         if watched:
-            jobs.watch(watched, patient_folders)
+            jobs.watch(watched, ImportOptions(patient_folders=patient_folders))
         yield
         jobs.stop()
         warming.join()

@@ -8,7 +8,6 @@ import { t } from "./words.js";
 const ask = (method) => new Promise((resolve, reject) => method(resolve, reject));
 
 async function filesIn(entry) {
-  if (entry.name.startsWith(".")) return [];
   if (entry.isFile) return [[entry.fullPath, await ask(entry.file.bind(entry))]];
   const [reader, nested] = [entry.createReader(), []];
   // A folder gives its entries a hundred at a time.

@@ -1,87 +1,132 @@
 // Bring files in, and follow the imports.
-import { call, get, may, post, refreshLibrary, send } from "./api.js";
-import { button, field, fill, form, h, icon, tick } from "./dom.js";
+import { API, call, get, may, post, refreshLibrary } from "./api.js";
+import { button, field, form, h, icon, tick } from "./dom.js";
 import { go } from "./navigation.js";
-import { frames, say, t } from "./words.js";
+import { fileLines, needsAnswer, previewCard } from "./preview.js";
+import { sendFiles, sending } from "./uploading.js";
+import { frames, moment, say, t } from "./words.js";
 
-const MAX_BYTES = +document.querySelector("meta[name=max-upload]").content;
-const order = { patient: "", patient_folders: false };
-// What this browser knows and the server does not: how far each upload is, and what could not be sent.
-const uploads = new Map();
+let patientFolders = false;
+// By import: the card of a preview that waits for an answer, or null while it is being made.
+const previews = new Map();
 let update = () => {};
 
-addEventListener("beforeunload", (event) => [...uploads.values()].some((progress) => progress.sending) && event.preventDefault());
+// An ID holds for one import, and only while it is on the screen: the next files are another patient's.
+function takeOrder() {
+  const input = document.getElementById("import-patient");
+  const patient = input?.value ?? "";
+  if (input) input.value = "";
+  return { patient, patient_folders: patientFolders };
+}
 
-function distinct(files) {
-  const taken = new Map();
-  return files.map(([name, file]) => {
-    const count = taken.get(name) ?? 0;
-    taken.set(name, count + 1);
-    return [count ? `${count}/${name}` : name, file];
-  });
+async function settle(id, method, path = "") {
+  await call(method, `/imports/${id}${path}`);
+  previews.delete(id);
+  await update();
+}
+
+async function review(id) {
+  const start = () => settle(id, "POST", "/start");
+  previews.set(id, null);
+  try {
+    const [job, preview] = await Promise.all([get(`/imports/${id}`), get(`/imports/${id}/preview`)]);
+    if (needsAnswer(preview)) previews.set(id, previewCard(job, preview, start, () => settle(id, "DELETE")));
+    else await start();
+  } catch (error) {
+    previews.delete(id);
+    // The import meets the same fault before it adds anything, and keeps it in its report.
+    if (error.status === 400) await start();
+    else throw error;
+  }
+  await update();
 }
 
 // `files` are pairs of a name with its folders and a File.
 export async function upload(files) {
+  if (!files.length) throw new Error(t("That folder holds no files."));
+  const order = takeOrder();
   if (location.pathname !== "/import") go("/import");
-  const job = await post("/imports", order);
-  order.patient = ""; // The next files are another patient's, unless someone says otherwise.
-  document.getElementById("import-patient")?.form.reset();
-  const progress = { sending: true, done: 0, total: files.length, skipped: [] };
-  uploads.set(job.id, progress);
-  const waiting = distinct(files);
-  const sender = async () => {
-    while (waiting.length) {
-      const [path, file] = waiting.shift();
-      try {
-        if (file.size > MAX_BYTES) throw new Error(`The upload is larger than ${MAX_BYTES / 2 ** 20} MiB, the limit.`);
-        await send("PUT", `/imports/${job.id}/files`, file, { "X-File-Name": encodeURIComponent(path.toWellFormed()) });
-      } catch (error) {
-        progress.skipped.push({ path, cause: error.message });
-      }
-      progress.done += 1;
-    }
+  const { id } = await post("/imports", { ...order, files: files.length });
+  await sendFiles(id, files, false);
+  await review(id);
+}
+
+function picker(label, props, kind, take) {
+  const onchange = () => {
+    const files = [...input.files].map((file) => [file.webkitRelativePath || file.name, file]);
+    input.value = "";
+    return files.length && take(files);
   };
-  update();
-  await Promise.all([sender(), sender(), sender()]);
-  progress.sending = false;
-  await call("POST", `/imports/${job.id}/start`);
-  update();
+  const input = h("input", { type: "file", multiple: true, hidden: true, onchange, ...props });
+  return [button(label, () => input.click(), kind), input];
+}
+
+function unfinishedCard({ id, state, done, total, at, order }) {
+  const resume = async (files) => {
+    await sendFiles(id, files, true);
+    await review(id);
+  };
+  const partial = done < total;
+  return h("div.panel.job.stack", { "data-state": "interrupted" },
+    h("div.row", {}, h("b", {}, state === "interrupted" ? t("This import was interrupted.") : t("This import has not started.")),
+      h("span.spacer"), h("span.quiet", {}, moment(at))),
+    h("div", {}, order.folder ?? (partial ? t("{0} of {1} files have arrived. Choose the same files again to send the rest.", done, total) : t("Files that have arrived: {0}", done))),
+    h("div.row", {},
+      partial ? [picker(t("Resume with files"), {}, "", resume), picker(t("Resume with a folder"), { webkitdirectory: true }, "", resume)]
+        : button(t("Resume"), () => review(id), ".primary"),
+      button(t("Discard"), () => settle(id, "DELETE"))));
+}
+
+function reportOf(id, { report, described, unlike_training }) {
+  const counts = [[report.read, t("{0} read", report.read)], [report.known, t("{0} already there", report.known)],
+    [report.removed, t("{0} removed earlier", report.removed)], [report.clutter, t("{0} clutter", report.clutter)],
+    [report.named, t("{0} named with a cause", report.named)]];
+  return [
+    h("div", {}, t("Files: {0} = {1}", report.files, counts.filter(([count]) => count).map(([, text]) => text).join(" + ") || 0)),
+    described > 0 && h("div", {}, t("Files in the library that the table described: {0}", described)),
+    unlike_training && h("p.notice", {}, t("These frames are unlike those that the model knows, as from another camera. Reviewing some will help it.")),
+    report.named > 0 && [h("div.bad", {}, t("Files that were not read: {0}", report.named)), fileLines(report.unread)],
+    report.notes.length > 0 && [h("div", {}, t("Notes on files that were read:")), fileLines(report.notes)],
+    report.named + report.notes.length > 0 && h("a", { href: `${API}/imports/${id}/report`, download: "" }, t("Download the full report")),
+  ];
 }
 
 function jobCard(job) {
-  const progress = uploads.get(job.id);
-  const { done, total } = job.state === "receiving" && progress ? progress : job;
-  const skipped = [...(progress?.skipped ?? []), ...(job.result?.skipped ?? [])];
-  const { added = 0, known = 0, removed = 0, described = 0 } = job.result ?? {};
+  const { id, state, done, total } = job;
+  const unstarted = ["receiving", "interrupted"].includes(state);
+  if (unstarted && previews.get(id)) return previews.get(id);
+  if (unstarted && !sending.has(id) && !previews.has(id)) return unfinishedCard(job);
+  const added = job.result?.added ?? 0;
   const headings = {
-    receiving: t("Sending: {0} of {1}", done, total), waiting: t("Waiting for an earlier import…"),
-    running: t("Reading: {0} of {1}", done, total), done: t("Added {0}.", frames(added)), failed: t("Stopped after adding {0}.", frames(added)),
+    waiting: t("Waiting for an earlier import…"), running: t("Reading: {0} of {1}", done, total),
+    done: t("Added {0}.", frames(added)), failed: t("Stopped after adding {0}.", frames(added)),
   };
-  const over = ["done", "failed"].includes(job.state);
-  return h("div.panel.job", { "data-state": job.state },
-    h("div.row", {}, h("b", {}, headings[job.state]), job.id === "watched" && h("span.chip", {}, t("watched folder")),
-      h("span.spacer"), added > 0 && h("a", { href: "/" }, t("See the frames"))),
+  const heading = headings[state] ?? (previews.has(id) ? t("Looking for patients…") : t("Sending: {0} of {1}", done, total));
+  const over = ["done", "failed"].includes(state);
+  return h("div.panel.job", { "data-state": state },
+    h("div.row", {}, h("b", {}, heading), id === "watched" && h("span.chip", {}, t("watched folder")),
+      h("span.spacer"), over && h("span.quiet", {}, moment(job.at)), added > 0 && h("a", { href: "/" }, t("See the frames"))),
     !over && h("progress", total ? { max: total, value: done } : {}),
     job.error && h("p.error", {}, say(job.error)),
-    known > 0 && h("div", {}, t("Files that were there already: {0}", known)),
-    described > 0 && h("div", {}, t("Files in the library that the table described: {0}", described)),
-    removed > 0 && h("div", {}, t("Left out, since they were removed earlier: {0}", removed)),
-    job.result?.unlike_training && h("p.notice", {}, t("These frames are unlike those that the model knows, as from another camera. Reviewing some will help it.")),
-    skipped.length > 0 && [h("div.bad", {}, t("Files with a problem: {0}", skipped.length)),
-      h("ul", {}, skipped.slice(0, 500).map(({ path, cause }) => h("li", {}, h("b", {}, path), ": ", say(cause))))]);
+    job.result && reportOf(id, job.result));
 }
 
 function follow(list) {
-  let [timer, last] = [0, ""];
+  let [timer, asked, cards] = [0, 0, new Map()];
   update = async () => {
-    const jobs = (await get("/imports").catch(() => null))?.filter((job) => job.state !== "receiving" || uploads.has(job.id));
-    const now = JSON.stringify([jobs, [...uploads.values()]]);
-    if (jobs && now !== last) {
-      if (jobs.some((job) => job.result)) await refreshLibrary();
-      fill(list, jobs.map(jobCard));
+    const turn = ++asked;
+    const jobs = await get("/imports").catch(() => null);
+    if (turn !== asked) return;
+    if (jobs) {
+      // A card that has not changed stays in place, so that an open menu or file chooser in it survives.
+      const keyed = jobs.map((job) => [previews.get(job.id) ?? JSON.stringify([job, sending.has(job.id), previews.has(job.id)]), job]);
+      const finished = keyed.some(([key, job]) => job.result && !cards.has(key));
+      cards = new Map(keyed.map(([key, job]) => [key, cards.get(key) ?? jobCard(job)]));
+      const nodes = [...cards.values()];
+      for (const node of [...list.children]) if (!nodes.includes(node)) node.remove();
+      for (const [at, node] of nodes.entries()) if (list.children[at] !== node) list.insertBefore(node, list.children[at] ?? null);
+      if (finished) await refreshLibrary().catch(() => {});
     }
-    last = now;
     clearTimeout(timer);
     timer = setTimeout(() => list.isConnected && update(), 700);
   };
@@ -89,31 +134,21 @@ function follow(list) {
 }
 
 export async function importPage() {
-  const picker = (label, props, kind) => {
-    const onchange = () => {
-      const files = [...input.files].map((file) => [file.webkitRelativePath || file.name, file]);
-      input.value = "";
-      return files.length && upload(files);
-    };
-    const input = h("input", { type: "file", multiple: true, hidden: true, onchange, ...props });
-    return [button(label, () => input.click(), kind), input];
-  };
   const inPlace = async ({ folder }) => {
-    await post("/imports", { ...order, folder: folder.trim().replace(/^"(.*)"$/, "$1") });
-    await update();
+    const { id } = await post("/imports", { ...takeOrder(), folder: folder.trim().replace(/^"(.*)"$/, "$1"), hold: true });
+    await review(id);
   };
   const list = h("div", { "aria-live": "polite" });
   await follow(list);
   return h("div.prose", {}, h("h1", {}, t("Import")),
-    form(".row.fields", () => {}, field(t("Patient ID, for files that name none"), h("input", {
-      id: "import-patient", autocomplete: "off", value: order.patient, oninput: ({ target }) => (order.patient = target.value),
-    })), tick(t("Each folder is one patient"), h("input", {
-      type: "checkbox", defaultChecked: order.patient_folders,
-      onchange: ({ target }) => (order.patient_folders = target.defaultChecked = target.checked),
-    }))),
+    form(".row.fields", () => {}, field(t("Patient ID, for files that name none"), h("input", { id: "import-patient", autocomplete: "off" })),
+      tick(t("Each folder is one patient"), h("input", {
+        type: "checkbox", checked: patientFolders, onchange: ({ target }) => (patientFolders = target.checked),
+      }))),
     h("div.dropzone", {}, icon("upload"), h("h2", {}, t("Drop files or folders here")),
       h("p.quiet", {}, t("Frames, videos, DICOM files and zips, with descriptions in Excel, CSV or JSON. The library keeps its own copy, and your files are not changed.")),
-      h("div.row", {}, picker(t("Choose files"), { id: "choose-files" }, ".primary"), picker(t("Choose a folder"), { id: "choose-folder", webkitdirectory: true }))),
+      h("div.row", {}, picker(t("Choose files"), { id: "choose-files" }, ".primary", upload),
+        picker(t("Choose a folder"), { id: "choose-folder", webkitdirectory: true }, "", upload))),
     list,
     may("admin") && [h("h2", {}, t("A large archive")),
       form(".row.fields", inPlace, field(t("A folder on the computer that runs entrep. It is read where it lies, and not copied."),

@@ -1,0 +1,52 @@
+import pytest
+from playwright.sync_api import expect
+from tiny_model import TINY_MODEL
+
+from entrep import Library
+from entrep.library.ingest.jobs import Jobs, Order
+from entrep.web.clinic.app import clinic_app
+from entrep.web.serving import Address
+
+
+@pytest.fixture
+def small(tmp_path):
+    with Library.open(tmp_path / "small", model=TINY_MODEL) as library:
+        yield library
+
+
+def test_an_interrupted_upload_is_resumed_previewed_and_reported(small, serve, visit, lay):
+    root = lay(
+        {"BN0501/before surgery/a.png": None, "BN0501/after surgery/b.png": None, "BN0502/c.png": None}
+        | {"t.csv": "Path,Bed\nc.png,Scope 2", "letter.pdf": b"%PDF", ".DS_Store": b"x"}
+    )
+    stopped = Jobs(small._session)
+    place = stopped.place_for(stopped.open(Order(files=6)).id, "data/letter.pdf")
+    place.parent.mkdir()
+    place.write_bytes(b"%PDF")
+    stopped.stop()
+    client = serve(clinic_app(small, Address().allowed_hosts))
+    page = visit(client, "/import")
+    card = page.locator(".job").first
+    expect(card).to_contain_text("This import was interrupted.")
+    expect(card).to_contain_text("1 of 6 files have arrived")
+    card.locator("input[webkitdirectory]").set_input_files(root)
+
+    expect(card).to_contain_text("Files that name no patient: 3")
+    page.get_by_label("Which folders are patients?").select_option(label="Folders such as BN0501, BN0502")
+    expect(card.locator("td b")).to_have_text(["BN0501", "BN0502"])
+    page.get_by_label("Column “Bed”").select_option(label="Device")
+    expect(card.locator("li")).to_have_count(1)
+    assert len(small) == 0
+    page.get_by_role("button", name="Import these files").click()
+    expect(card).to_contain_text("Files: 6 = 4 read + 1 clutter + 1 named with a cause")
+    assert len(small.frames(patient="BN0501")) == 2 and len(small.frames(device="Scope 2")) == 1
+    report = client.get(card.get_by_role("link", name="Download the full report").get_attribute("href"))
+    assert "not read,data/letter.pdf," in report.text
+
+    page.locator("#import-patient").fill("BN0503")
+    page.locator("#choose-files").set_input_files(lay({"d.png": None}) / "d.png")
+    expect(card.locator("td b")).to_have_text("BN0503")
+    expect(page.locator("#import-patient")).to_have_value("")
+    page.get_by_role("button", name="Discard").click()
+    expect(page.locator(".job")).to_have_count(1)
+    assert len(small) == 3
