@@ -110,7 +110,7 @@ def test_an_oversized_upload_is_refused_also_without_a_stated_length(clinic, lib
             413,
             {"error": "The upload is larger than 1 MiB, the limit."},
         )
-    assert [p for p in library._session.store.folder.glob("incoming/**/*") if p.is_file()] == []
+    assert {path.name for path in library._session.store.folder.glob("incoming/*/**/*")} == {"files", "lock"}
 
 
 def test_bad_requests_get_one_clear_line(clinic, filled):
