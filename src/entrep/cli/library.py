@@ -16,17 +16,25 @@ app = typer.Typer(no_args_is_help=True, help="Check, back up, rebuild, teach, ex
 
 
 @app.command()
-def check(library: options.LibraryFolder, json: options.Json = False) -> None:
-    """Check the database, the model and every vector, and mark the originals that are missing."""
+def check(
+    library: options.LibraryFolder,
+    clean: Annotated[bool, Option("--clean", help="Delete leftovers, and rewrite the database.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Check the database, the model, every vector and every file, and mark the originals that are missing."""
     with entrep.Library.open(library) as opened:
-        checked = opened.check()
+        checked = opened.check(clean=clean)
     if json:
         print_json(checked)
     else:
         print(f"Frames: {checked.frames}. With a missing original: {checked.missing}.")
-        print("\n".join(map(printable, checked.problems)) or "The library is sound.")
-    if checked.problems:
+        print(*map(printable, [*checked.notes, *(checked.problems or ["The library is sound."])]), sep="\n")
+    if checked.damaged:
         raise EntrepError(f"{library}: is damaged. Run `entrep library rebuild`, or restore a backup.")
+    if checked.leftovers and not clean:
+        raise EntrepError(f"{library}: holds leftovers. Run `entrep library check --clean`.")
+    if checked.problems:
+        raise EntrepError(f"{library}: {checked.problems[0]}")
 
 
 @app.command()
@@ -39,8 +47,8 @@ def backup(
     if not (target := out or out_option) or (out and out_option):
         raise EntrepError("Name one new folder for the copy.")
     with entrep.Library.open(library) as opened:
-        opened.backup(target)
-    print(f"Copied to {printable(target)}. Originals outside the library are not part of the copy.")
+        copy = opened.backup(target)
+    print(f"Copied to {printable(copy)}. Originals outside the library are not part of the copy.")
 
 
 @app.command()
@@ -54,6 +62,7 @@ def rebuild(
         rebuilt = opened.rebuild(model)
     if count := rebuilt.from_thumbnails:
         note(f"Frames read from their thumbnails, since the originals are missing: {count}.")
+        note("When the originals are back, `entrep library check` encodes them again.")
     if rebuilt.lesson_lost:
         note("The new model has not learnt from the library's labels yet. Run `entrep library learn`.")
     print_result(json, rebuilt, f"Frames rebuilt: {rebuilt.frames}")
@@ -67,13 +76,20 @@ def remove(
     json: options.Json = False,
 ) -> None:
     """Remove a patient or frames for good, with their vectors and thumbnails. Your own files stay."""
+    from entrep.library.service import UnfinishedRemoval
+
     if (patient is None) == (not frames):
         raise EntrepError("Give either --patient or --frame.")
     with entrep.Library.open(library) as opened:
         if not (matching := frames or opened.frames(patient=patient)):
             raise EntrepError(f"{library}: has no frames of that patient")
-        count = opened.remove(matching)
-    print_result(json, {"removed": count}, f"Frames removed: {count}")
+        try:
+            removed = opened.remove(matching)
+        except UnfinishedRemoval as error:
+            if json:
+                print_json(error.body())
+            raise
+    print_result(json, removed.body(), f"Frames removed: {removed}")
 
 
 @app.command()
@@ -103,6 +119,9 @@ def export(
     library: options.LibraryFolder,
     out: Annotated[Path, Option("--out", help="A .zip for an ENTRep dataset, or a .csv or .xlsx table.")],
     frames: Annotated[list[int] | None, Option("--frame", help="Only this frame, by its number.")] = None,
+    only_cropped: Annotated[
+        bool, Option("--only-cropped", help="Leave out frames with no field of view, which may hold text.")
+    ] = False,
     json: options.Json = False,
     **filters: str | None,
 ) -> None:
@@ -111,6 +130,10 @@ def export(
         raise EntrepError(f"{out}: exists. Choose another name.")
     with entrep.Library.open(library) as opened:
         matching = opened.frames(**filters)
-        exported = opened.export(set(frames or matching) & set(matching), out)
+        exported = opened.export(set(frames or matching) & set(matching), out, only_cropped=only_cropped)
     note(exported.notice)
+    for uncropped in exported.may_hold_text:
+        note(f"Frame {uncropped.frame} ({uncropped.name}) may hold text: no field of view was found.")
+    if exported.may_hold_text:
+        note("Look at these frames, or leave them out with --only-cropped.")
     print_result(json, exported, f"Frames exported: {exported.frames}")

@@ -1,6 +1,7 @@
 """Write files and folders so that a reader sees the old one or the new one, never a part."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Callable, Iterator
@@ -12,6 +13,17 @@ from entrep.core.errors import EntrepError, first_line
 
 def _temporary_sibling(path: Path, kind: str) -> Path:
     return path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.{kind}")
+
+
+def is_temporary(path: Path) -> bool:
+    """Scratch folders that are named after a temporary file count too."""
+    return bool(re.fullmatch(r"\..*\.[0-9a-f]{8}\.(partial|old)\w*", path.name, re.DOTALL))
+
+
+def temporaries_of(path: Path) -> list[Path]:
+    """Return what killed attempts to write `path` left beside it."""
+    own = re.compile(rf"\.{re.escape(path.name[:100])}\.[0-9a-f]{{8}}\.partial\w*")
+    return [other for other in path.parent.glob(".*") if own.fullmatch(other.name)]
 
 
 def _fsync(path: Path) -> None:
@@ -59,13 +71,15 @@ def check_replaceable(path: Path, replaceable: Callable[[Path], bool] | None = N
 
 
 @contextmanager
-def atomic_folder(path: Path, replaceable: Callable[[Path], bool] | None = None) -> Iterator[Path]:
+def atomic_folder(
+    path: Path, replaceable: Callable[[Path], bool] | None = None, mode: int = 0o777
+) -> Iterator[Path]:
     """Yield a temporary folder, which becomes `path` if the block ends without an error."""
     check_replaceable(path, replaceable)
     target = path.resolve()
     partial, old = _temporary_sibling(target, "partial"), _temporary_sibling(target, "old")
     try:
-        partial.mkdir(parents=True)
+        partial.mkdir(mode & 0o777, parents=True)
         yield partial
         for file in partial.rglob("*"):
             if file.is_file():

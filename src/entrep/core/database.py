@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from entrep.core.errors import StorageError, first_line
+from entrep.core.locks import claim_for_this_computer
 
 # Applied in order, each once. Add to the end; never change one that has been released.
 Migrations = Mapping[str, Sequence[str]]
@@ -22,12 +23,16 @@ def now() -> str:
 
 
 def copy_database(source: Path, target: Path) -> None:
-    """Copy a consistent snapshot of a database, also while it is being written."""
+    """Copy a consistent snapshot of a database, also while it is being written. Refuse a damaged one."""
+    target.touch(source.stat().st_mode & 0o777)
     try:
         with closing(sqlite3.connect(source)) as db, closing(sqlite3.connect(target)) as copy:
             db.backup(copy)
+            [verdict] = copy.execute("PRAGMA integrity_check(1)").fetchone()
     except sqlite3.Error as error:
         raise StorageError(f"{source}: cannot be copied: {first_line(error)}") from error
+    if verdict != "ok":
+        raise StorageError(f"{source}: is damaged, so it was not copied. Keep your earlier backups.")
 
 
 class Database:
@@ -38,6 +43,7 @@ class Database:
         self._idle: list[sqlite3.Connection] = []
         self._borrowed = threading.local()
         self._writer = threading.RLock()
+        self._claim = claim_for_this_computer(self.path.parent)
         try:
             self._migrate()
         except BaseException:
@@ -47,6 +53,7 @@ class Database:
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
+        self._claim.close()
 
     def _connect(self) -> sqlite3.Connection:
         db = sqlite3.connect(self.path, _BUSY_TIMEOUT, isolation_level=None, check_same_thread=False)
@@ -107,9 +114,22 @@ class Database:
         with self.writing() as db:
             return db.execute(statement, values).lastrowid or 0
 
-    def truncate_log(self) -> None:
-        """Empty the write-ahead log, which still holds the old content of deleted pages."""
-        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+    def truncate_log(self) -> bool:
+        """Empty the write-ahead log, which still holds the old content of deleted pages.
+
+        Return False if someone is using it. A checkpoint that waited for a reader would block every writer.
+        """
+        with self._connection() as db:
+            db.execute("PRAGMA busy_timeout = 0")
+            try:
+                return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
+            finally:
+                db.execute(f"PRAGMA busy_timeout = {1000 * _BUSY_TIMEOUT}")
+
+    def vacuum(self) -> None:
+        """Write every page anew. `secure_delete` misses the stale copies that moving a row can leave."""
+        with self._writer:
+            self.rows("VACUUM")
 
     def _pending(self) -> list[str]:
         has_table = self.value("SELECT 1 FROM sqlite_master WHERE name = 'migrations'")

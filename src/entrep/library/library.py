@@ -20,7 +20,7 @@ from entrep.library.maintenance.backup import backup
 from entrep.library.maintenance.check import Checked, check
 from entrep.library.maintenance.export import Exported, export
 from entrep.library.maintenance.rebuild import Rebuilt, rebuild
-from entrep.library.maintenance.remove import remove
+from entrep.library.maintenance.remove import Removed, remove, resume_removals
 from entrep.library.query.entries import Hits
 from entrep.library.query.filters import Filter, matching
 from entrep.library.query.search import image_query_of, search_by_image, search_by_text, stored_descriptions
@@ -69,6 +69,7 @@ class Library:
                 if stored and engine
                 else f"{store.path}: is empty or damaged. Restore the library from a backup."
             )
+        resume_removals(store)
         return cls(LibrarySession(store, engine))
 
     def close(self) -> None:
@@ -108,16 +109,18 @@ class Library:
         self, file: PathLike, k: int = 10, *, other_patients: bool = False, **filters: Unpack[Filters]
     ) -> Hits:
         """Return other views of this frame's site, or with `other_patients` like cases, one a patient."""
-        snapshot, path = self._session.snapshot(), Path(file)
-        query = image_query_of(snapshot, read_bytes(path), file, group_in_name(path))
-        return search_by_image(snapshot, query, k, other_patients, Filter(**filters))
+        content = read_bytes(path := Path(file))
+        with self._session.reading() as snapshot:
+            query = image_query_of(snapshot, content, file, group_in_name(path))
+            return search_by_image(snapshot, query, k, other_patients, Filter(**filters))
 
     def search(self, words: str, k: int = 10, **filters: Unpack[Filters]) -> Hits:
         """Return the frames that best fit the words, in English or Vietnamese.
 
         Words that the model is blind to find only frames whose records say them, unless a filter is set.
         """
-        return search_by_text(self._session.snapshot(), words, k, Filter(**filters))
+        with self._session.reading() as snapshot:
+            return search_by_text(snapshot, words, k, Filter(**filters))
 
     def describe(self, file: PathLike, k: int = 5) -> Description:
         """Rank descriptions and findings for a frame. The library's descriptions are candidates too."""
@@ -131,7 +134,8 @@ class Library:
 
     def review(self, count: int = 20) -> list[Prompt]:
         """Return the frames that most need a person: conflicting sides first, then the most uncertain."""
-        return queue(self._session.snapshot(), count)
+        with self._session.reading() as snapshot:
+            return queue(snapshot, count)
 
     def correct(
         self,
@@ -164,16 +168,20 @@ class Library:
         """
         return export(self._session.snapshot(), frames, Path(out), only_cropped)
 
-    def remove(self, frames: Iterable[int], *, author: str | None = None) -> int:
-        """Take frames out for good, with their vectors, thumbnails and labels. Return how many."""
+    def remove(self, frames: Iterable[int], *, author: str | None = None) -> Removed:
+        """Take frames out for good, with their vectors, thumbnails and labels. Return how many.
+
+        If some of their data is still on the disk, the error says why. The next open or check tries again.
+        """
         return remove(self._session.store, frames, author)
 
-    def check(self) -> Checked:
-        return check(self._session)
+    def check(self, *, clean: bool = False) -> Checked:
+        """Report damage, and files that nothing refers to. `clean` deletes those files."""
+        return check(self._session, clean)
 
-    def backup(self, out: PathLike) -> None:
-        """Copy the library into a new folder, also while it is in use."""
-        backup(self._session.store, Path(out))
+    def backup(self, out: PathLike) -> Path:
+        """Copy the library into a new folder, also while it is in use. Return where the copy is."""
+        return backup(self._session.store, Path(out))
 
     def rebuild(self, model: Model | PathLike | None = None) -> Rebuilt:
         """Encode every frame again, with the library's own model or another. Every label stays."""

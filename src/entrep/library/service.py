@@ -1,8 +1,9 @@
 """`Library` with the calls that only entrep's own app, commands and Ray jobs need. They are not public."""
 
+import shutil
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 from typing import Self, Unpack
 
@@ -20,9 +21,11 @@ from entrep.library.ingest.reports import keep_report, new_import_id
 from entrep.library.ingest.sources import check_sources, listing_of
 from entrep.library.ingest.watch import Watch
 from entrep.library.library import Filters, Library
+from entrep.library.maintenance.backup import unquoted
 from entrep.library.maintenance.check import Checked
 from entrep.library.maintenance.export import frames_that_may_hold_text
 from entrep.library.maintenance.rebuild import Rebuilt
+from entrep.library.maintenance.remove import UnfinishedRemoval
 from entrep.library.query import details, pictures, search
 from entrep.library.query.entries import Hit, Hits
 from entrep.library.query.filters import Filter
@@ -31,7 +34,7 @@ from entrep.library.storage.changes import Change, log, recent_changes, signed
 from entrep.library.storage.contents import EncodedFile, EncodedFrame, stored_thumbnail
 from entrep.library.storage.layout import OUTGOING, SHARDS, is_library
 from entrep.library.storage.store import MARK, feature_blobs
-from entrep.library.storage.work import working
+from entrep.library.storage.work import hold_off_work, working
 from entrep.model.engine import Engine
 from entrep.retrieval.text_pipeline import Description
 
@@ -40,8 +43,8 @@ from entrep.retrieval.text_pipeline import Description
 __all__ = [
     "OUTGOING", "SHARDS", "Added", "Change", "Checked", "EncodedFile", "EncodedFrame", "Hit", "Hits",
     "ImportOptions", "Importer", "Job", "Jobs", "Lesson", "LibraryService", "Order", "Preview", "Prompt",
-    "Rebuilt", "check_sources",
-    "content_digest", "details", "encode_file", "feature_blobs", "is_library", "search", "signed",
+    "Rebuilt", "UnfinishedRemoval", "check_sources", "content_digest", "details", "encode_file",
+    "feature_blobs", "is_library", "search", "signed", "unquoted",
 ]
 # fmt: on
 
@@ -66,6 +69,12 @@ class LibraryService(Library):
             _ = snapshot.described, snapshot.engine.image_encoder
             snapshot.engine.encode_texts(["ear", "nose"])
 
+    def clear_outgoing(self) -> None:
+        """Delete what killed exports left, unless another server may be writing one."""
+        if lock := hold_off_work(self._session.store):
+            with closing(lock):
+                shutil.rmtree(self.folder / OUTGOING, ignore_errors=True)
+
     def import_jobs(self) -> Jobs:
         return Jobs(self._session)
 
@@ -86,25 +95,28 @@ class LibraryService(Library):
         return details.overview(self._session.snapshot())
 
     def browse(self, start: int, count: int, **filters: Unpack[Filters]) -> search.Page:
-        return search.browse(self._session.snapshot(), Filter(**filters), start, count)
+        with self._session.reading() as snapshot:
+            return search.browse(snapshot, Filter(**filters), start, count)
 
     def similar_to(
         self, frame: int | bytes, k: int, other_patients: bool, **filters: Unpack[Filters]
     ) -> Hits:
         """`frame` is a stored frame's number, or a picture's file."""
-        snapshot = self._session.snapshot()
-        query = search.image_query_of(snapshot, frame)
-        return search.search_by_image(snapshot, query, k, other_patients, Filter(**filters))
+        with self._session.reading() as snapshot:
+            query = search.image_query_of(snapshot, frame)
+            return search.search_by_image(snapshot, query, k, other_patients, Filter(**filters))
 
     def describe_frame(self, frame: int | bytes, k: int) -> Description:
         snapshot = self._session.snapshot()
         return search.describe(snapshot, search.image_query_of(snapshot, frame), k)
 
     def frame_details(self, frame: int) -> details.FrameDetails:
-        return details.frame_details(self._session.snapshot(), frame)
+        with self._session.reading() as snapshot:
+            return details.frame_details(snapshot, frame)
 
     def video_details(self, video: int) -> details.VideoDetails:
-        return details.video_details(self._session.snapshot(), video)
+        with self._session.reading() as snapshot:
+            return details.video_details(snapshot, video)
 
     def thumbnail(self, frame: int) -> bytes:
         return stored_thumbnail(self._session.store, frame)

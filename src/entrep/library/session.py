@@ -2,7 +2,8 @@
 
 import secrets
 import threading
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from entrep.core.atomic import atomic_folder
@@ -45,7 +46,7 @@ class LibrarySession:
         self._active: tuple[str, int, ActiveModel | None] = "", 0, None
         self._snapshot: LibrarySnapshot | None = None
         self._indexes = IndexFiles(store)
-        self._model_lock, self._snapshot_lock = threading.RLock(), threading.Lock()
+        self._model_lock, self._snapshot_lock = threading.RLock(), threading.RLock()
 
     def trained(self) -> Engine:
         """Return the model without what it learnt here."""
@@ -90,6 +91,16 @@ class LibrarySession:
             self._snapshot = None  # If loading fails halfway, the next call starts afresh.
             self._snapshot = LibrarySnapshot(self.store, self._model(), self._indexes, previous)
             return self._snapshot
+
+    @contextmanager
+    def reading(self) -> Iterator[LibrarySnapshot]:
+        """In the block the database stays as the snapshot has it, whatever is removed meanwhile."""
+        with ExitStack() as stack:
+            # The transaction begins under the lock, so that it is never older than the cached snapshot.
+            with self._snapshot_lock:
+                stack.enter_context(self.store.reading())
+                snapshot = self.snapshot()
+            yield snapshot
 
     def make_indexes(self) -> None:
         """Do it when a library grows large, so that no search has to. Searches add later frames."""

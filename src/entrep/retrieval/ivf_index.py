@@ -1,6 +1,7 @@
 """Approximate nearest neighbours with FAISS's IVF-SQ8. Ours chooses `nprobe` for each query and filter."""
 
 import threading
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,9 @@ _ANCHOR, _MAX_SHARE_READ = 100, 0.12
 _RANGE_NPROBE = 24
 # For fewer lists, waking other cores costs more than it saves whenever they are busy.
 _MIN_PARALLEL_LISTS = 28
+_SAME_COSINE, _BLENDED_SAMPLES = 0.9999, 8
+# FAISS checks nothing that it reads, so a file ends in a CRC-32 of the rest.
+_CHECKSUM_BYTES, _CHUNK_BYTES = 4, 2**20
 
 
 def list_count(count: int) -> int:
@@ -23,6 +27,35 @@ def list_count(count: int) -> int:
 
 def sample_size(count: int) -> int:
     return min(count, _SAMPLES_PER_LIST * list_count(count))
+
+
+def _checksum(path: Path, length: int) -> bytes:
+    crc = 0
+    with path.open("rb") as file:
+        for start in range(0, length, _CHUNK_BYTES):
+            crc = zlib.crc32(file.read(min(_CHUNK_BYTES, length - start)), crc)
+    return crc.to_bytes(_CHECKSUM_BYTES, "little")
+
+
+def is_intact(path: Path) -> bool:
+    length = max(0, path.stat().st_size - _CHECKSUM_BYTES)
+    with path.open("rb") as file:
+        file.seek(length)
+        return length > 0 and file.read() == _checksum(path, length)
+
+
+def _blend_lone_centroids(index: Any, sample: np.ndarray) -> None:
+    """The centroid of a cluster of one is that vector itself, and would outlast the vector's removal."""
+    cosines, lists = index.quantizer.search(sample, 1)
+    if len(lone := np.unique(lists[cosines > _SAME_COSINE])):
+        centroids = index.quantizer.reconstruct_n(0, index.nlist)
+        count = min(_BLENDED_SAMPLES, len(sample))
+        _, nearest = faiss.knn(centroids[lone], sample, count, faiss.METRIC_INNER_PRODUCT)
+        sums = sample[nearest].sum(axis=1)
+        centroids[lone] = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-12)
+        index.quantizer.reset()
+        index.quantizer.add(centroids)
+        index.train(sample)  # With its centroids in place, this fits only the scalar quantiser.
 
 
 class IdFilter:
@@ -54,10 +87,13 @@ class IVFIndex:
         index = faiss.index_factory(sample.shape[1], f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT)
         index.cp.niter, index.cp.min_points_per_centroid = 8, 1
         index.train(sample)
+        _blend_lone_centroids(index, sample)
         return cls(index)
 
     @classmethod
     def read(cls, path: Path) -> "IVFIndex":
+        if not is_intact(path):
+            raise RuntimeError(f"{path}: is damaged")
         # FAISS would open the path itself, but on Windows only an ASCII one.
         with path.open("rb") as file:
             return cls(faiss.read_index(faiss.PyCallbackIOReader(file.read)))
@@ -65,6 +101,8 @@ class IVFIndex:
     def write(self, path: Path) -> None:
         with self._lock, path.open("wb") as file:
             faiss.write_index(self._index, faiss.PyCallbackIOWriter(file.write))
+            file.flush()
+            file.write(_checksum(path, file.tell()))
 
     def _assign(self, ids: np.ndarray, lists: np.ndarray | int) -> None:
         if (missing := ids.max() + 1 - len(self._list_of)) > 0:

@@ -19,6 +19,7 @@ from entrep.library.ingest.encode import content_digest
 from entrep.library.ingest.listing import Folder, Listing
 from entrep.library.ingest.patients import other_patient
 from entrep.library.ingest.records import join
+from entrep.library.ingest.repair import repair
 from entrep.library.ingest.sources import table_fault
 from entrep.library.ingest.workers import WorkerPool
 from entrep.library.session import LibrarySession
@@ -262,5 +263,6 @@ class Importer:
         finally:
             self._close_report(unreadable)
         self._describe_by_name()
+        repair(self._session)
         self._session.make_indexes()
         return self.result

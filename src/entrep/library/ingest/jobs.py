@@ -12,7 +12,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -50,6 +50,7 @@ from entrep.library.storage.imports import (
     stored_imports,
 )
 from entrep.library.storage.layout import INCOMING
+from entrep.library.storage.work import working
 
 _FILES, _LOCK = "files", "lock"
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"|?*]')
@@ -285,7 +286,8 @@ class Jobs:
                 save_import(self._store, key, "running", asdict(order))
                 listing, root = self._listing(key, order)
                 importer = Importer(self._session, listing, copy=not order.folder)
-                importer.run()
+                with nullcontext() if order.folder else working(self._store):
+                    importer.run()
         except _Stopped:
             return
         except Exception as error:  # Nobody is waiting on this thread, so the job must say what happened.

@@ -14,9 +14,10 @@ from entrep.library.ingest.encode import encode_picture
 from entrep.library.session import LibrarySession, copy_model
 from entrep.library.storage.contents import stored_thumbnail
 from entrep.library.storage.layout import INDEXES, MODELS
-from entrep.library.storage.originals import original_picture
-from entrep.library.storage.staging import stage, switch_to_staged, unstaged_frames
+from entrep.library.storage.originals import look_for_files, original_picture
+from entrep.library.storage.staging import stage, stage_stored, switch_to_staged, unstaged_frames
 from entrep.library.storage.store import LibraryStore
+from entrep.library.storage.work import working
 from entrep.model.engine import Engine, FrameFeatures
 
 _FRAMES_PER_TRANSACTION = 64
@@ -24,7 +25,10 @@ _FRAMES_PER_TRANSACTION = 64
 
 @dataclass(frozen=True)
 class Rebuilt:
-    """`from_thumbnails` counts frames whose original is missing. `lesson_lost` calls for learning again."""
+    """`from_thumbnails` counts frames that have only a thumbnail's features until their originals are back.
+
+    `lesson_lost` calls for learning again.
+    """
 
     frames: int
     from_thumbnails: int
@@ -36,6 +40,8 @@ def _encode(store: LibraryStore, engine: Engine, ids: list[int]) -> None:
         with suppress(NotFound):  # It was removed meanwhile.
             if original := original_picture(store, store.frame(frame)):
                 return frame, *encode_picture(engine, original)
+            if stage_stored(store, engine, frame):
+                return None
             source = f"Frame {frame}, whose original is missing, has no usable thumbnail"
             return frame, encode_picture(engine, decode(stored_thumbnail(store, frame), source))[0], None
         return None
@@ -52,7 +58,8 @@ def rebuild(session: LibrarySession, engine: Engine | None) -> Rebuilt:
     store, engine = session.store, engine or session.trained()
     fingerprint = engine.manifest.fingerprint
     if engine.folder != store.folder / MODELS / fingerprint:
-        copy_model(engine, store.folder)
+        with working(store):
+            copy_model(engine, store.folder)
     while True:
         _encode(store, engine, unstaged_frames(store, fingerprint))
         with store.writing():
@@ -62,6 +69,8 @@ def rebuild(session: LibrarySession, engine: Engine | None) -> Rebuilt:
                 lesson_lost = bool(had_lesson) and not store.settings()["lesson"]
                 result = Rebuilt(store.count(), from_thumbnails, lesson_lost)
                 break
+    if from_thumbnails:
+        look_for_files(store)  # Once they are marked as missing, an import sees them come back.
     shutil.rmtree(store.folder / INDEXES, ignore_errors=True)
     for folder in (store.folder / MODELS).iterdir():
         if folder.name != fingerprint:

@@ -16,6 +16,7 @@ from entrep.library.storage.contents import stored_thumbnail, video_of
 from entrep.library.storage.layout import PREVIEWS
 from entrep.library.storage.originals import locate, original_picture
 from entrep.library.storage.store import LibraryStore
+from entrep.library.storage.work import working
 from entrep.model.engine import Engine
 from entrep.model.occlusion import heat_map, occlusion_map
 
@@ -66,7 +67,7 @@ def playable(store: LibraryStore, video: int) -> Path:
             path, missing = locate(store, video)
             if missing:
                 raise NotFound("The original of this video is missing.")
-            with open_media(path) as media, atomic_file(preview) as partial:
+            with working(store), open_media(path) as media, atomic_file(preview) as partial:
                 assert media.sequence
                 write_playable(media.sequence, partial)
                 video_of(store, video)  # It may have been removed meanwhile.

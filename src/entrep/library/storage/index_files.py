@@ -12,7 +12,9 @@ from entrep.core.atomic import atomic_file
 from entrep.core.errors import EntrepError
 from entrep.core.progress import note, track
 from entrep.library.storage.layout import INDEXES
+from entrep.library.storage.removals import removed_among
 from entrep.library.storage.store import LibraryStore
+from entrep.library.storage.work import working
 from entrep.model.engine import Engine
 
 if TYPE_CHECKING:
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 EXACT_BELOW = 30_000
 _FRAMES_AT_ONCE = 4096
 _UNSAVED_SHARE = 0.02
+# Release 0.1.0 wrote ".faiss" files without a checksum. They are made again.
+_SUFFIX = ".crc.faiss"
 
 
 def kinds_of(engine: Engine) -> tuple[str, ...]:
@@ -40,11 +44,11 @@ class IndexFiles:
     def _path(self, kind: str, settings: Mapping[str, Any]) -> Path:
         """The name changes whenever all such vectors do."""
         made_by = settings["model"], settings["rebuilds"], *[settings["lesson"]] * (kind == "text")
-        return self._folder / f"{'-'.join(map(str, (kind, *made_by)))}.faiss"
+        return self._folder / f"{'-'.join(map(str, (kind, *made_by)))}{_SUFFIX}"
 
     def make(self, kinds: Sequence[str]) -> None:
         """Make a large library's first indexes. One is held at a time, so that an import stays small."""
-        if not any(self._folder.glob("*.faiss")) and self._store.count() >= self.exact_below:
+        if not any(self._folder.glob(f"*{_SUFFIX}")) and self._store.count() >= self.exact_below:
             with self._store.reading():
                 settings, ids = self._store.settings(), self._store.ids()
                 for kind in kinds:
@@ -64,11 +68,13 @@ class IndexFiles:
         return IVFIndex.trained(self._store.vectors_of(kind, sample)[1], len(ids))
 
     def _save(self, path: Path, index: "IVFIndex") -> None:
-        with atomic_file(path) as partial:
+        with working(self._store), atomic_file(path) as partial:
+            index.remove(removed_among(self._store, index.ids()))
             index.write(partial)
         for other in self._folder.glob(f"{path.name.partition('-')[0]}-*.faiss"):
             if other != path:
-                other.unlink(missing_ok=True)
+                with suppress(OSError):  # Another process is reading it. The next save tries again.
+                    other.unlink()
         self._unsaved[path] = 0
 
     def synced(self, kind: str, settings: Mapping[str, Any], ids: np.ndarray) -> "IVFIndex":
@@ -82,8 +88,7 @@ class IndexFiles:
             stored = index.ids()
             new, gone = ids[~np.isin(ids, stored, kind="table")], stored[~np.isin(stored, ids, kind="table")]
             # A caller may hold an older list of frames, so only the database can say what is gone.
-            gone = np.setdiff1d(gone, self._store.vectors_of(kind, gone)[0])
-            if len(gone):
+            if len(gone) and len(gone := removed_among(self._store, gone)):
                 index.remove(gone)
             parts = np.array_split(new, -(-len(new) // _FRAMES_AT_ONCE)) if len(new) else []
             for part in track(parts, len(parts), f"Filling the {kind} index"):
@@ -98,15 +103,28 @@ class IndexFiles:
             return index
 
 
-def forget(store: LibraryStore) -> None:
-    """Take removed frames out of the files. One that cannot be rewritten is deleted."""
-    for path in (store.folder / INDEXES).glob("*"):
+def damaged_indexes(store: LibraryStore) -> list[Path]:
+    damaged = []
+    for path in (store.folder / INDEXES).glob(f"*{_SUFFIX}"):
+        from entrep.retrieval.ivf_index import is_intact
+
+        if not is_intact(path):
+            damaged.append(path)
+    return damaged
+
+
+def forget(store: LibraryStore) -> list[Path]:
+    """Take removed frames out of the files. Return those that cannot be rewritten, and must be deleted."""
+    unusable = []
+    for path in [*(store.folder / INDEXES).glob("*")]:
         from entrep.retrieval.ivf_index import IVFIndex
 
         try:
             index = IVFIndex.read(path)
-            index.remove(np.setdiff1d(index.ids(), store.ids()))
-            with atomic_file(path) as partial:
-                index.write(partial)
+            if len(gone := removed_among(store, index.ids())):
+                index.remove(gone)
+                with atomic_file(path) as partial:
+                    index.write(partial)
         except (OSError, RuntimeError, EntrepError):
-            path.unlink(missing_ok=True)
+            unusable.append(path)
+    return unusable

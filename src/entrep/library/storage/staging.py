@@ -1,5 +1,6 @@
 """A rebuild's new features. They are staged, so that the library answers as before until all are there."""
 
+from entrep.library.storage.degraded import degraded_count
 from entrep.library.storage.store import LibraryStore, feature_blobs
 from entrep.model.engine import Engine, FrameFeatures
 
@@ -15,9 +16,22 @@ def stage(store: LibraryStore, model: str, frame: int, encoding: FrameFeatures, 
     store.run(query, model, encoding.flag, *feature_blobs(encoding), jpeg, frame)
 
 
+def stage_stored(store: LibraryStore, engine: Engine, frame: int) -> bool:
+    """Keep a frame's features, if this model made them and they are whole."""
+    query = """INSERT OR REPLACE INTO rebuilt SELECT frame, ?1, flag, features, patches, NULL
+        FROM features LEFT JOIN vectors USING (frame) WHERE frame = ?2 AND length(features) = ?3
+        AND ?1 = (SELECT value FROM settings WHERE name = 'model') RETURNING frame"""
+    with store.writing():
+        return bool(store.rows(query, engine.manifest.fingerprint, frame, 4 * engine.feature_width))
+
+
 def switch_to_staged(store: LibraryStore, engine: Engine) -> int:
-    """Return how many frames got no new thumbnail, since their originals are missing."""
-    without_original = store.value("SELECT count(*) FROM rebuilt WHERE jpeg IS NULL")
+    """Return how many frames are encoded from their thumbnails, since their originals are missing."""
+    store.run("DELETE FROM degraded WHERE frame IN (SELECT frame FROM rebuilt WHERE jpeg IS NOT NULL)")
+    store.run(
+        "INSERT OR IGNORE INTO degraded SELECT frame FROM rebuilt LEFT JOIN features AS old USING (frame)"
+        " WHERE jpeg IS NULL AND old.features IS NOT rebuilt.features"
+    )
     store.run("INSERT OR REPLACE INTO features SELECT frame, features, patches FROM rebuilt")
     store.run("INSERT OR REPLACE INTO thumbnails SELECT frame, jpeg FROM rebuilt WHERE jpeg IS NOT NULL")
     store.run("INSERT OR REPLACE INTO vectors SELECT frame, flag, x'', x'', x'' FROM rebuilt")
@@ -28,4 +42,4 @@ def switch_to_staged(store: LibraryStore, engine: Engine) -> int:
     store.advance("rebuilds")
     store.refresh(store.ids().tolist())
     store.recompute_vectors(engine)
-    return int(without_original)
+    return degraded_count(store)

@@ -1,12 +1,10 @@
 """Routes for an admin: accounts, maintenance and removal."""
 
-from pathlib import Path
-
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import Field
 
 from entrep.core.errors import EntrepError, NotFound
-from entrep.library.service import Checked, Rebuilt
+from entrep.library.service import Checked, Rebuilt, UnfinishedRemoval, unquoted
 from entrep.web.access import AccessDep, Credentials, require_role
 from entrep.web.accounts import Account
 from entrep.web.app_factory import Body, reply
@@ -68,12 +66,19 @@ def remove_account(account: int, access: AccessDep) -> Response:
 
 @router.post("/library/remove")
 def remove(body: Removal, library: LibraryDep, who: AdminDep) -> Response:
-    """Remove a patient or frames for good, with their vectors, thumbnails, labels and uploaded copies."""
+    """Remove a patient or frames for good, with their vectors, thumbnails, labels and uploaded copies.
+
+    The status is 202 while some of their data is still on the disk, and `unfinished` then says why.
+    `notes` holds anything else that the user should know.
+    """
     if (body.patient is None) == (not body.frames):
         raise EntrepError('Give either "patient" or "frames".')
     if not (frames := body.frames or library.frames(patient=body.patient)):
         raise NotFound("The library has no frames of that patient.")
-    return reply({"removed": library.remove(frames, author=who.name)})
+    try:
+        return reply(library.remove(frames, author=who.name).body())
+    except UnfinishedRemoval as error:
+        return reply(error.body(), 202)
 
 
 @router.post("/library/check", response_model=Checked)
@@ -81,13 +86,19 @@ def check(library: LibraryDep) -> Response:
     return reply(library.check())
 
 
+@router.post("/library/clean", response_model=Checked)
+def clean(library: LibraryDep) -> Response:
+    """Delete the files that nothing refers to, rewrite the database, and check the library."""
+    return reply(library.check(clean=True))
+
+
 @router.post("/library/backup")
 def backup(body: Backup, library: LibraryDep) -> Response:
-    library.backup(Path(body.folder).expanduser())
-    return reply({})
+    """`folder` in the answer is where the copy is."""
+    return reply({"folder": library.backup(body.folder)})
 
 
 @router.post("/library/rebuild", response_model=Rebuilt)
 def rebuild_library(body: Rebuild, library: LibraryDep) -> Response:
     """It answers when it is done, which takes as long as indexing did."""
-    return reply(library.rebuild(Path(body.model).expanduser() if body.model else None))
+    return reply(library.rebuild(unquoted(body.model) if body.model else None))

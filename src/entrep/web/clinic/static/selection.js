@@ -2,7 +2,7 @@
 import { may, pictureOf, post, refreshLibrary, send } from "./api.js";
 import { button, dialog, fill, h, tick, toast } from "./dom.js";
 import { go, redraw } from "./navigation.js";
-import { frames, t } from "./words.js";
+import { frames, say, t } from "./words.js";
 
 export const selection = new Set();
 export const bar = h("div.selection.row", { hidden: true });
@@ -85,10 +85,13 @@ async function download(chosen, format) {
 export function askRemoval(what, name) {
   const body = h("p", {}, t("The frames go, with their labels, thumbnails and uploaded copies. This cannot be undone. Files outside the library stay where they are."));
   dialog(t("Remove {0}?", name), body, t("Remove for good"), async () => {
-    const { removed } = await post("/library/remove", what);
+    const { removed, unfinished = [], notes = [] } = await post("/library/remove", what);
     select([]);
     await refreshLibrary();
-    toast(t("Removed {0}.", frames(removed)));
+    const lines = [...unfinished, ...notes].map((line) => h("p", {}, say(line)));
+    if (unfinished.length) dialog(t("The removal is not finished"), [...lines, h("p", {}, t("To finish it, choose Check in Settings."))], t("Done"), () => {});
+    else if (notes.length) dialog(t("Removed {0}.", frames(removed)), lines, t("Done"), () => {});
+    else toast(t("Removed {0}.", frames(removed)));
     location.pathname === "/" ? redraw() : go("/");
   }, ".danger");
 }

@@ -50,16 +50,18 @@ async function everyAccount() {
 
 function maintenance() {
   const outcome = h("div", { role: "status" });
-  const check = async () => {
-    const { problems, missing } = await post("/library/check");
-    fill(outcome, problems.length ? problems.map((problem) => h("p.error", {}, problem)) : h("p.success", {}, t("The library is sound.")),
-      missing > 0 && h("p.notice", {}, t("With a missing original: {0}", frames(missing))));
+  const check = async (path) => {
+    const { problems, missing, leftovers, notes } = await post(path);
+    fill(outcome, problems.length ? problems.map((problem) => h("p.error", {}, say(problem))) : h("p.success", {}, t("The library is sound.")),
+      missing > 0 && h("p.notice", {}, t("With a missing original: {0}", frames(missing))),
+      notes.map((line) => h("p.notice", {}, say(line))),
+      leftovers > 0 && h("p.quiet", {}, t("Clean deletes the leftovers.")));
   };
   const backup = () => dialog(t("Back up"), [
     field(t("A new folder on the computer that runs entrep"), h("input", { name: "folder", required: true })),
     h("p.quiet", {}, t("The copy holds labels, thumbnails, uploads, accounts and the model. Files that are read where they lie are not part of it.")),
-  ], t("Back up"), (values) => post("/library/backup", values).then(() => fill(outcome, h("p.success", {}, t("The backup is made.")))));
-  return [h("h2", {}, t("Library")), h("p.row", {}, button(t("Check"), check), button(t("Back up"), backup)), outcome];
+  ], t("Back up"), (values) => post("/library/backup", values).then(({ folder }) => fill(outcome, h("p.success", {}, t("The backup is made."), " ", h("code", {}, folder)))));
+  return [h("h2", {}, t("Library")), h("p.row", {}, button(t("Check"), () => check("/library/check")), button(t("Clean"), () => check("/library/clean")), button(t("Back up"), backup)), outcome];
 }
 
 export async function settingsPage() {

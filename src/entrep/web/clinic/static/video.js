@@ -1,7 +1,8 @@
 // A video's page: the player, a timeline of regions, and the frames that were kept.
-import { API, get, known, pictureOf } from "./api.js";
-import { fill, h } from "./dom.js";
+import { API, get, known, may, pictureOf } from "./api.js";
+import { button, fill, h } from "./dom.js";
 import { tile } from "./grid.js";
+import { askRemoval } from "./selection.js";
 import { clock, day, regionName, t } from "./words.js";
 
 const COLOURS = ["#4477aa", "#66ccee", "#ee7733", "#ccbb44", "#228833", "#99cc88", "#aa3377", "#332288", "#cc3311", "#009988"];
@@ -49,5 +50,6 @@ export async function videoPage(_state, _keys, id) {
     h("div.row", {}, legend, h("span.spacer"), status),
     h("h2", {}, t("Frames that were kept")),
     h("div.grid", {}, tiles),
+    may("admin") && h("p", {}, button(t("Remove this video"), () => askRemoval({ frames: frames.map((entry) => entry.frame) }, t("this video")), ".danger")),
   ];
 }
