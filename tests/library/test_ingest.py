@@ -134,7 +134,8 @@ def test_an_overwritten_or_deleted_file_is_marked_and_not_dropped(library, frame
         ("latest.png", True),
         ("other.png", True),
     ]
-    assert vars(library.check()) == {"frames": 3, "missing": 2, "problems": []}
+    checked = library.check()
+    assert (checked.frames, checked.missing, checked.problems) == (3, 2, [])
 
 
 def test_a_folder_with_nothing_to_add_is_an_error(library, lay):

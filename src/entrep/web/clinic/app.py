@@ -1,6 +1,5 @@
 """Put the clinic app together."""
 
-import shutil
 import threading
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -12,7 +11,7 @@ from fastapi.responses import HTMLResponse
 
 from entrep.core.errors import EntrepError
 from entrep.library.library import Library
-from entrep.library.service import OUTGOING, ImportOptions, LibraryService, signed
+from entrep.library.service import ImportOptions, LibraryService, signed
 from entrep.web import access
 from entrep.web.accounts import Account, Accounts
 from entrep.web.app_factory import API, new_app, templates
@@ -49,7 +48,7 @@ def clinic_app(
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        shutil.rmtree(library.folder / OUTGOING, ignore_errors=True)
+        library.clear_outgoing()
         warming = threading.Thread(target=library.warm_up)
         warming.start()
         jobs.resume()
