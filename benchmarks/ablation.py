@@ -18,12 +18,14 @@ import entrep
 from entrep.core.parallel import map_in_order
 from entrep.data.scan import scan_dataset
 from entrep.data.splits import folds
+from entrep.fitting.ensemble import MemberLogits, fit_ensemble
 from entrep.fitting.frozen import fit_frozen_head
 from entrep.fitting.novelty import fit_novelty
 from entrep.fitting.solver import one_blas_thread
 from entrep.fitting.tasks import tasks_of
 from entrep.fitting.views import ViewFeatures, training_views
 from entrep.model.heads.bundle import Heads
+from entrep.model.heads.novelty import organ_discount
 from entrep.scoring.uncertainty import bootstrap
 from entrep.training.export.graphs import frozen_image_graph
 from entrep.training.features import EncoderStack
@@ -84,17 +86,29 @@ def measure(row, ent_open, seven, second):
         (ent_open, *type_errors),
         (seven, seven.fit("region", row)[1], sided),
     ]
-    ears = second.without(row)[0].values[0]
-    heads = Heads(ears.shape[1], (), novelty=fit_novelty(ent_open.without(row)[0], ent_open.folds))
-    abnormal = kind.head(ears) @ [1, -1]
-    flagged = np.array([*map(heads.is_unfamiliar, ears)])
-    if region.patch_pooling:
-        ears = replace(heads, patch_pooling=region.patch_pooling).with_patch_units(ears, second.tokens[0])
-    is_ear = region.head(ears).argmax(axis=1) == ent_open.tasks.heads["region"].classes.index("ear")
-    others = seven.without(row)[0].values[0][[r.region.startswith(("nose", "throat")) for r in seven.records]]
+    task, features = ent_open.tasks.heads["region"], ent_open.without(row)[0]
+    member = MemberLogits([(0, region.head)], region.out_of_fold[:1])
+    classifier, logs = fit_ensemble(task.classes, [member], task.labels, ent_open.folds)
+    organs = ent_open.tasks.organs.tolist()
+    novelty = fit_novelty(features, ent_open.folds, organ_discount(np.exp(logs), organs))
+    heads = Heads(features.values.shape[2], (), classifier, novelty=novelty, discounted_organs=organs)
+
+    def as_taken(split):
+        values, pooling = split.without(row)[0].values[0], region.patch_pooling
+        return (
+            replace(heads, patch_pooling=pooling).with_patch_units(values, split.tokens[0])
+            if pooling
+            else values
+        )
+
+    ears, others = (
+        as_taken(second),
+        as_taken(seven)[[r.region.startswith(("nose", "throat")) for r in seven.records]],
+    )
+    is_ear = classifier.probabilities(ears).argmax(axis=1) == task.classes.index("ear")
     return errors, [
-        f"{(is_ear & ~flagged).mean():.0%}",
-        f"{roc_auc_score([record.type == 'abnormal' for record in second.records], abnormal):.2f}",
+        f"{(is_ear & ~np.array([*map(heads.is_unfamiliar, ears)])).mean():.0%}",
+        f"{roc_auc_score([r.type == 'abnormal' for r in second.records], kind.head(ears) @ [1, -1]):.2f}",
         f"{np.mean([*map(heads.is_unfamiliar, others)]):.0%}",
     ]
 

@@ -9,6 +9,7 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import roc_auc_score
 
 from entrep.core.records import Record
+from entrep.fitting.calibration import calibrate_classes
 from entrep.fitting.devices import confounding_warnings, device_figures, device_folds
 from entrep.fitting.findings import ABSENT, PRESENT, fit_findings
 from entrep.fitting.frozen import fit_frozen_head
@@ -17,6 +18,8 @@ from entrep.fitting.pca import principal_axes
 from entrep.fitting.tasks import Task, Tasks
 from entrep.fitting.views import AS_TAKEN, View, ViewFeatures, training_views
 from entrep.model.heads.bundle import Heads
+from entrep.model.heads.linear import log_softmax
+from entrep.model.heads.novelty import organ_discount
 
 FRAMES = 120
 LABELS, FOLDS = np.arange(FRAMES) % 2, np.arange(FRAMES) // 2 % 3
@@ -124,3 +127,18 @@ def test_a_device_is_scored_only_on_classes_that_another_device_shows():
         "device: A": {"frames": 2, "accuracy": 0.5, "organ_accuracy": 1},
         "device: B": {"frames": 2, "accuracy": 0.5, "organ_accuracy": 0.5},
     }
+
+
+def test_a_sure_organ_excuses_a_distance_whatever_the_side():
+    ear_of_either_side, any_organ = np.array([[0.5, 0.5, 0], [0.25, 0.25, 0.5]])
+    assert organ_discount(ear_of_either_side, [0, 0, 1]) == pytest.approx(np.exp(-0.3))
+    assert organ_discount(any_organ, [0, 0]) == 1
+
+
+def test_a_few_wrong_labels_do_not_make_the_brier_temperature_unsure():
+    logits = np.tile([[4.0, 0], [0, 4.0]], (100, 1)) * np.r_[np.full(4, 4), np.ones(196)][:, None]
+    labels = np.arange(200) % 2 ^ (np.arange(200) < 4)
+    temperature, _ = calibrate_classes(logits, labels, brier=True)
+    assert (
+        np.exp(log_softmax(logits[4] / temperature))[0] > 0.98 and calibrate_classes(logits, labels)[0] > 1.5
+    )

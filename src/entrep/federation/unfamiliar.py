@@ -8,8 +8,7 @@ from entrep.core.progress import note
 from entrep.federation.aggregation import NO_FOLD, Sites, quantile
 from entrep.federation.components import Pca, SharedEncoder, pca_by_fold
 from entrep.fitting import novelty
-from entrep.fitting.heads import _DOMAIN_PASSED
-from entrep.fitting.novelty import _DIRECTIONS, _VIEWS_PASSED
+from entrep.fitting.novelty import DIRECTIONS, DOMAIN_PASSED, VIEWS_PASSED
 from entrep.model.heads.novelty import Novelty
 
 _DISTANCES = np.geomspace(1e-4, 1e4, 2000)
@@ -39,13 +38,13 @@ def fit_detectors(
         note("Unfamiliar pictures will not be flagged: that needs 20 frames in groups.")
         return None, None
     scale = novelty.deep_scale(encoder.pca.spread, [encoder.graph.info])
-    flag, frames, randomised = _fit(sites, pca_by_fold(sites, encoder.name, True, folds, _DIRECTIONS, scale))
+    flag, frames, randomised = _fit(sites, pca_by_fold(sites, encoder.name, True, folds, DIRECTIONS, scale))
     limits = [
         quantile(frames, _DISTANCES, novelty.FRAMES_PASSED),
         novelty.MIN_LIMIT_OVER_MEDIAN * quantile(frames, _DISTANCES, 0.5),
     ]
     if randomised.any():
-        limits.append(quantile(randomised, _DISTANCES, _VIEWS_PASSED))
+        limits.append(quantile(randomised, _DISTANCES, VIEWS_PASSED))
     domain, frames, _ = _fit(sites, as_taken)
-    domain = novelty.with_limit(domain, quantile(frames, _DISTANCES, _DOMAIN_PASSED))
+    domain = novelty.with_limit(domain, quantile(frames, _DISTANCES, DOMAIN_PASSED))
     return novelty.with_limit(flag, max(limits)), domain

@@ -21,8 +21,17 @@ def fit_temperature(loss_at: Callable[[float], float], prior: float = 1) -> tupl
     return float(np.exp(best.x)), float(best.fun)
 
 
-def calibrate_classes(logits: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
-    """Return the temperature and its mean cross-entropy, with labels smoothed by one error in n + 2."""
+def calibrate_classes(logits: np.ndarray, targets: np.ndarray, brier: bool = False) -> tuple[float, float]:
+    """Return the temperature and its mean loss, with labels smoothed by one error in n + 2.
+
+    The loss is the cross-entropy, or the Brier score. That is bounded, so a few wrong labels do not make
+    the model unsure of every other frame.
+    """
     error, classes = 1 / (len(targets) + 2), logits.shape[1]
     smoothed = np.where(np.eye(classes, dtype=bool)[targets], 1 - error, error / (classes - 1))
-    return fit_temperature(lambda t: -(smoothed * log_softmax(logits / t)).sum(axis=1).mean(), prior=0)
+
+    def loss_at(temperature: float) -> float:
+        logs = log_softmax(logits / temperature)
+        return float(((np.exp(logs) - smoothed) ** 2 if brier else -smoothed * logs).sum(axis=1).mean())
+
+    return fit_temperature(loss_at, prior=0)

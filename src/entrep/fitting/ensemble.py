@@ -49,7 +49,7 @@ def fit_ensemble(
         ]
         shares = _shares(np.exp([vote[validated, truth] for vote in votes]))
         joint = soft_vote(votes, shares.tolist())
-        temperature = calibrate_classes(joint[validated], truth)[0]
+        temperature = calibrate_classes(joint[validated], truth, brier=True)[0]
         joint = log_softmax(joint / temperature)
     members = tuple(
         EnsembleMember(start, Linear(head.weight / scale, head.bias / scale), float(share) / len(c.heads))

@@ -12,7 +12,7 @@ from entrep.data.scan import ScannedDataset
 from entrep.fitting.concepts import DescribedFrames, fit_concepts
 from entrep.fitting.ensemble import MemberLogits, fit_ensemble
 from entrep.fitting.image_search import choose_stages, fit_image, weigh_cases
-from entrep.fitting.novelty import fit_domain, fit_novelty
+from entrep.fitting.novelty import DOMAIN_PASSED, fit_domain, fit_novelty
 from entrep.fitting.tasks import UNKNOWN, Task, Tasks
 from entrep.fitting.text_search import Encode, descriptions, fit_text, shareable_texts, weigh_words
 from entrep.fitting.views import FeatureSource, ViewFeatures
@@ -21,11 +21,11 @@ from entrep.language.records import ParsedRecord
 from entrep.language.sides import swap_sides
 from entrep.model.heads.bundle import Heads
 from entrep.model.heads.classifier import Classifier
+from entrep.model.heads.novelty import organ_discount
 from entrep.model.heads.outputs import FrameVectors, HeadOutputs
 from entrep.scoring.uncertainty import calibration_error
 
 Figures = dict[str, float]
-_DOMAIN_PASSED = 0.8
 
 
 def _classifier(
@@ -119,8 +119,14 @@ def fit_heads(
     for name, task in tasks.heads.items():
         classifiers[name], probabilities[name], figures[name] = _classifier(name, task, members[name], folds)
     # A fine-tuned encoder has seen every fold, so nothing can be validated on its features.
-    novelty = fit_novelty(views, folds) if first_is_frozen else None
-    domain = fit_domain(views.values[0], folds, _DOMAIN_PASSED) if first_is_frozen else None
+    organs, discount = [], None
+    if tasks.organs is not None and tasks.organs.any() and classifiers["region"].temperature:
+        organs = tasks.organs.tolist()
+        # A frame without a label has no out-of-fold answer, and is taken to be as sure as most are.
+        discount, labelled = organ_discount(probabilities["region"], organs), tasks.heads["region"].labelled
+        discount[~labelled] = np.median(discount[labelled])
+    novelty = fit_novelty(views, folds, discount) if first_is_frozen else None
+    domain = fit_domain(views.values[0], folds, DOMAIN_PASSED) if first_is_frozen else None
     if novelty is None:
         note("Unfamiliar pictures will not be flagged: that needs a frozen encoder and 20 frames in groups.")
     typed = {r.region for r in scanned.data.records if r.region and r.type and len(classifiers) == 2}
@@ -138,7 +144,7 @@ def fit_heads(
     validated = first_is_frozen and all(head.temperature for head in classifiers.values())
     sides = [described(scanned, tasks, heads.typed_regions, parser, mirrored) for mirrored in (False, True)]
     concepts, findings, out_of_fold = fit_concepts(parser, sides, views, folds, encode, validated)
-    heads = replace(heads, concepts=concepts, findings=findings)
+    heads = replace(heads, concepts=concepts, findings=findings, discounted_organs=organs)
     parts = probabilities.get("region"), probabilities.get("type"), out_of_fold
     outputs = HeadOutputs.of(folds.shape, *parts) if validated and out_of_fold is not None else None
     heads, searches = _fit_search(scanned, graph, heads, outputs, folds, parser, encode)

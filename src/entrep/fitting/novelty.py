@@ -17,14 +17,17 @@ from entrep.fitting.views import ViewFeatures
 from entrep.model.heads.novelty import Novelty
 from entrep.model.manifest import ImageEncoderInfo
 
-_DIRECTIONS = 96
+DIRECTIONS = 96
 MIN_FRAMES = 20
 
 
 # Added to the covariance's diagonal, in units of the mean variance.
 _SHRINKAGE = 5.0
 # The limit passes this share of unseen groups' frames, and of their randomised views.
-FRAMES_PASSED, _VIEWS_PASSED = 0.93, 0.5
+FRAMES_PASSED, VIEWS_PASSED = 0.93, 0.5
+# With the discount for a sure organ, known frames and others lie further apart.
+_DISCOUNTED_PASSED = 0.99
+DOMAIN_PASSED = 0.8
 # Where the frames are all much alike, their farthest twentieth is not foreign.
 MIN_LIMIT_OVER_MEDIAN = 1.5
 # A feature with this scale plays no part.
@@ -43,7 +46,7 @@ def deep_scale(spread: np.ndarray, infos: Sequence[ImageEncoderInfo]) -> np.ndar
 
 def mahalanobis(mean: np.ndarray, scale: np.ndarray, variances: np.ndarray, axes: np.ndarray) -> Novelty:
     """`variances` and `axes` are the scaled features' principal components. The limit is yet to be set."""
-    directions = (axes * np.sqrt(variances / (variances + _SHRINKAGE))[:, None])[:_DIRECTIONS]
+    directions = (axes * np.sqrt(variances / (variances + _SHRINKAGE))[:, None])[:DIRECTIONS]
     return Novelty(
         *(np.ascontiguousarray(part, np.float32) for part in (mean, scale, directions, np.zeros(1)))
     )
@@ -59,7 +62,7 @@ def _fit(features: np.ndarray, folds: np.ndarray, scale: np.ndarray) -> tuple[No
 
     def fit(frames: np.ndarray) -> Novelty:
         x = features[:, frames].reshape(-1, len(scale))
-        variances, axes = principal_axes(((x - x.mean(axis=0)) / scale)[:, used], _DIRECTIONS)
+        variances, axes = principal_axes(((x - x.mean(axis=0)) / scale)[:, used], DIRECTIONS)
         padded = np.zeros((len(axes), len(scale)))
         padded[:, used] = axes
         return mahalanobis(x.mean(axis=0), scale, variances, padded)
@@ -74,16 +77,21 @@ def _can_fit(folds: np.ndarray) -> bool:
     return len(folds) >= MIN_FRAMES and len(set(folds)) > 1
 
 
-def fit_novelty(features: ViewFeatures, folds: np.ndarray) -> Novelty | None:
-    """Fit the score that flags a picture of something else."""
+def fit_novelty(
+    features: ViewFeatures, folds: np.ndarray, discount: np.ndarray | None = None
+) -> Novelty | None:
+    """Fit the score that flags a picture of something else. `discount` is each frame's, out of fold."""
     if not _can_fit(folds):
         return None
     novelty, distances = _fit(
         features.values, folds, deep_scale(features.values.std(axis=(0, 1)), features.infos)
     )
-    limits = [np.quantile(distances[0], FRAMES_PASSED), MIN_LIMIT_OVER_MEDIAN * np.median(distances[0])]
+    distances, passed = (
+        (distances, FRAMES_PASSED) if discount is None else (distances * discount, _DISCOUNTED_PASSED)
+    )
+    limits = [np.quantile(distances[0], passed), MIN_LIMIT_OVER_MEDIAN * np.median(distances[0])]
     if any(randomised := [bool(view.camera) for view in features.views]):
-        limits.append(np.quantile(distances[randomised], _VIEWS_PASSED))
+        limits.append(np.quantile(distances[randomised], VIEWS_PASSED))
     return with_limit(novelty, max(limits))
 
 

@@ -20,7 +20,7 @@ from entrep.data.splits import folds
 from entrep.fitting.calibration import calibrate_classes
 from entrep.fitting.folds import MIN_FRAMES_TO_CALIBRATE
 from entrep.fitting.image_search import fit_image, weigh_cases
-from entrep.fitting.novelty import fit_domain, fit_novelty
+from entrep.fitting.novelty import DOMAIN_PASSED, fit_domain, fit_novelty
 from entrep.fitting.solver import one_blas_thread
 from entrep.fitting.views import View, ViewFeatures, training_views
 from entrep.inference import Files, Model, engine_of
@@ -39,7 +39,6 @@ from entrep.training.train import training_split
 STUDENT = Member(encoder="timm/resnet18.a1_in1k", size=112, drop_layers=1, tune=Tune(frozen_layers=2))
 _FOLDS = 7
 _CAMERA_VIEWS = 3
-_DOMAIN_PASSED = 0.8
 
 
 def _one_hot(head: Classifier, task: str, records: Sequence[Record | None]) -> np.ndarray:
@@ -150,9 +149,10 @@ def _heads(
         image=image.head,
         text=inherited.text and replace(inherited.text, frames=learnt["text"]),
         novelty=fit_novelty(view_features, fold_of),
-        domain=fit_domain(features, fold_of, _DOMAIN_PASSED),
+        domain=fit_domain(features, fold_of, DOMAIN_PASSED),
         familiar=None,
         patch_pooling=None,
+        discounted_organs=(),
         findings=learnt.get("findings"),
         patches=None,
         concepts=replace(inherited.concepts, calibrated=False),

@@ -139,7 +139,7 @@ def refit(engine: Engine, examples: Examples, parser: Parser) -> Refit:
         concepts = replace(concepts, calibrated=concepts.calibrated and calibrated)
         heads = replace(heads, concepts=concepts, findings=findings)
         heads, text = _with_text(examples, heads, engine, parser, basis, folds)
-        if sum(map(old.is_out_of_domain, features)) >= _MIN_UNFAMILIAR:
+        if sum(map(old.is_out_of_domain, examples.features)) >= _MIN_UNFAMILIAR:
             heads = replace(heads, familiar=fit_domain(features, folds, passed=0.99))
     if len(set(folds)) < 2:
         return Refit(heads, None)

@@ -12,7 +12,7 @@ from safetensors.numpy import load, save
 from entrep.model.heads.classifier import Classifier, EnsembleMember
 from entrep.model.heads.concepts import Concepts
 from entrep.model.heads.linear import Linear, l2_normalize, sigmoid
-from entrep.model.heads.novelty import Novelty
+from entrep.model.heads.novelty import Novelty, organ_discount
 from entrep.model.heads.outputs import HeadOutputs
 
 Part = TypeVar("Part", Linear, Novelty)
@@ -80,11 +80,16 @@ class Heads:
     familiar: Novelty | None = None
     domain: Novelty | None = None
     patch_pooling: Linear | None = None
+    discounted_organs: Sequence[int] = ()
 
     def is_unfamiliar(self, features: np.ndarray) -> bool:
         """`novelty` knows the training frames, and `familiar` those that a library's users labelled."""
-        detectors = [detector for detector in (self.novelty, self.familiar) if detector]
-        return bool(detectors) and all(detector.is_unfamiliar(features) for detector in detectors)
+        discount = 1.0
+        if self.region and self.discounted_organs:
+            discount = float(organ_discount(self.region.probabilities(features), self.discounted_organs))
+        verdicts = [self.novelty.is_unfamiliar(features, discount)] if self.novelty else []
+        verdicts += [self.familiar.is_unfamiliar(features)] if self.familiar else []
+        return bool(verdicts) and all(verdicts)
 
     def is_out_of_domain(self, features: np.ndarray) -> bool:
         """Is the frame unlike the known ones, if only by its camera? It may still get a good answer."""
@@ -127,6 +132,7 @@ class Heads:
         facts |= {"quality_limits": self.quality_limits, "vocabulary": self.vocabulary}
         facts |= {"concepts": asdict(self.concepts), "ranking": asdict(self.ranking)}
         facts |= {"descriptions": self.descriptions, "zero_shot": self.zero_shot}
+        facts |= {"discounted_organs": self.discounted_organs}
         for name, head in (("region", self.region), ("type", self.type)):
             if head:
                 parts |= {f"{name}.{number}": member.logits for number, member in enumerate(head.members)}
@@ -180,4 +186,5 @@ class Heads:
             novelty("familiar"),
             novelty("domain"),
             linear("patch_pooling"),
+            facts.get("discounted_organs", ()),
         )
