@@ -73,7 +73,8 @@ class Split:
     def fit(self, task, row):
         """Return the head, and which labelled frames it gets wrong out of fold, with their groups."""
         (features, tokens), target = self.without(row), self.tasks.heads[task]
-        fit = fit_frozen_head(target, features, self.folds, None, tokens if task == "region" else ())
+        options = {"tokens": tokens, "auxiliary": len(features.infos) - 1} if task == "region" else {}
+        fit = fit_frozen_head(target, features, self.folds, **options)
         wrong = fit.out_of_fold[0].argmax(axis=1) != target.targets[0]
         return fit, wrong, target.labelled
 

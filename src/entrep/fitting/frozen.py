@@ -1,7 +1,7 @@
 """The region and type heads of frozen encoders: logistic regression, and for the region a patch head too."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -66,13 +66,20 @@ def fit_frozen_head(
     devices: np.ndarray | None = None,
     tokens: Sequence[np.ndarray] = (),
     seed: int = 0,
+    auxiliary: int = 0,
 ) -> FrozenHead:
-    """`devices` numbers each frame's device, for leave-one-device-out. `tokens` has an array a view."""
+    """`devices` numbers each frame's device, for leave-one-device-out. `tokens` has an array a view.
+
+    The head gives no weight to the last `auxiliary` encoders.
+    """
+    width, features = features.values.shape[2], features.without_auxiliary(auxiliary)
     targets, validated = features.per_view(task.targets), task.validated(folds)
     regression = LogisticRegression(features.values, targets, len(task.classes), features.emphasis)
     l2, logits = regression.choose_l2(folds, validated)
     by_device = None if devices is None else regression.out_of_fold(devices, [l2])[0, 0]
-    linear = FrozenHead(regression.fit(l2), logits[[not view.camera for view in features.views]], by_device)
+    head = regression.fit(l2)
+    head = replace(head, weight=np.pad(head.weight, ((0, 0), (0, width - head.weight.shape[1]))))
+    linear = FrozenHead(head, logits[[not view.camera for view in features.views]], by_device)
     if not tokens or validated.sum() < _MIN_FRAMES_FOR_PATCH_HEAD:
         return linear
     # Max pooling forgets where a patch lay, so the patch head takes a class and its mirror partner as one.

@@ -63,6 +63,11 @@ class ViewFeatures:
         widths = np.array([info.width for info in self.infos])
         return np.repeat((widths.max() / widths) ** 0.25, widths)
 
+    def without_auxiliary(self, count: int) -> "ViewFeatures":
+        """Leave out the last `count` encoders."""
+        infos = self.infos[: len(self.infos) - count]
+        return ViewFeatures(self.views, self.values[..., : sum(info.width for info in infos)], infos)
+
     def per_view(self, labels: np.ndarray) -> np.ndarray:
         """`labels` has a row for the frames as taken and one for their mirror images. Give one a view."""
         return labels[[int(view.mirrored) for view in self.views]]

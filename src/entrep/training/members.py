@@ -160,9 +160,9 @@ def train_frozen(
         tokens = [t for view in views if recipe.patch_head and (t := stack.tokens(scanned, view)) is not None]
         if recipe.patch_head and not tokens:
             note("No patch head: it needs DINOv2 with multi_depth as the first frozen encoder.")
-        fits["region"] = fit_frozen_head(
-            region, features, folds, device_folds(scanned.data.records), tokens, seed
-        )
+        # Colour and texture help the type, the findings and the flag, but tie the organ to the camera.
+        devices, auxiliary = device_folds(scanned.data.records), sum(m.auxiliary for _, m in members)
+        fits["region"] = fit_frozen_head(region, features, folds, devices, tokens, seed, auxiliary)
     if "type" in tasks.heads:
         fits["type"] = fit_frozen_head(tasks.heads["type"], features, folds)
     logits = {name: fit.out_of_fold[: 1 + flip] for name, fit in fits.items()}

@@ -75,7 +75,7 @@ MIGRATIONS: Migrations = {
         "CREATE INDEX import_lines_by_import ON import_lines (import, kind)",
         # Whose files lay in each of those folders, so that the lines can go when the patient does.
         f"CREATE TABLE import_patients ({_OF_IMPORT}, folder INTEGER NOT NULL, patient TEXT NOT NULL)",
-        # Frames whose features were made from their thumbnails, to be encoded again when the originals return.
+        # Frames whose features were made from their thumbnails, to encode again when the originals return.
         f"CREATE TABLE degraded ({_FRAME})",
         "CREATE INDEX facts_by_patient ON facts (value COLLATE NOCASE) WHERE name = 'group'",
     ),
