@@ -10,9 +10,12 @@ import numpy as np
 import pytest
 import typer
 from PIL import Image
+from tiny_model import TINY_MODEL
 
 import entrep
-from entrep.cli.main import app
+from entrep.cli.main import app, run
+from entrep.core.progress import report_skipped
+from entrep.core.records import Skipped
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -135,3 +138,11 @@ def test_every_command_option_and_public_name_is_documented():
         assert [p.opts[0] for p in command.params if p.opts[0][0] == "-" and p.opts[0] not in manual] == []
     reference = (DOCS / "python.md").read_text(encoding="utf-8")
     assert [name for name in entrep.__all__ if getattr(entrep, name).__name__ not in reference] == []
+
+
+def test_a_server_ends_well_although_an_upload_skipped_a_file(monkeypatch, tmp_path):
+    def serve_app(*_):
+        report_skipped(Skipped(Path("a.png"), "the file is empty"))
+
+    monkeypatch.setattr("entrep.web.serving.serve_app", serve_app)
+    assert run(["serve", str(tmp_path / "library"), "--model", str(TINY_MODEL)]) == 0

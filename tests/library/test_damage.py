@@ -111,3 +111,11 @@ def test_a_second_computer_is_refused_only_while_the_first_has_the_library_open(
     # What a crash leaves is the same: the file, without its lock.
     assert (folder / "locks" / "reception.computer").exists()
     Library.open(folder).close()
+
+
+def test_a_database_that_cannot_be_opened_for_damage_points_to_a_backup(folder):
+    content = bytearray((path := folder / "library.sqlite").read_bytes())
+    content[100] ^= 64  # The type of the first page.
+    path.write_bytes(content)
+    with pytest.raises(EntrepError, match="go on from a backup"):
+        Library.open(folder)

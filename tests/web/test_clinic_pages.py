@@ -44,7 +44,7 @@ def test_import_then_find_a_videos_moment_and_export(clinic, library, visit, exa
     page.locator("#choose-folder").set_input_files(root)
     button(page, "Import these files").click()
     expect(page.locator(".job")).to_contain_text("Added 4 frames.")
-    expect(page.locator(".job li")).to_have_text("data/bad.jpg: not a PNG, JPEG, BMP, TIFF or WebP image")
+    expect(page.locator(".job li")).to_contain_text("data/bad.jpg: not a PNG, JPEG")
 
     search(page, "họng")
     expect(page.locator(".chip")).to_have_text("throat")

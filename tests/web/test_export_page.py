@@ -43,3 +43,10 @@ def test_frames_that_may_hold_text_are_shown_and_left_out_unless_included(archiv
         assert len(entrep.read_dataset(tmp_path / f"{count}.zip")) == count
         expect(page.locator("dialog")).to_have_count(0)
     assert list((tmp_path / "library/outgoing").iterdir()) == []
+
+
+def test_the_servers_log_does_not_name_a_missing_original(archive, serve, tmp_path, capfd):
+    (tmp_path / "data/1.png").unlink()
+    client = serve(clinic_app(archive, Address().allowed_hosts))
+    answer = client.post("/api/v1/export", json={"frames": [1, 2, 3], "format": "zip"})
+    assert answer.headers["X-Left-Out"] == "1" and "1.png" not in capfd.readouterr().err

@@ -1,4 +1,5 @@
 import pytest
+from openpyxl import Workbook
 from playwright.sync_api import expect
 from tiny_model import TINY_MODEL
 
@@ -50,3 +51,24 @@ def test_an_interrupted_upload_is_resumed_previewed_and_reported(small, serve, v
     page.get_by_role("button", name="Discard").click()
     expect(page.locator(".job")).to_have_count(1)
     assert len(small) == 3
+
+
+def test_a_preview_comes_into_view_with_its_notes_in_vietnamese(small, serve, visit, lay):
+    root = lay({"a.png": None})
+    workbook = Workbook()
+    workbook.active.append(["Path", "Bed", "Patient"])
+    workbook.active.append(["a.png", 4, "=B2"])
+    workbook.save(root / "t.xlsx")
+    client = serve(clinic_app(small, Address().allowed_hosts))
+    page = visit(client, "/import", locale="vi", viewport={"width": 1100, "height": 600})
+    page.locator("#choose-files").set_input_files([root / "a.png", root / "t.xlsx"])
+    expect(page.get_by_role("button", name="Nhập các tệp này")).to_be_in_viewport()
+    expect(page.locator(".job")).to_contain_text('trang tính "Sheet": các cột sau không được đọc: "Bed"')
+    expect(page.locator(".job")).to_contain_text("công thức chưa lưu kết quả")
+
+
+def test_a_server_that_starts_leaves_another_ones_export_alone(small, serve):
+    (export := small._session.store.folder / "outgoing/a/frames.zip").parent.mkdir(parents=True)
+    export.write_bytes(b"being downloaded")
+    assert serve(clinic_app(small, Address().allowed_hosts)).get("/").is_success
+    assert export.exists()

@@ -1,3 +1,4 @@
+from contextvars import Context
 from pathlib import Path
 from typing import Annotated
 
@@ -33,4 +34,5 @@ def run(
     check_sources(watch or (), may_be_empty=True)
     with entrep.Library.open(library, model=model) as opened:
         app = clinic_app(opened, address.allowed_hosts, max_upload, watch or (), patient_folders)
-        serve_app(app, address, browser)
+        # A file that an upload skips belongs in that upload's report, not in the server's exit status.
+        Context().run(serve_app, app, address, browser)

@@ -77,7 +77,9 @@ class Database:
                     self._idle.append(self._borrowed.db)
                     self._borrowed.db = None
         except sqlite3.Error as error:
-            raise StorageError(f"{self.path}: {first_line(error)}") from error
+            damaged = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_CORRUPT
+            advice = ". It is damaged: go on from a backup." if damaged else ""
+            raise StorageError(f"{self.path}: {first_line(error)}{advice}") from error
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:

@@ -198,6 +198,6 @@ def find_frames(sources: PathLike | Iterable[PathLike]) -> list[Path]:
         files = list_files(path)
         source_frames = [path] if files is None else [file for file in files if is_frame(file)]
         if not source_frames:
-            raise EntrepError(f"{path}: holds no PNG, JPEG, BMP, TIFF or WebP frames")
+            raise EntrepError(f"{path}: holds no PNG, JPEG, BMP, TIFF, WebP, HEIC, AVIF or GIF frames")
         frames += source_frames
     return frames

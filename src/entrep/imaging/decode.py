@@ -87,7 +87,7 @@ def _as_unreadable(source: object) -> Iterator[None]:
     except Image.DecompressionBombError as error:
         raise UnreadableFile(source, f"is too large; {PIXEL_LIMIT}") from error
     except UnidentifiedImageError as error:
-        raise UnreadableFile(source, "not a PNG, JPEG, BMP, TIFF or WebP image") from error
+        raise UnreadableFile(source, "not a PNG, JPEG, BMP, TIFF, WebP, HEIC, AVIF or GIF image") from error
     except Exception as error:  # Pillow's decoders raise many unrelated types on damaged bytes.
         raise UnreadableFile(source, f"truncated or damaged image ({first_line(error)})") from error
 

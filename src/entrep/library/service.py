@@ -1,9 +1,8 @@
 """`Library` with the calls that only entrep's own app, commands and Ray jobs need. They are not public."""
 
-import shutil
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Self, Unpack
 
@@ -34,7 +33,7 @@ from entrep.library.storage.changes import Change, log, recent_changes, signed
 from entrep.library.storage.contents import EncodedFile, EncodedFrame, stored_thumbnail
 from entrep.library.storage.layout import OUTGOING, SHARDS, is_library
 from entrep.library.storage.store import MARK, feature_blobs
-from entrep.library.storage.work import hold_off_work, working
+from entrep.library.storage.work import working
 from entrep.model.engine import Engine
 from entrep.retrieval.text_pipeline import Description
 
@@ -68,12 +67,6 @@ class LibraryService(Library):
             snapshot.prepare()
             _ = snapshot.described, snapshot.engine.image_encoder
             snapshot.engine.encode_texts(["ear", "nose"])
-
-    def clear_outgoing(self) -> None:
-        """Delete what killed exports left, unless another server may be writing one."""
-        if lock := hold_off_work(self._session.store):
-            with closing(lock):
-                shutil.rmtree(self.folder / OUTGOING, ignore_errors=True)
 
     def import_jobs(self) -> Jobs:
         return Jobs(self._session)

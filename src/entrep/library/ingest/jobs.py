@@ -8,6 +8,7 @@ import json
 import os
 import re
 import shutil
+import sqlite3
 import sys
 import threading
 from collections.abc import Sequence
@@ -18,10 +19,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock, FileLock, Timeout
-
 from entrep.core.archive import forget_archives
 from entrep.core.errors import EntrepError, NotFound, StorageError, first_line
+from entrep.core.locks import exclusive_lock
 from entrep.core.names import normalize_text
 from entrep.core.progress import note, silently
 from entrep.core.records import Skipped
@@ -104,38 +104,30 @@ class Jobs:
     def __init__(self, session: LibrarySession) -> None:
         self._session, self._store = session, session.store
         self._folder = session.store.folder / INCOMING
-        self._held: dict[str, BaseFileLock] = {}
+        self._held: dict[str, sqlite3.Connection] = {}
         self._progress: dict[str, tuple[int, int]] = {}
         self._stop, self._lock = threading.Event(), threading.RLock()
         self._worker = ThreadPoolExecutor(1, initializer=_yield_to_searches)
         self._watcher: threading.Thread | None = None
 
-    def _file_lock(self, key: str) -> BaseFileLock:
-        return FileLock(self._folder / key / _LOCK, thread_local=False)
-
     def _is_held(self, key: str) -> bool:
         if key in self._held or not (self._folder / key).is_dir():
             return key in self._held
-        try:
-            with self._file_lock(key).acquire(timeout=0):
-                return False
-        except Timeout:
-            return True
+        if probe := exclusive_lock(self._folder / key / _LOCK):
+            probe.close()
+        return probe is None
 
     def _hold(self, key: str) -> None:
         if key not in self._held:
             (self._folder / key / _FILES).mkdir(parents=True, exist_ok=True)
-            lock = self._file_lock(key)
-            try:
-                lock.acquire(timeout=_LOCK_SECONDS)
-            except Timeout as error:
-                raise EntrepError("Another entrep server is working on that import.") from error
+            if (lock := exclusive_lock(self._folder / key / _LOCK, _LOCK_SECONDS)) is None:
+                raise EntrepError("Another entrep server is working on that import.")
             self._held[key] = lock
 
     def _release(self, key: str) -> None:
         self._progress.pop(key, None)
         if lock := self._held.pop(key, None):
-            lock.release()
+            lock.close()
 
     def _discard_files(self, key: str) -> None:
         forget_archives()

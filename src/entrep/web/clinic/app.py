@@ -48,7 +48,6 @@ def clinic_app(
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        library.clear_outgoing()
         warming = threading.Thread(target=library.warm_up)
         warming.start()
         jobs.resume()

@@ -39,6 +39,8 @@ async function review(id) {
     else throw error;
   }
   await update();
+  // Nothing is imported until this is answered, and on a laptop it lies below the screen's edge.
+  previews.get(id)?.scrollIntoView({ block: "nearest" });
 }
 
 // `files` are pairs of a name with its folders and a File.
