@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from entrep.core.errors import EntrepError, suggest
-from entrep.core.files import PathLike, as_paths, find_frames, read_bytes
+from entrep.core.files import FRAME_FORMATS, PathLike, as_paths, find_frames, read_bytes
 from entrep.core.labels import LabelSet
 from entrep.core.progress import collecting_notes, report_skipped
 from entrep.core.records import FileReport, Results, Skipped
@@ -58,7 +58,7 @@ def _frames_to_classify(sources: list[Path]) -> tuple[list[Path], FileReport, li
             file for file in files if file != inventory.source and file.suffix.lower() in VIDEO_SUFFIXES
         }
         if len(filmed) == len(files):
-            raise EntrepError(f"{inventory.source}: holds no PNG, JPEG, BMP, TIFF or WebP frames")
+            raise EntrepError(f"{inventory.source}: holds no {FRAME_FORMATS} frames")
         frames += [file for file in files if file not in filmed]
         videos += sorted(filmed)
     report = start_report(inventories, len(frames) + len(videos))

@@ -66,6 +66,7 @@ CLINICAL = [
         *("31 Jan 2024", "March 5, 1961", "ngày 31 tháng 1 năm 2024", "31/01/24", "20240131"),
         *("2024-01-31T10:15", "31st of January, 2024", "Jan. 31st", "5 may 1961", "31/01", "Sept 2023"),
         *("mùng 5 tháng Giêng", "31 tháng 1", "tháng mười hai năm 2023", "NGÀY 31 THÁNG 1 NĂM 2024"),
+        *("2024年1月31日", "2024年1月"),
         unicodedata.normalize("NFD", "ngày 31 tháng 1 năm 2024"),
         *("BN0501", "bn 0501", "BN-05-01", "BN\u200b0501", "000 123", "123", "hs9912", "Tài", "Thanh Bình"),
         *("nguyen-van-a", "Nguyễn Văn A", "nguyen-van-a.png", "img 4471", "100.png"),

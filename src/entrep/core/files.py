@@ -21,6 +21,7 @@ FRAME_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp"}
     | {".heic", ".heif", ".avif", ".gif"}
 )
+FRAME_FORMATS = "PNG, JPEG, BMP, TIFF, WebP, HEIC, AVIF or GIF"
 
 
 def is_frame(path: Path) -> bool:
@@ -198,6 +199,6 @@ def find_frames(sources: PathLike | Iterable[PathLike]) -> list[Path]:
         files = list_files(path)
         source_frames = [path] if files is None else [file for file in files if is_frame(file)]
         if not source_frames:
-            raise EntrepError(f"{path}: holds no PNG, JPEG, BMP, TIFF, WebP, HEIC, AVIF or GIF frames")
+            raise EntrepError(f"{path}: holds no {FRAME_FORMATS} frames")
         frames += source_frames
     return frames

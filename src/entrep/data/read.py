@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from entrep.core.errors import EntrepError
-from entrep.core.files import PathLike, is_frame, list_files
+from entrep.core.files import FRAME_FORMATS, PathLike, is_frame, list_files
 from entrep.core.labels import LabelSet
 from entrep.core.names import label_key, name_key, normalize_text
 from entrep.core.progress import note
@@ -55,7 +55,7 @@ def read_dataset(
     if not one_table:
         builder.add_unlisted(frames, label_set)
     if not builder.rows and not builder.text_pairs:
-        expected = "records" if one_table else "PNG, JPEG, BMP, TIFF or WebP frames"
+        expected = "records" if one_table else f"{FRAME_FORMATS} frames"
         raise EntrepError(f"{source}: holds no {expected}")
     if not builder.regions():
         for file in files:

@@ -1,4 +1,4 @@
-"""Find dates in English and Vietnamese free text. A year alone is no date, as in HIPAA's Safe Harbor rule."""
+"""Find dates in free text. A year alone is no date, as in HIPAA's Safe Harbor rule."""
 
 import re
 
@@ -37,6 +37,7 @@ _FORMS = (
     rf"{_NGAY}{_DAY}{_GAP}{_THANG}{_NO_DOSE}",
     rf"{_THANG}{_VIETNAMESE_YEAR}",
     rf"{_DAY}\s{_THANG}{_NO_DOSE}(?!\s?(?:ng[àa]y|tu[ầa]n))",
+    rf"{_YEAR}\s?年\s?{_MONTH}\s?月(?:\s?{_DAY}\s?日)?",
     rf"{_YEAR}{_GAP}{_NAME}{_GAP}{_ANY_DAY}",
     rf"{_ANY_DAY}{_OF}{_NAME}{_GAP}(?:{_YEAR}|'?\d\d(?!:))",
     rf"{_NAME}{_GAP}(?:the\s)?{_ANY_DAY}(?:{_GAP}{_YEAR}|(?:,\s?|\s(?=')|{_MARK})'?\d\d(?!:))",

@@ -14,7 +14,7 @@ from PIL import ExifTags, Image, ImageFile, ImageFilter, ImageOps, UnidentifiedI
 
 from entrep.core.dates import date_in
 from entrep.core.errors import UnreadableFile, first_line
-from entrep.core.files import read_bytes
+from entrep.core.files import FRAME_FORMATS, read_bytes
 from entrep.core.progress import note_on
 from entrep.imaging.icc import to_srgb
 from entrep.imaging.pixels import PIXEL_LIMIT, check_size, to_eight_bits
@@ -87,7 +87,7 @@ def _as_unreadable(source: object) -> Iterator[None]:
     except Image.DecompressionBombError as error:
         raise UnreadableFile(source, f"is too large; {PIXEL_LIMIT}") from error
     except UnidentifiedImageError as error:
-        raise UnreadableFile(source, "not a PNG, JPEG, BMP, TIFF, WebP, HEIC, AVIF or GIF image") from error
+        raise UnreadableFile(source, f"not a {FRAME_FORMATS} image") from error
     except Exception as error:  # Pillow's decoders raise many unrelated types on damaged bytes.
         raise UnreadableFile(source, f"truncated or damaged image ({first_line(error)})") from error
 
