@@ -1,4 +1,4 @@
-"""Compare the default recipe's int8 encoder with the same one in torch's fp32.
+"""Compare the `fast` recipe's int8 encoder with the same one in torch's fp32.
 
 It gives their features' cosines, and the accuracy of each in grouped cross-validation.
 

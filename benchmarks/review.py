@@ -28,7 +28,7 @@ def indexed(model: entrep.Model, records: Sequence[Record], folder: Path) -> tup
     with entrep.Library.open(folder, model=model) as library:
         library.add([record.path for record in records])
         store = library._session.store
-        frames = [store.frames("digest = ?", file_digest(record.path))[0].id for record in records]
+        frames = [store.still(file_digest(record.path)).id for record in records]
         return frames, store.features(frames)
 
 
