@@ -10,6 +10,7 @@ from fastapi import FastAPI, Request
 from fastapi.responses import HTMLResponse
 
 from entrep.core.errors import EntrepError
+from entrep.imaging.containers import VIDEO_SUFFIXES
 from entrep.library.library import Library
 from entrep.library.service import ImportOptions, LibraryService, signed
 from entrep.web import access
@@ -68,7 +69,11 @@ def clinic_app(
     app.state.access = access.Access(accounts, None if allowed_hosts.public else _guest)
     for module in (search, review, imports, export, admin, access):
         app.include_router(module.router, prefix=API)
-    shell = templates(__package__).get_template("clinic.html").render(max_upload=max_upload_mib * 2**20)
+    shell = (
+        templates(__package__)
+        .get_template("clinic.html")
+        .render(max_upload=max_upload_mib * 2**20, video_suffixes=VIDEO_SUFFIXES)
+    )
     for page in _PAGES:
         app.add_api_route(f"/{page}", lambda: HTMLResponse(shell), include_in_schema=False)
     return app

@@ -23,7 +23,9 @@ async function dropped(transfer) {
   return (await Promise.all(items.map(([entry, file]) => (entry ? filesIn(entry) : [[file.name, file]])))).flat();
 }
 
-const isOnePicture = (files) => files.length === 1 && !/\.(zip|mp4|m4v|mov|avi|mkv|webm|mpe?g|mts|wmv|csv|tsv|xlsx|json)$/i.test(files[0][0]);
+const VIDEOS = document.querySelector("meta[name=video-suffixes]").content.split(" ");
+const NOT_PICTURES = [...VIDEOS, ".zip", ".csv", ".tsv", ".xlsx", ".json"];
+const isOnePicture = (files) => files.length === 1 && !NOT_PICTURES.some((suffix) => files[0][0].toLowerCase().endsWith(suffix));
 
 export function listenForFiles() {
   let overlay = null;
