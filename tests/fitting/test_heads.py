@@ -70,10 +70,10 @@ def test_the_vote_goes_to_the_member_that_knows(rng):
 
 
 def test_only_points_off_the_training_subspace_are_unfamiliar(rng):
-    points = rng.normal(size=(600, 4)) @ rng.normal(size=(4, 60)) + 0.2 * rng.normal(size=(600, 60))
+    points = rng.normal(size=(600, 4)) @ rng.normal(size=(4, 400)) + 0.2 * rng.normal(size=(600, 400))
     novelty = fit_domain(points[:300], np.arange(300) % 3, passed=0.99)
     assert np.mean([novelty.is_unfamiliar(point) for point in points[300:]]) < 0.04
-    assert all(novelty.is_unfamiliar(point) for point in points.std() * rng.normal(size=(50, 60)))
+    assert all(novelty.is_unfamiliar(point) for point in points.std() * rng.normal(size=(50, 400)))
 
 
 def test_the_image_vector_ignores_what_changes_between_views(rng):

@@ -51,6 +51,8 @@ def test_a_filter_does_not_bring_back_a_patient_who_looks_like_the_query(filled,
 def test_a_case_whose_findings_suit_is_found_beyond_the_nearest_frames(filled, large, examples, monkeypatch):
     for name, value in (("_SHORTLIST", 8), ("_PATIENTS_PER_HIT", 0)):
         monkeypatch.setattr(f"entrep.library.query.candidates.by_image.{name}", value)
+    # The weights that training chose may let the image cosine outweigh everything else.
+    monkeypatch.setitem(vars(filled._session.engine().heads.ranking), "cases", (1, 1, 1))
     query, store = examples["throat"], filled._session.store
     others = [hit.frame for hit in filled.similar(query, len(filled))]
     [query_frame], far = {*filled.frames()} - {*others}, others[-1]

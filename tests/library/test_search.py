@@ -147,6 +147,6 @@ def test_a_model_keeps_its_ontology_but_no_word_of_a_single_patient(phantoms, mo
     text = (data / "data.json").read_text(encoding="utf-8").replace("throat, normal", "Smithson's throat", 1)
     (data / "data.json").write_text(text, encoding="utf-8")
     (tmp_path / "mine.toml").write_text('[findings.earwax]\nen = ["gunk"]')
-    model = entrep.train(data, tmp_path / "model", ontology=tmp_path / "mine.toml")
+    model = entrep.train(data, tmp_path / "model", recipe="fast", ontology=tmp_path / "mine.toml")
     assert model.embed_text("gunk").tolist() == model.embed_text("wax").tolist()
     assert b"mithson" not in (tmp_path / "model/heads.safetensors").read_bytes()

@@ -47,7 +47,7 @@ def test_words_mean_the_same_in_any_case_and_unicode_form(model):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2, "new": 1}, "newer than this entrep"),
+        ({"format": 3, "new": 1}, "newer than this entrep"),
         ({"files": {"../x": "0"}}, "should match pattern"),
         ({"kind": "x"}, "not the manifest"),
     ],

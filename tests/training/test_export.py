@@ -24,7 +24,7 @@ def agreement(source, frames):
             torch.tensor(np.array([graph.info.preprocess(image) for image in images]))
         ).numpy()
     return (
-        (l2_normalize(np.array([encode(image) for image in images])) * l2_normalize(expected))
+        (l2_normalize(np.array([encode.read(image)[0] for image in images])) * l2_normalize(expected))
         .sum(axis=1)
         .mean()
     )

@@ -37,7 +37,7 @@ def test_the_built_in_recipes_load(name, tuned):
         ('fold = 3\n[[members]]\nencoder = "x"', 'Did you mean "folds"'),
         ('[[members]]\nencoder = "x"\ntune = { augment = ["flip"] }', "augment.0: Input should be"),
         ('[[members]]\nencoder = "x"\ntune = { learning_rate = nan }', "finite"),
-        ("format = 2", "newer"),
+        ("format = 3", "newer"),
     ],
 )
 def test_a_bad_recipe_is_refused(lay, text, message):

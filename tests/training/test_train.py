@@ -73,7 +73,9 @@ def test_a_model_is_replaced_only_if_nothing_else_is_in_its_folder(unlabelled, t
 def test_the_type_is_given_only_for_regions_that_had_one(phantoms, model_folder, tmp_path):
     data = entrep.read_dataset(phantoms / "train")
     records = tuple(r if r.region == "throat" else replace(r, type=None) for r in data.records)
-    predictions = entrep.train(replace(data, records=records), tmp_path / "model").classify(phantoms / "test")
+    predictions = entrep.train(replace(data, records=records), tmp_path / "model", recipe="fast").classify(
+        phantoms / "test"
+    )
     assert {p.region for p in predictions if p.type} == {"throat"}
 
 
