@@ -1,45 +1,16 @@
 """Read a query or a description as concepts that are present or absent."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 from entrep.language.lexicon import Lexicon
 from entrep.language.negation import Clause, negation_scopes, role_of
 from entrep.language.ontology import KINDS, NORMAL, Ontology
 from entrep.language.queries import normalise
+from entrep.language.statements import ParsedText, Statement, Term
 
 _OBSERVED = ("findings", "states")
-
-
-@dataclass(frozen=True)
-class Term:
-    """`words` are those typed, and are empty for a term that only follows from the others."""
-
-    concept: str
-    name: str
-    negated: bool = False
-    words: str = ""
-    corrected: bool = False
-
-    def __str__(self) -> str:
-        return f"not {self.name}" if self.negated else self.name
-
-
-@dataclass(frozen=True)
-class Statement:
-    """What a text says. `present` holds all that its terms imply.
-
-    `other_words` are outside the ontology. `text` is one English wording for every way to say it,
-    without what is denied, since a text encoder reads "no wax" as wax.
-    """
-
-    terms: tuple[Term, ...]
-    present: frozenset[str]
-    other_words: tuple[str, ...]
-    denied_words: tuple[str, ...]
-    text: str
-    typed: str
 
 
 class Parser:
@@ -127,7 +98,7 @@ class Parser:
                 yield self.ontology.name(site)
             yield term.name
 
-    def _read(self, text: str) -> Statement:
+    def _read(self, text: str) -> ParsedText:
         clauses = negation_scopes(self._lexicon.spans(text), self.ontology)
         by_clause = [self._terms(clause) for clause in clauses]
         # A clause with no finding or state, such as "left ear" or "chronic", is context for the others.
@@ -148,9 +119,17 @@ class Parser:
         affirmed = [term for term in terms if not term.negated]
         present = self.ontology.implied(term.concept for term in affirmed)
         canonical = " ".join([*self._written(affirmed), *other_words])
-        return Statement(tuple(terms), present, tuple(other_words), tuple(denied_words), canonical, text)
+        side = next((t.concept for t in affirmed if self._kind(t) == "sides"), None)
+        grades = tuple(t.concept for t in affirmed if self._kind(t) == "modifiers")
+        heads = [t for t in terms if self._kind(t) in _OBSERVED]
+        said = tuple(
+            (Statement(t.concept, None, side, grades, "absent" if t.negated else "present"),)
+            for t in heads or [t for t in terms if self._kind(t) == "anatomy"]
+        )
+        others = tuple(other_words), tuple(denied_words)
+        return ParsedText(tuple(terms), present, *others, canonical, text, said)
 
-    def says(self, statement: Statement, concept: str) -> bool | None:
+    def says(self, statement: ParsedText, concept: str) -> bool | None:
         """Return None where the text leaves the concept open: not mentioned is not absent."""
         ontology = self.ontology
         if concept in statement.present:

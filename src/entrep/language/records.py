@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from entrep.core.labels import Label
-from entrep.language.parser import Parser, Statement
+from entrep.language.parser import Parser
+from entrep.language.statements import ParsedText, Statement
 from entrep.language.tokens import tokens
 
 
@@ -20,11 +21,18 @@ def wordings_of(label: Label) -> tuple[str, ...]:
 @dataclass(frozen=True, eq=False)
 class ParsedRecord:
     parser: Parser
-    statements: tuple[Statement, ...]
+    texts: tuple[ParsedText, ...]
+    conflicts: bool = False
 
     @classmethod
     def read(
-        cls, parser: Parser, texts: Iterable[str], label: Label | None = None, kind: str | None = None
+        cls,
+        parser: Parser,
+        texts: Iterable[str],
+        label: Label | None = None,
+        kind: str | None = None,
+        side: str | None = None,
+        overrule: bool = False,
     ) -> "ParsedRecord":
         """Descriptions are read with the frame's organ, so a nose's "polyp" is a nasal polyp."""
         named = [parser.read(wordings_of(label)[0])] if label else []
@@ -35,17 +43,25 @@ class ParsedRecord:
 
     @cached_property
     def present(self) -> frozenset[str]:
-        return frozenset().union(*(statement.present for statement in self.statements))
+        return frozenset().union(*(statement.present for statement in self.texts))
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return folded_words(word for statement in self.statements for word in statement.other_words)
+        return folded_words(word for statement in self.texts for word in statement.other_words)
 
     @cached_property
     def denied_words(self) -> frozenset[str]:
-        return folded_words(word for statement in self.statements for word in statement.denied_words)
+        return folded_words(word for statement in self.texts for word in statement.denied_words)
 
     def says(self, concept: str) -> bool | None:
         if concept in self.present:
             return True
-        return False if any(self.parser.says(s, concept) is False for s in self.statements) else None
+        return False if any(self.parser.says(s, concept) is False for s in self.texts) else None
+
+    @cached_property
+    def statements(self) -> tuple[Statement, ...]:
+        return tuple(statement for text in self.texts for statement in text.statements)
+
+    def fits(self, statement: Statement) -> bool | None:
+        said = self.says(statement.concept)
+        return said if said is None else said != (statement.certainty == "absent")

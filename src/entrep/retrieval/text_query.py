@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from entrep.language.ontology import ABNORMAL, Ontology
-from entrep.language.parser import Statement, Term
 from entrep.language.records import ParsedRecord, folded_words
+from entrep.language.statements import ParsedText, Term
 from entrep.model.heads.bundle import Heads
 from entrep.model.heads.outputs import HeadOutputs
 
@@ -52,7 +52,7 @@ def _resolve(term: Term, ontology: Ontology, heads: Heads, regions: np.ndarray) 
 
 
 class TextQuery:
-    def __init__(self, statement: Statement, ontology: Ontology, heads: Heads) -> None:
+    def __init__(self, statement: ParsedText, ontology: Ontology, heads: Heads) -> None:
         concepts, vocabulary = heads.concepts, set(heads.vocabulary)
         self.statement, self._ontology, self._concepts = statement, ontology, concepts
         self._guesses_any_words = heads.can.guess_any_words

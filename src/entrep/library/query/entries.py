@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from entrep.language.parser import Term
+from entrep.language.statements import Term
 from entrep.library.query.frame_table import wordings_in
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.originals import locate

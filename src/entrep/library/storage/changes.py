@@ -9,7 +9,7 @@ from typing import Any
 from entrep.core.database import now
 from entrep.core.errors import EntrepError, NotFound
 from entrep.core.names import normalize_text
-from entrep.language.parser import Statement
+from entrep.language.statements import ParsedText
 from entrep.library.storage.store import LibraryStore
 
 MAX_AUTHOR = 100
@@ -61,7 +61,7 @@ def log(
         return get_change(store, key)
 
 
-def subject_of(statement: Statement, store: LibraryStore) -> str:
+def subject_of(statement: ParsedText, store: LibraryStore) -> str:
     """Every wording of one search has one subject. Unknown words may be a name, and are not kept."""
     terms = ",".join("-" * term.negated + term.concept for term in statement.terms)
     others = statement.other_words, statement.denied_words

@@ -10,7 +10,7 @@ from fastapi.responses import FileResponse
 from pydantic import Field
 
 from entrep.core.errors import EntrepError
-from entrep.language.parser import Term
+from entrep.language.statements import Term
 from entrep.library.service import Hit, details
 from entrep.library.service import search as queries
 from entrep.retrieval.text_pipeline import Description
