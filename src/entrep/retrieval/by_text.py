@@ -75,6 +75,22 @@ def matched_by_record(gallery: Gallery, query: TextQuery) -> np.ndarray:
     return np.asarray((verdicts[needed] > 0).all(axis=0) if needed else (verdicts > 0).any(axis=0))
 
 
+def admissible(gallery: Gallery, query: TextQuery) -> np.ndarray:
+    """Mark the frames that may be hits, whatever the filters.
+
+    They show an organ that was asked for: by their record, or where that is silent by the model. If the
+    model is blind to the query, their record must also say what was asked for.
+    """
+    allowed = matched_by_record(gallery, query) if query.blind else np.ones(len(gallery), bool)
+    if not query.organs:
+        return allowed
+    predicted = query.predicts_organ(gallery.vectors.outputs)
+    if gallery.record_of is None:
+        return allowed & predicted
+    stored = query.organ_verdicts(gallery.records)[gallery.record_of]
+    return allowed & np.where(stored, stored > 0, predicted)
+
+
 def matches_all_terms(gallery: Gallery, query: TextQuery) -> np.ndarray:
     """Mark the frames that fit every term: by their record, or where that is silent by the model."""
     matching = np.ones(len(gallery), bool)

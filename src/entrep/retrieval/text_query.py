@@ -17,6 +17,7 @@ _UNKNOWN_PRIOR = 0.02
 # A report that does not name a part, such as the eardrum, says little about whether it is in view.
 _UNNAMED_PART = 0.25
 _MAX_WORDS_LISTED = 8
+_SIGN = {True: 1, False: -1, None: 0}
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,11 @@ class TextQuery:
         # "No perforation" asks about the regions that could have one.
         if places := organs or ([] if statement.present - {ABNORMAL} else denied):
             self._regions = np.any([concepts.seen(place) for place in places], axis=0)
+        self.organs = sorted(
+            c
+            for c in ontology.implied(t.concept for t in self.statement.terms if not t.negated)
+            if ontology.organ(c) == c
+        )
         self.terms = [_resolve(term, ontology, heads, self._regions) for term in statement.terms]
         self.words = sorted(folded_words(statement.other_words))
         self.denied_words = sorted(folded_words(statement.denied_words))
@@ -108,6 +114,17 @@ class TextQuery:
     def probability(self, query_term: QueryTerm, outputs: HeadOutputs) -> np.ndarray:
         """Return, for each frame, the model's probability that it fits one term."""
         return self._concepts.over_regions(outputs, self._given_region(query_term, outputs))
+
+    def predicts_organ(self, outputs: HeadOutputs) -> np.ndarray:
+        """Mark the frames that the model takes for an organ asked for, or all if it cannot tell."""
+        known = [organ for organ in self.organs if self._concepts.seen(organ).any()]
+        if self._guesses_any_words or not known:
+            return np.ones(len(outputs), bool)
+        return np.sum([self._concepts.probability(outputs, organ) for organ in known], axis=0) >= 0.5
+
+    def organ_verdicts(self, records: Sequence[ParsedRecord]) -> np.ndarray:
+        """Return 1 where a record names an organ asked for, −1 where it names only others, else 0."""
+        return np.array([max(_SIGN[r.says(organ)] for organ in self.organs) for r in records], np.int8)
 
     def verdicts(self, records: Sequence[ParsedRecord]) -> np.ndarray:
         """Return terms and then words × records: 1 where a record agrees, −1 where it does not, else 0."""
