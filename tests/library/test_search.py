@@ -62,12 +62,16 @@ def test_an_unknown_finding_beside_a_known_one_leaves_the_hits_unsure(bare):
 def test_when_nothing_fits_the_hits_say_so(model, records, tmp_path):
     with Library.open(tmp_path / "library", model=model) as library:
         library.add(record.path for record in records.values() if record.region == "throat")
-        hits = library.search("earwax")
+        elsewhere = library.search("earwax")
+        for frame in library.frames():
+            library.correct(frame, description_en="no pharyngitis")
+        hits = library.search("pharyngitis")
+    assert elsewhere == [] and "no frame of the region" in elsewhere.warnings[0]
     assert [hit.fits for hit in hits] == [False] * 4 and "Nothing in the library fits" in hits.warnings[0]
 
 
 def test_a_stored_description_finds_what_the_model_cannot_see(model, frames, lay, tmp_path):
-    table = "Path,Description\n0.png,Nghi cholesteatoma; gunk\n1.png,không có cholesteatoma\n2.png,\n"
+    table = "Path,Description\n0.png,Có cholesteatoma; gunk\n1.png,không có cholesteatoma\n2.png,\n"
     root = lay({f"{n}.png": frames[n].read_bytes() for n in range(3)} | {"notes.csv": table})
     with Library.open(tmp_path / "library", model=model) as library:
         library.add(root)
@@ -86,7 +90,6 @@ def test_a_broken_table_is_reported_and_its_frames_are_kept(model, frames, lay, 
     assert (added.added, fault.path.name) == (1, "data.json") and fault.cause.startswith("line 1: not valid")
 
 
-@pytest.mark.parametrize("words", ["throat", "cholesteatoma"])
 @pytest.mark.parametrize(
     ("wanted", "matching"),
     [
@@ -98,9 +101,10 @@ def test_a_broken_table_is_reported_and_its_frames_are_kept(model, frames, lay, 
         ({"device": "other"}, 0),
     ],
 )
-def test_a_filter_gives_k_hits_whenever_k_frames_match(described, phantoms, words, wanted, matching):
+def test_a_filter_gives_k_hits_whenever_k_frames_match(described, phantoms, wanted, matching):
     outsider = next((phantoms / "train/imgs").iterdir())
-    assert [len(described.search(words, k, **wanted)) for k in (3, 99)] == [min(3, matching), matching]
+    assert [len(described.search("normal", k, **wanted)) for k in (3, 99)] == [min(3, matching), matching]
+    assert described.search("cholesteatoma", **wanted) == []
     assert len(described.similar(outsider, 99, **wanted)) == matching
 
 

@@ -14,7 +14,7 @@ from entrep.core.spreadsheets import Row, csv_text
 from entrep.core.textfiles import to_jsonable
 
 if TYPE_CHECKING:
-    from entrep.library.service import Hits
+    from entrep.library.service import Hits, NamedStatement
     from entrep.scoring.judge import Scores
 
 _ANSWER_COLUMNS = "region", "probability", "organ", "organ_probability", "type", "type_probability"
@@ -22,6 +22,7 @@ PREDICTION_COLUMNS = "path", *_ANSWER_COLUMNS, "flag"
 _CLASSIFICATION_METRICS = "accuracy", "precision", "recall", "f1"
 _RETRIEVAL_METRICS = "recall_at_1", "mrr", "recall_at_5", "recall_at_10", "precision_at_10", "map", "ndcg"
 _MAX_REPORT_LINES = 20
+_CAPTIONS: dict[str | None, str] = {"no": "  does not fit", "unsure": "  unsure"}
 SYNTHETIC = "Synthetic frames: these figures say nothing about real ones."
 
 
@@ -69,6 +70,10 @@ def print_table(columns: Sequence[str], rows: Sequence[Row], digits: int = 3) ->
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
 
 
+def _as_read(statement: "NamedStatement") -> str:
+    return statement.text + (f' (from "{statement.corrected_from}")' if statement.corrected_from else "")
+
+
 @dataclass(frozen=True)
 class Output:
     """The output format. It is checked before the work starts, so that a bad choice fails early."""
@@ -103,16 +108,17 @@ class Output:
     def hits(self, title: str, hits: "Hits", query: Path | None = None) -> None:
         """The parsed query and the warnings go first, on standard error, unless they are part of the JSON."""
         if not self.json:
-            if terms := [f'{t} (from "{t.words}")' if t.corrected else str(t) for t in hits.reading]:
-                note(f"Read as: {', '.join(terms)}.")
+            if clauses := [" or ".join(map(_as_read, clause)) for clause in hits.clauses]:
+                note(f"Read as: {'; '.join(clauses)}.")
             for warning in hits.warnings:
                 note(warning)
         fit_words = {True: "yes", False: "no", None: None if query else "unsure"}
         rows, frames = [], []
         for rank, hit in enumerate(hits, 1):
-            row = {"rank": rank, "fits": fit_words[hit.fits], "why": "; ".join(hit.why)}
+            region, fits = hit.settled if hit.checked else hit.region, fit_words[hit.fits]
+            row = {"rank": rank, "fits": fits, "region": region, "why": "; ".join(hit.why)}
             rows.append(asdict(hit) | row | {"missing": "yes" if hit.missing else None})
-            caption = f"{rank}. {hit.region or ''}{'  does not fit' * (hit.fits is False)}"
+            caption = f"{rank}. {region or ''}{_CAPTIONS.get(fits, '')}"
             frames.append((hit.path, hit.time, caption))
         self.show(hits.body(), ("rank", "score", "fits", "region", "path", "time", "missing", "why"), rows)
         if not hits:

@@ -117,7 +117,7 @@ class Library:
     def search(self, words: str, k: int = 10, **filters: Unpack[Filters]) -> Hits:
         """Return the frames that best fit the words, in English or Vietnamese.
 
-        Words that the model is blind to find only frames whose records say them, unless a filter is set.
+        Words that the model is blind to find only frames whose records say them. A filter only narrows.
         """
         with self._session.reading() as snapshot:
             return search_by_text(snapshot, words, k, Filter(**filters))

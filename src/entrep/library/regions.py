@@ -52,6 +52,12 @@ class RegionNames:
             )
         return name
 
+    def with_stored_side(self, chosen: str, stored: str | None) -> str:
+        """A model without sides can offer only "ear", and choosing that confirms a stored "ear-left"."""
+        if stored and self.side(stored) and self.find(stored) == chosen:
+            return self.canonical(stored) or chosen
+        return chosen
+
     def settle(self, stored: str | None, side: str | None, predicted: str | None) -> str | None:
         """Return the stored region, refined or filled in by the prediction. A stored side always wins."""
         name, side = self.find(stored), self.side(stored) or side

@@ -10,6 +10,7 @@ from typing import Self, Unpack
 from entrep.core.errors import EntrepError
 from entrep.core.names import normalize_text
 from entrep.core.progress import silently
+from entrep.library.feedback.drafts import DraftReading, read_draft
 from entrep.library.feedback.lessons import Lesson
 from entrep.library.feedback.review import Prompt
 from entrep.library.ingest.encode import content_digest, encode_file
@@ -29,6 +30,7 @@ from entrep.library.maintenance.remove import UnfinishedRemoval
 from entrep.library.query import details, pictures, search
 from entrep.library.query.entries import Hit, Hits
 from entrep.library.query.filters import Filter
+from entrep.library.query.reading import NamedStatement
 from entrep.library.session import LibrarySession
 from entrep.library.storage.changes import Change, log, recent_changes, signed
 from entrep.library.storage.contents import EncodedFile, EncodedFrame, stored_thumbnail
@@ -41,10 +43,37 @@ from entrep.retrieval.text_pipeline import Description
 # What its callers need to name. import-linter keeps them out of the subpackages.
 # fmt: off
 __all__ = [
-    "OUTGOING", "SHARDS", "Added", "Change", "Checked", "EncodedFile", "EncodedFrame", "Hit", "Hits",
-    "ImportOptions", "Importer", "Job", "Jobs", "Lesson", "LibraryService", "Order", "Preview", "Prompt",
-    "Rebuilt", "UnfinishedRemoval", "check_sources", "content_digest", "details", "encode_file",
-    "feature_blobs", "is_library", "search", "signed", "unquoted",
+    "OUTGOING",
+    "SHARDS",
+    "Added",
+    "Change",
+    "Checked",
+    "DraftReading",
+    "EncodedFile",
+    "EncodedFrame",
+    "Hit",
+    "Hits",
+    "ImportOptions",
+    "Importer",
+    "Job",
+    "Jobs",
+    "Lesson",
+    "LibraryService",
+    "NamedStatement",
+    "Order",
+    "Preview",
+    "Prompt",
+    "Rebuilt",
+    "UnfinishedRemoval",
+    "check_sources",
+    "content_digest",
+    "details",
+    "encode_file",
+    "feature_blobs",
+    "is_library",
+    "search",
+    "signed",
+    "unquoted",
 ]
 # fmt: on
 
@@ -113,6 +142,10 @@ class LibraryService(Library):
     def frame_details(self, frame: int) -> details.FrameDetails:
         with self._session.reading() as snapshot:
             return details.frame_details(snapshot, frame)
+
+    def read_draft(self, frame: int, region: str | None, texts: dict[str, str]) -> DraftReading:
+        with self._session.reading() as snapshot:
+            return read_draft(snapshot, frame, region, texts)
 
     def video_details(self, video: int) -> details.VideoDetails:
         with self._session.reading() as snapshot:

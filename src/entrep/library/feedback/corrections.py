@@ -1,18 +1,34 @@
 """Store and undo corrections."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from entrep.core.errors import EntrepError, suggest
 from entrep.core.names import label_key, normalize_text
 from entrep.core.records import TYPES
 from entrep.data.read import TYPE_WORDS
+from entrep.library.regions import RegionNames
 from entrep.library.session import LibrarySession
 from entrep.library.storage.changes import Change, get_change, log, set_undone
 from entrep.library.storage.lessons import latest_active_lesson
-from entrep.library.storage.store import LABEL, LESSON, REMOVAL
+from entrep.library.storage.store import DESCRIPTIONS, LABEL, LESSON, REMOVAL
 
 MAX_DESCRIPTION = 2000
-_DESCRIPTIONS = ("description", "description_en")
+
+
+def check_lengths(texts: Iterable[str]) -> None:
+    if any(len(text) > MAX_DESCRIPTION for text in texts):
+        raise EntrepError(f"A description has at most {MAX_DESCRIPTION:,} characters.")
+
+
+def region_fields(regions: RegionNames, spelling: str, record: Mapping[str, str]) -> dict[str, str]:
+    """Return what to store when a person chooses this region for a frame with this record."""
+    chosen, stored = regions.resolve(spelling), record.get("region")
+    region = regions.with_stored_side(chosen, stored)
+    settled = regions.side(region if record.get("checked") == "region" else chosen)
+    if not settled and regions.sides_differ(stored, record.get("side"), None):
+        # No person chose between the two stored sides, so neither may pass for theirs.
+        return {"region": chosen, "side": ""}
+    return {"region": region}
 
 
 def correct(
@@ -23,15 +39,14 @@ def correct(
     if not fields:
         raise EntrepError("Give a region, a type or a description.")
     if fields.get("region"):
-        fields["region"] = session.regions().resolve(fields["region"])
+        fields |= region_fields(session.regions(), fields["region"], session.store.frame(frame).record)
     if kind := fields.get("type"):
         if label_key(kind) not in TYPE_WORDS:
             raise EntrepError(f'"{kind[:60]}" is not a type. {suggest(kind, TYPES)}')
         fields["type"] = TYPE_WORDS[label_key(kind)]
-    if fields.keys() & _DESCRIPTIONS:
-        fields = dict.fromkeys(_DESCRIPTIONS, "") | fields
-    if max(map(len, fields.values())) > MAX_DESCRIPTION:
-        raise EntrepError(f"A description has at most {MAX_DESCRIPTION:,} characters.")
+    if fields.keys() & DESCRIPTIONS:
+        fields = dict.fromkeys(DESCRIPTIONS, "") | fields
+    check_lengths(fields.values())
     with session.store.writing():
         change = log(session.store, LABEL, author, fields, frame)
         session.store.refresh([frame])

@@ -9,8 +9,10 @@ from entrep.core.labels import LabelSet
 from entrep.core.records import Record
 from entrep.data.dataset import Dataset
 from entrep.fitting.lessons.refit import Examples
+from entrep.library.query.mending import overruled
 from entrep.library.query.snapshot import LibrarySnapshot
-from entrep.library.storage.changes import active_changes, terms_of
+from entrep.library.query.subjects import terms_of
+from entrep.library.storage.changes import active_changes
 from entrep.library.storage.store import MARK
 
 MAX_EXAMPLES = 2000
@@ -64,7 +66,8 @@ def examples_in(snapshot: LibrarySnapshot) -> tuple[np.ndarray, Examples]:
         raise EntrepError("There is nothing to learn from yet. Confirm or correct some frames first.")
     ids, records = snapshot.ids[rows].tolist(), []
     for frame in map(snapshot.store.frame, ids):
-        fields = {name: frame.record.get(name) for name in ("type", "description", "description_en")}
+        facts = overruled(snapshot, frame.record)
+        fields = {name: facts.get(name) for name in ("type", "description", "description_en")}
         region = snapshot.regions.find(frame.record.get("region"))
         records.append(Record(str(frame.id), Path(str(frame.id)), region, **fields))
     labels = LabelSet(name="this library", classes=tuple(map(snapshot.regions.label, snapshot.regions.names)))

@@ -23,6 +23,7 @@ from entrep.data.write import dataset_files
 from entrep.imaging.field_of_view import mask_to_field_of_view, may_hold_text
 from entrep.imaging.write import png_bytes
 from entrep.library.query.filters import patient_key
+from entrep.library.query.mending import overruled
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.identifiers import patient_ids
 from entrep.library.storage.layout import OUTGOING
@@ -70,7 +71,8 @@ def _records(snapshot: LibrarySnapshot, frames: Sequence[Frame], scrubber: Scrub
     store, scrub, scrub_class = snapshot.store, cache(scrubber.scrub), cache(scrubber.scrub_class)
 
     def record(frame: Frame) -> Record:
-        facts, name = frame.record, store.pseudonym(f"{frame.digest} {frame.time}") + ".png"
+        facts = overruled(snapshot, frame.record)
+        name = store.pseudonym(f"{frame.digest} {frame.time}") + ".png"
         patient = snapshot.columns["patient"][snapshot.row(frame.id)]
         texts = ("type", "device", "description", "description_en")
         fields: dict[str, Any] = {text: scrub(facts[text]) for text in texts if text in facts}

@@ -9,6 +9,7 @@ from entrep.language.ontology import ABNORMAL
 from entrep.language.records import wordings_of
 from entrep.library.query.entries import Entry, entry
 from entrep.library.query.filters import patient_key
+from entrep.library.query.mending import mend_record
 from entrep.library.query.search import describe, image_query_of, newest_first
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.changes import Change, changes_of_frame
@@ -30,7 +31,10 @@ class Fact:
 
 @dataclass(frozen=True)
 class FrameDetails:
-    """`over_time` holds the patient's frames of this organ first, each part from the newest."""
+    """`over_time` holds the patient's frames of this organ first, each part from the newest.
+
+    `mended` holds the labels that would bring an overruled description into line with the region.
+    """
 
     entry: Entry
     facts: dict[str, Fact]
@@ -40,6 +44,7 @@ class FrameDetails:
     patient_key: str | None
     over_time: list[Entry]
     changes: list[Change]
+    mended: dict[str, str] | None
 
 
 @dataclass(frozen=True)
@@ -110,6 +115,7 @@ def frame_details(snapshot: LibrarySnapshot, frame: int) -> FrameDetails:
         None if patient is None else patient_key(store, patient),
         _over_time(snapshot, row, frame_entry),
         changes_of_frame(store, frame),
+        mend_record(snapshot, store.frame(frame).record),
     )
 
 

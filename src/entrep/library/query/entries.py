@@ -6,6 +6,8 @@ from pathlib import Path
 
 from entrep.language.statements import Term
 from entrep.library.query.frame_table import wordings_in
+from entrep.library.query.mending import mend_record
+from entrep.library.query.reading import Clauses
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.originals import locate
 
@@ -16,7 +18,8 @@ class Entry:
     `settled` is what filters go by: the stored region, refined or filled in by the prediction.
 
     A video's frame has the video's number, its path, and a `time` in seconds. `wordings` holds the
-    description in each language, and `description` is the first.
+    description in each language, and `description` is the first. It is `overruled` where it contradicts
+    the region that a person gave.
     """
 
     frame: int
@@ -37,6 +40,7 @@ class Entry:
     missing: bool
     checked: bool
     wrong_side: bool
+    overruled: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,14 +59,21 @@ class Hit(Entry):
 class Hits(list[Hit]):
     """The best hit first. `reading` is how the words were read, and `warnings` what to tell the user.
 
-    `subject` names the search, for marking its hits.
+    `subject` names the search, for marking its hits. `clauses` holds the words' statements: a hit must fit
+    one statement of each clause.
     """
 
     def __init__(
-        self, hits: Iterable[Hit], reading: Iterable[Term], warnings: Iterable[str], subject: str
+        self,
+        hits: Iterable[Hit],
+        reading: Iterable[Term],
+        warnings: Iterable[str],
+        subject: str,
+        clauses: Clauses | None = None,
     ) -> None:
         super().__init__(hits)
         self.reading, self.warnings, self.subject = list(reading), list(warnings), subject
+        self.clauses = clauses or []
 
     def body(self) -> dict[str, object]:
         return {"hits": list(self), **vars(self)}
@@ -91,4 +102,5 @@ def entry(snapshot: LibrarySnapshot, row: int) -> Entry:
         missing=missing,
         checked="checked" in record,
         wrong_side=bool(snapshot.region_columns.wrong_side[row]),
+        overruled=mend_record(snapshot, record) is not None,
     )

@@ -10,7 +10,8 @@ import numpy as np
 
 from entrep.core.names import name_key
 from entrep.library.query.growing_arrays import Column, appended
-from entrep.library.storage.store import LibraryStore, matrix
+from entrep.library.regions import RegionNames
+from entrep.library.storage.store import DESCRIPTIONS, LibraryStore, matrix
 from entrep.model.engine import Engine
 from entrep.model.heads.outputs import FrameVectors
 
@@ -18,7 +19,7 @@ _FIELDS = ("region", "type", "side", "device", "date", "checked")
 
 
 def wordings_in(record: Mapping[str, str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(record[name] for name in ("description_en", "description") if name in record))
+    return tuple(dict.fromkeys(record[name] for name in DESCRIPTIONS if name in record))
 
 
 def patient_of(record: Mapping[str, str], video: int | None) -> Hashable:
@@ -29,8 +30,8 @@ def patient_of(record: Mapping[str, str], video: int | None) -> Hashable:
 class FrameTable:
     """It starts empty. Without `with_embeddings` it leaves out the image and text vectors."""
 
-    def __init__(self, engine: Engine, with_embeddings: bool) -> None:
-        self.revision, self.with_embeddings = -1, with_embeddings
+    def __init__(self, engine: Engine, regions: RegionNames, with_embeddings: bool) -> None:
+        self.revision, self.with_embeddings, self._regions = -1, with_embeddings, regions
         self.ids, self.contents = np.zeros(0, np.int64), np.zeros(0, np.int64)
         self.vectors = engine.vectors(np.zeros((0, engine.feature_width), np.float32))
         self.columns = {name: Column() for name in (*_FIELDS, "flag", "patient", "wordings", "record")}
@@ -53,17 +54,24 @@ class FrameTable:
             table._set_columns(rows)
         return table
 
+    def _side(self, record: Mapping[str, str]) -> str | None:
+        """The file's own side counts until a person chooses a side, or cannot tell the region."""
+        side, region = record.get("side"), record.get("region")
+        if side and record.get("checked") == "region" and (not region or self._regions.side(region)):
+            return None
+        return side
+
     def _set_columns(self, rows: list[Any]) -> None:
         positions = np.searchsorted(self.ids, [row[0] for row in rows])
         parsed = {text: json.loads(text) for text in {row[3] for row in rows}}
         records = [parsed[row[3]] for row in rows]
         values = {name: [record.get(name) for record in records] for name in _FIELDS}
-        # Once a person has settled the region, the file's own side no longer counts.
-        values["side"] = [None if r.get("checked") == "region" else r.get("side") for r in records]
+        values["side"] = [*map(self._side, records)]
         values["flag"] = [row[4] for row in rows]
         videos = [None if row[2] is None else row[1] for row in rows]
         values["patient"] = [*map(patient_of, records, videos)]
         values["wordings"] = [wordings_in(record) or None for record in records]
-        values["record"] = [*zip(*(values[n] for n in ("wordings", "region", "type", "side")), strict=True)]
+        parts = (values[name] for name in ("wordings", "region", "type", "side", "checked"))
+        values["record"] = [*zip(*parts, strict=True)]
         for name, column_values in values.items():
             self.columns[name].set(positions, column_values)

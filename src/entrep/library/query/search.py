@@ -1,6 +1,6 @@
 """Search a library by words or by a frame (candidate generation, then exact reranking), and list it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,16 +14,24 @@ from entrep.library.query.candidates.by_text import for_words
 from entrep.library.query.candidates.scopes import Candidates, Scope
 from entrep.library.query.entries import Entry, Hit, Hits, entry
 from entrep.library.query.filters import Filter, matching
+from entrep.library.query.reading import named_clauses
 from entrep.library.query.snapshot import LibrarySnapshot
-from entrep.library.storage.changes import marks_of, subject_of
+from entrep.library.query.subjects import subject_of
+from entrep.library.storage.changes import marks_of
 from entrep.model.engine import FrameFeatures
 from entrep.model.heads.outputs import FrameVectors
 from entrep.retrieval.by_image import same_view, similar_cases
-from entrep.retrieval.by_text import matched_by_record, search
+from entrep.retrieval.by_text import admissible, search
 from entrep.retrieval.gallery import Ranked
 from entrep.retrieval.text_pipeline import Description
+from entrep.retrieval.text_query import TextQuery
 
 _MAX_DESCRIPTIONS = 2000
+_MARK_REASONS = {
+    True: ["a person marked it as relevant"],
+    False: ["a person marked it as not relevant"],
+    None: [],
+}
 
 
 @dataclass(frozen=True)
@@ -59,16 +67,36 @@ def image_query_of(
 
 
 def _hits(
-    snapshot: LibrarySnapshot, subject: str, k: int, rank: Callable[[int], Iterable[Ranked]]
+    snapshot: LibrarySnapshot,
+    subject: str,
+    k: int,
+    wanted: Filter,
+    rank: Callable[[int], list[Ranked]],
+    rank_rows: Callable[[np.ndarray], list[Ranked]],
+    one_a_patient: bool = False,
 ) -> list[Hit]:
-    """What people marked as relevant to this search goes first, and what they marked as not goes last."""
-    marks = marks_of(snapshot.store, subject)
-    ranked = [(hit, marks.get(int(snapshot.ids[hit.row]))) for hit in rank(k + len(marks))]
+    """What people marked as relevant to this search goes first, and what they marked as not goes last.
+
+    The relevant frames are ranked on their own, since no shortlist need hold them.
+    """
+    marks, patients = marks_of(snapshot.store, subject), snapshot.columns["patient"].codes
+    first: list[Ranked] = []
+    if relevant := [frame for frame, mark in marks.items() if mark]:
+        rows = np.flatnonzero(np.isin(snapshot.ids, np.array(relevant)) & matching(snapshot, wanted))
+        first = rank_rows(rows) if len(rows) else []
+    shown_rows = {hit.row for hit in first}
+    shown_patients = {patients[row] for row in shown_rows if one_a_patient and patients[row]}
+    rest = [
+        hit
+        for hit in rank(k + len(marks))
+        if hit.row not in shown_rows and patients[hit.row] not in shown_patients
+    ]
+    ranked = [(hit, marks.get(int(snapshot.ids[hit.row]))) for hit in (*first, *rest)]
     hits = []
-    for hit, relevant in sorted(ranked, key=lambda pair: (True, None, False).index(pair[1]))[:k]:
+    for hit, mark in sorted(ranked, key=lambda pair: (True, None, False).index(pair[1]))[:k]:
         listed = entry(snapshot, hit.row)
-        why = (f"flagged as {listed.flag}", *hit.why) if listed.flag else hit.why
-        hits.append(Hit(**vars(listed), score=hit.score, why=why, fits=hit.fits, relevant=relevant))
+        why = (*_MARK_REASONS[mark], *([f"flagged as {listed.flag}"] if listed.flag else []), *hit.why)
+        hits.append(Hit(**vars(listed), score=hit.score, why=why, fits=hit.fits, relevant=mark))
     return hits
 
 
@@ -100,38 +128,54 @@ def search_by_image(
                 break
         return candidates.in_snapshot(hits)
 
+    def rank_rows(rows: np.ndarray) -> list[Ranked]:
+        candidates = Candidates.exact(snapshot, snapshot.images, "image", rows)
+        return candidates.in_snapshot(rerank(candidates, len(rows)))
+
     subject = image_query.subject + ":cases" * other_patients
+    hits = _hits(snapshot, subject, k, wanted, rank, rank_rows, one_a_patient=other_patients)
     warnings = [f"The frame is flagged as {encoding.flag}, so its matches may mean nothing."]
-    return Hits(_hits(snapshot, subject, k, rank), (), warnings if encoding.flag else (), subject)
+    return Hits(hits, (), warnings if encoding.flag else (), subject)
+
+
+def _text_warnings(query: TextQuery, any_admissible: bool, hits: list[Hit]) -> Iterator[str]:
+    if query.blind and any_admissible:
+        yield "Only frames whose stored description says so are shown."
+    elif query.blind:
+        yield "No stored description says so."
+    elif not any_admissible:
+        yield "The library has no frame of the region that was asked for."
+    if not hits or any(hit.fits or hit.relevant for hit in hits):
+        return
+    if all(hit.fits is False for hit in hits):
+        yield "Nothing in the library fits. These are only the nearest frames."
+    else:
+        yield "No frame is known to fit. Where a hit is unsure, neither its record nor the model can tell."
 
 
 def search_by_text(snapshot: LibrarySnapshot, words: str, k: int, wanted: Filter) -> Hits:
     check_count("k", k)
-    query = snapshot.text_pipeline.query(words)
-    vector, allowed = snapshot.text_pipeline.vector(query), matching(snapshot, wanted)
-    warnings = [*query.warnings()]
-    blind = query.blind and wanted == Filter() and len(snapshot) > 0
-    if blind:
-        allowed = matched_by_record(snapshot.described, query)
-        warnings.append(
-            "Only frames whose stored description says so are shown."
-            if allowed.any()
-            else "No stored description says so."
-        )
+    pipeline, passing = snapshot.text_pipeline, matching(snapshot, wanted)
+    query = pipeline.query(words)
+    parsed, vector, possible = query.statement, pipeline.vector(query), admissible(snapshot.described, query)
+    # Queries that admit the same frames share what a large library caches for a scope.
+    scope = Scope(wanted if possible.all() else (wanted, np.packbits(possible).tobytes()), passing & possible)
 
-    def rank(count: int) -> list[Ranked]:
-        if not allowed.any():
-            return []
-        scope = Scope(query.statement if blind else wanted, allowed)
-        candidates = for_words(snapshot, query, vector, count, scope)
+    def rerank(candidates: Candidates, count: int) -> list[Ranked]:
         ranked = search(snapshot.engine.heads, candidates.gallery, query, vector, count, candidates.allowed)
         return candidates.in_snapshot(ranked)
 
-    subject = subject_of(query.statement, snapshot.store)
-    hits = _hits(snapshot, subject, k, rank)
-    if hits and all(hit.fits is False for hit in hits):
-        warnings.append("Nothing in the library fits. These are only the nearest frames.")
-    return Hits(hits, query.statement.terms, warnings, subject)
+    def rank(count: int) -> list[Ranked]:
+        return rerank(for_words(snapshot, query, vector, count, scope), count) if scope.allowed.any() else []
+
+    def rank_rows(rows: np.ndarray) -> list[Ranked]:
+        return rerank(Candidates.exact(snapshot, snapshot.described, "text", rows), len(rows))
+
+    subject = subject_of(parsed, pipeline.parser.ontology, snapshot.store)
+    hits, warnings = _hits(snapshot, subject, k, wanted, rank, rank_rows), [*query.warnings()]
+    if len(snapshot):
+        warnings += _text_warnings(query, bool(possible.any()), hits)
+    return Hits(hits, parsed.terms, warnings, subject, named_clauses(parsed, pipeline.parser.ontology))
 
 
 def stored_descriptions(snapshot: LibrarySnapshot) -> list[tuple[str, ...]]:

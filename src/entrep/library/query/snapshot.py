@@ -46,7 +46,7 @@ class LibrarySnapshot:
         self.engine, self.text_pipeline, self.regions = model
         self.epoch, self.revision = self._settings["epoch"], self._settings["revision"]
         if previous is None:
-            table = FrameTable(self.engine, with_embeddings=store.count() < indexes.exact_below)
+            table = FrameTable(self.engine, self.regions, with_embeddings=store.count() < indexes.exact_below)
         else:
             table = previous._table
         self._table: FrameTable = table.updated(store, self.revision)
@@ -119,11 +119,13 @@ class LibrarySnapshot:
 
     def _parse(self, key: tuple[Any, ...] | None) -> ParsedRecord:
         if key not in self._parsed:
-            texts, stored, kind, side = key or (None,) * 4
+            texts, stored, kind, side, checked = key or (None,) * 5
+            # A side that only the file gives is no person's word, and overrules nothing.
+            overrule = checked == "region" and side is None
             name, side = self.regions.find(stored), self.regions.side(stored) or side
             label = self.regions.label(name) if name else None
-            phrases = [*(texts or ()), *filter(None, [side])]
-            self._parsed[key] = ParsedRecord.read(self.text_pipeline.parser, phrases, label, kind)
+            parser = self.text_pipeline.parser
+            self._parsed[key] = ParsedRecord.read(parser, texts or (), label, kind, side, overrule)
         return self._parsed[key]
 
     @cached_property

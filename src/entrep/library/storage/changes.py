@@ -9,11 +9,9 @@ from typing import Any
 from entrep.core.database import now
 from entrep.core.errors import EntrepError, NotFound
 from entrep.core.names import normalize_text
-from entrep.language.statements import ParsedText
 from entrep.library.storage.store import LibraryStore
 
 MAX_AUTHOR = 100
-_WORDS_PREFIX = "words:"
 
 
 @dataclass(frozen=True)
@@ -59,21 +57,6 @@ def log(
         values = kind, signed(author), now(), frame, subject, json.dumps(details, ensure_ascii=False)
         key = store.run("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, NULL)", *values)
         return get_change(store, key)
-
-
-def subject_of(statement: ParsedText, store: LibraryStore) -> str:
-    """Every wording of one search has one subject. Unknown words may be a name, and are not kept."""
-    terms = ",".join("-" * term.negated + term.concept for term in statement.terms)
-    others = statement.other_words, statement.denied_words
-    return f"{_WORDS_PREFIX}{terms}:{store.pseudonym(repr(others)) if any(others) else ''}"
-
-
-def terms_of(subject: str) -> list[tuple[str, bool]]:
-    """Return each concept and whether it is denied, for a search that was understood in full."""
-    if not subject.startswith(_WORDS_PREFIX) or not subject.endswith(":"):
-        return []
-    terms = subject[len(_WORDS_PREFIX) : -1].split(",")
-    return [(term.removeprefix("-"), term[0] == "-") for term in terms if term]
 
 
 def marks_of(store: LibraryStore, subject: str) -> dict[int | None, bool | None]:

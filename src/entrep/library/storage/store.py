@@ -20,6 +20,7 @@ from entrep.model.engine import Engine, FrameFeatures
 DEFAULT, NAME, TAGS, TABLE, PERSON = "default", "name", "tags", "table", "person"
 IMPORTED_SOURCES = DEFAULT, NAME, TAGS, TABLE
 LABEL, MARK, LESSON, REMOVAL = "label", "mark", "lesson", "removal"
+DESCRIPTIONS = "description_en", "description"
 _FRAMES_AT_ONCE = 2048
 _ROW, _WITH_VECTORS = "id, content, time, record, flag", "FROM frames JOIN vectors ON frame = id WHERE"
 

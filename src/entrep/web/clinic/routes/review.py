@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from entrep.library.service import Change, Lesson, Prompt
+from entrep.library.service import Change, DraftReading, Lesson, Prompt
 from entrep.web.app_factory import Body, reply
 from entrep.web.clinic.dependencies import EditorDep, LibraryDep
 
@@ -24,6 +24,12 @@ class Labels(Body):
     description_en: str | None = None
 
 
+class Draft(Body):
+    region: str | None = Field(None, description="The region that would be saved, if not the stored one")
+    description: str = ""
+    description_en: str = ""
+
+
 class Mark(Body):
     subject: str = Field(min_length=1, max_length=5000, description="From the search's reply")
     relevant: bool | None
@@ -38,6 +44,12 @@ def prompts(library: LibraryDep, count: Count = 20) -> Response:
 @router.post("/frames/{frame}/labels", response_model=Change, status_code=201)
 def correct(frame: int, body: Labels, library: LibraryDep, who: EditorDep) -> Response:
     return reply(library.correct(frame, **body.model_dump(), author=who.name), 201)
+
+
+@router.post("/frames/{frame}/reading", response_model=DraftReading)
+def read_draft(frame: int, body: Draft, library: LibraryDep, _: EditorDep) -> Response:
+    """Show how a description of this frame would be read. Nothing is stored."""
+    return reply(library.read_draft(frame, body.region, body.model_dump(exclude={"region"})))
 
 
 @router.post("/frames/{frame}/marks", response_model=Change, status_code=201)

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from entrep.core.errors import EntrepError
 from entrep.language.statements import Term
-from entrep.library.service import Hit, details
+from entrep.library.service import Hit, NamedStatement, details
 from entrep.library.service import search as queries
 from entrep.retrieval.text_pipeline import Description
 from entrep.web.app_factory import Body, reply
@@ -58,6 +58,7 @@ class SearchReply:
     reading: list[Term]
     warnings: list[str]
     subject: str
+    clauses: list[list[NamedStatement]]
 
 
 def _jpeg(content: bytes) -> Response:

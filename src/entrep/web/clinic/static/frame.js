@@ -6,6 +6,7 @@ import { strip, tile } from "./grid.js";
 import { changeTable } from "./history.js";
 import { labelling, undo } from "./labelling.js";
 import { addressOf, go, lastList, redraw } from "./navigation.js";
+import { mendingOffer, saveMended } from "./reading.js";
 import { askRemoval } from "./selection.js";
 import { clock, day, regionName, say, t } from "./words.js";
 
@@ -34,11 +35,22 @@ function explainer(frame, image, prediction) {
   return { buttons, caption };
 }
 
+function showSaved(change) {
+  redraw();
+  toast(t("Saved."), button(t("Undo"), () => undo(change).then(redraw)));
+}
+
+function mending({ entry, mended }) {
+  if (!mended) return null;
+  const { problem, action } = mendingOffer(mended);
+  return h("p.notice.mending", { id: "mending" }, h("b", {}, problem), " ", t("Until it is mended, the corrected region overrules it."),
+    may("editor") && button(action, () => saveMended(entry.frame, mended).then(showSaved)));
+}
+
 function recordPanel(details) {
   const saved = async (change) => {
     await refreshLibrary();
-    redraw();
-    toast(t("Saved."), button(t("Undo"), () => undo(change).then(redraw)));
+    showSaved(change);
   };
   const correct = () => {
     fill(panel, h("h2", {}, t("Correct")), labelling(details, saved, false).node, h("p", {}, button(t("Cancel"), redraw, ".plain")));
@@ -92,6 +104,7 @@ export async function framePage(_state, keys, id) {
   return [
     h("div.row", {}, h("h1", {}, titleOf(entry)), h("span.spacer"), h("p.row", {}, steps)),
     answers.warnings(details),
+    mending(details),
     h("div.split", {},
       h("div", {}, image, h("div.row", {}, buttons,
         button(t("Find the same view"), () => go("/", { frame: entry.frame })),

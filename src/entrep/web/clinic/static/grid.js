@@ -7,20 +7,23 @@ import { clock, day, regionName, say, t, wording } from "./words.js";
 
 export const flagName = (flag) => ({ "too-dark": t("too dark"), blurred: t("blurred"), unfamiliar: t("unfamiliar") })[flag];
 
-function badges(entry) {
+function badges(entry, unsure) {
   const badge = (text, kind = "") => h(`span.badge${kind}`, {}, text);
   return h("div.badges", {},
     entry.video && badge(`▶ ${clock(entry.time)}`),
     entry.wrong_side && badge(t("check the side"), ".alert"),
+    entry.overruled && badge(t("check the description"), ".alert"),
     entry.missing && badge(t("original missing"), ".alert"),
     entry.flag && badge(flagName(entry.flag)),
-    entry.fits === false && badge(t("does not fit")));
+    entry.fits === false && badge(t("does not fit")),
+    unsure && badge(t("unsure"), ".doubt"));
 }
 
 function marks(hit, subject, node) {
   const show = () => {
     for (const [n, mark] of buttons.entries()) mark.setAttribute("aria-pressed", hit.relevant === !n);
     node.classList.toggle("dim", hit.relevant === false);
+    node.classList.toggle("vouched", hit.relevant === true);
   };
   const buttons = [[true, "check", t("Relevant")], [false, "cross", t("Not relevant")]].map(([value, shape, label]) => {
     const onclick = async () => {
@@ -36,7 +39,9 @@ function marks(hit, subject, node) {
 }
 
 // A region in italics is the model's guess. `subject` makes the tile a hit that can be marked.
-export function tile(entry, { subject, href = addressOf(entry), dated = false, extra } = {}) {
+// Only a hit `byWords` can be unsure: a search by a frame asks nothing that it could fit.
+export function tile(entry, { subject, byWords = false, href = addressOf(entry), dated = false, extra } = {}) {
+  const unsure = byWords && entry.fits === null;
   const text = wording(entry.wordings);
   const below = dated ? (entry.date ? day(entry.date) : t("No date")) : text ?? entry.patient;
   const title = [text, ...(entry.why ?? []).map(say)].filter(Boolean).join("\n");
@@ -44,12 +49,14 @@ export function tile(entry, { subject, href = addressOf(entry), dated = false, e
     h("a", { href, title },
       h("img", { src: pictureOf(entry.frame, "thumbnail"), alt: "", loading: "lazy", draggable: false }),
       h(entry.label ? "b" : "b.guess", {}, regionName(entry.settled) || t("Frame {0}", entry.frame)),
-      h("small", {}, below ?? "\u00a0")));
+      h(entry.overruled && !dated ? "small.overruled" : "small", {}, below ?? "\u00a0")));
   const box = h("input", {
     type: "checkbox", tabIndex: -1, checked: selection.has(entry.frame), "aria-label": t("Select"),
     onclick: (event) => toggle(node, event.shiftKey),
   });
-  node.append(h("div.over", {}, h("label.pick", {}, box), subject && may("editor") && marks(entry, subject, node), badges(entry)));
+  node.append(h("div.over", {}, h("label.pick", {}, box), subject && may("editor") && marks(entry, subject, node), badges(entry, unsure)));
+  node.classList.toggle("unsure", unsure);
+  node.classList.toggle("vouched", entry.relevant === true);
   node.classList.toggle("selected", box.checked);
   if (extra) node.append(extra);
   return node;

@@ -1,15 +1,55 @@
 // The form that confirms or corrects a frame, for its own page and for the review.
 import { known, post, refreshLibrary } from "./api.js";
-import { button, field, h, key, toast } from "./dom.js";
-import { capital, conceptName, regionName, t, wording } from "./words.js";
+import { button, field, fill, h, key, toast } from "./dom.js";
+import { chips, mendingOffer } from "./reading.js";
+import { capital, conceptName, regionName, say, t, wording } from "./words.js";
 
 const PHRASE_KEYS = "qwe";
 const REGION_KEYS = "1234567890";
+const TYPING_PAUSE_MS = 200;
 
 export async function undo(change) {
   await post(`/changes/${change.id}/undo`);
   await refreshLibrary();
   toast(t("Undone."));
+}
+
+// Show under each input how its text is read. The inputs are never rebuilt, so focus and caret stay.
+function liveReading(frame, inputs, region) {
+  const lines = inputs.map(() => h("div.reading", { "aria-live": "polite" }));
+  const notice = h("p.notice.mending", { hidden: true, "aria-live": "polite" });
+  let latest = 0;
+  let timer;
+
+  function offer(mended) {
+    const { problem, action } = mendingOffer(mended);
+    return [problem, button(action, () => {
+      for (const input of inputs) input.value = mended[input.name];
+      inputs[0].focus();
+      refresh();
+    })];
+  }
+
+  async function read(request) {
+    const draft = { region: region(), ...Object.fromEntries(inputs.map((input) => [input.name, input.value])) };
+    const reply = await post(`/frames/${frame}/reading`, draft).catch((error) => ({ error }));
+    if (request !== latest) return;
+    for (const [n, line] of lines.entries()) fill(line, !reply.error && chips(reply.clauses[inputs[n].name]));
+    fill(notice, reply.error ? say(reply.error.message) : reply.mended && offer(reply.mended)).hidden = !notice.hasChildNodes();
+  }
+
+  function refresh(pause = 0) {
+    const request = ++latest;
+    clearTimeout(timer);
+    // The offer holds the earlier text, and would undo what was typed since.
+    notice.querySelector("button")?.setAttribute("disabled", "");
+    if (inputs.some((input) => input.value.trim())) timer = setTimeout(() => read(request), pause);
+    else for (const node of [...lines, Object.assign(notice, { hidden: true })]) fill(node);
+  }
+
+  for (const input of inputs) input.oninput = () => refresh(TYPING_PAUSE_MS);
+  refresh();
+  return { lines, notice, refresh };
 }
 
 // With `quick`, one choice saves at once. It then saves only what the person chose: the model's other
@@ -21,6 +61,7 @@ export function labelling(details, saved, quick) {
   const keys = {};
   const text = (name) => h("input", { name, value: facts[name]?.value ?? "", maxLength: 2000, autocomplete: "off" });
   const texts = [text("description_en"), text("description")];
+  const reading = liveReading(entry.frame, texts, () => current.region);
   let busy = false;
 
   async function save(values) {
@@ -47,6 +88,7 @@ export function labelling(details, saved, quick) {
     const pick = (value) => () => {
       current[name] = chosen[name] = value;
       for (const [n, option] of buttons.entries()) option.setAttribute("aria-pressed", values[n] === value);
+      reading.refresh();
       return saveChosen();
     };
     const buttons = values.map((value, n) => choice(nameOf(value), shortcuts[n], pick(value), { "aria-pressed": value === current[name] }));
@@ -58,6 +100,7 @@ export function labelling(details, saved, quick) {
     choice(wording(wordings), PHRASE_KEYS[n], () => {
       const vietnamese = wordings[1] ?? (/\P{ASCII}/u.test(wordings[0]) ? wordings[0] : "");
       [texts[0].value, texts[1].value] = [wordings[0] === vietnamese ? "" : wordings[0], vietnamese];
+      reading.refresh();
       return saveChosen();
     }));
 
@@ -70,7 +113,7 @@ export function labelling(details, saved, quick) {
     group("type", t("Type"), ["normal", "abnormal"], (id) => capital(conceptName(id)), "na"),
     h("h3", {}, t("Description"), " ", quick && key("D")),
     h("div.choices.wide", {}, phrases),
-    h("div.stack", {}, h("div.pair", {}, field(t("English"), texts[0]), field(t("Vietnamese"), texts[1]))),
+    h("div.stack", {}, field(t("English"), texts[0]), reading.lines[0], field(t("Vietnamese"), texts[1]), reading.lines[1], reading.notice),
     h("div.row", {}, h("button.primary", {}, quick && key("Enter"), quick ? t("Confirm") : t("Save")),
       quick && button([key("X"), t("Cannot tell")], keys.x)));
   return { node, keys };

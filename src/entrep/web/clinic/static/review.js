@@ -5,6 +5,7 @@ import { button, dialog, field, fill, h, key, table, toast } from "./dom.js";
 import { stage } from "./frame.js";
 import { labelling, undo } from "./labelling.js";
 import { redraw } from "./navigation.js";
+import { mendingOffer, saveMended } from "./reading.js";
 import { frames, percent, regionName, t } from "./words.js";
 
 const BATCH = 20;
@@ -43,6 +44,17 @@ async function learn() {
   });
 }
 
+// One key corrects the region and moves on, so the offer follows as a toast.
+async function offerMending(frame, changes) {
+  const { mended } = await get(`/frames/${frame}`);
+  if (!mended) return;
+  const { problem, action } = mendingOffer(mended);
+  toast(problem, button(action, async () => {
+    changes.unshift(await saveMended(frame, mended));
+    toast(t("Saved."));
+  }));
+}
+
 function authorField() {
   const oninput = ({ target }) => localStorage.setItem("author", target.value.trim());
   return field(t("Your name"), h("input", { value: localStorage.getItem("author") ?? "", placeholder: known.me.name, size: 14, oninput }));
@@ -63,8 +75,8 @@ export async function reviewPage(_state, keys) {
     const details = prompt && (await get(`/frames/${prompt.frame}`));
     const undoLast = async () => {
       delete keys.u;
-      const [change, earlier] = done.pop();
-      await undo(change);
+      const [changes, earlier] = done.pop();
+      for (const change of changes) await undo(change);
       queue.unshift(...[earlier, prompt].filter(Boolean));
       await next();
     };
@@ -73,7 +85,9 @@ export async function reviewPage(_state, keys) {
     fill(count, t("{0} of {1} checked", known.library.checked, frames(known.library.frames)));
     if (!prompt) return fill(place, h("div.empty", {}, h("p", {}, t("Nothing is waiting for review.")), back));
     const labels = labelling(details, async (change) => {
-      done.push([change, prompt]);
+      const changes = [change];
+      done.push([changes, prompt]);
+      if (change.details.region && prompt.wordings.length) await offerMending(prompt.frame, changes);
       await refreshLibrary();
       await next();
     }, true);

@@ -4,6 +4,7 @@ import { answers } from "./answers.js";
 import { button, field, fill, h, options } from "./dom.js";
 import { tile } from "./grid.js";
 import { go, lastList, remember } from "./navigation.js";
+import { chips } from "./reading.js";
 import { select } from "./selection.js";
 import { capital, conceptName, day, frames, regionName, say, t } from "./words.js";
 
@@ -49,13 +50,6 @@ function filterBar(state) {
     field(t("Patient"), control("patient", "input", { type: "search", placeholder: t("ID"), autocomplete: "off" })));
 }
 
-function chips(reading) {
-  const chip = (term) => h(term.negated ? "span.chip.denied" : "span.chip", {},
-    term.negated ? t("not {0}", conceptName(term.concept)) : conceptName(term.concept),
-    term.corrected && h("small", {}, t("from “{0}”", term.words)));
-  return reading.length > 0 && [h("span.quiet", {}, t("Read as")), reading.map(chip)];
-}
-
 function moreButton(load) {
   const more = button(t("Show more"), async () => {
     more.hidden = !(await load());
@@ -99,7 +93,7 @@ async function hits(state, path, query) {
   const grid = h("div.grid");
   const show = () => {
     const old = new Map([...grid.children].map((node) => [+node.dataset.frame, node]));
-    grid.append(...reply.hits.filter((hit) => !old.has(hit.frame)).map((hit) => tile(hit, { subject: reply.subject })));
+    grid.append(...reply.hits.filter((hit) => !old.has(hit.frame)).map((hit) => tile(hit, { subject: reply.subject, byWords: "words" in query })));
     lastList.frames = [...grid.children].map((node) => +node.dataset.frame);
     return reply.hits.length === k && k < MAX_HITS;
   };
@@ -112,7 +106,7 @@ async function hits(state, path, query) {
   const fitting = reply.hits.filter((hit) => hit.fits).map((hit) => hit.frame);
   const hasMore = show();
   return [
-    h("div.row.summary", {}, chips(reply.reading), h("span.spacer"),
+    h("div.row.summary", {}, chips(reply.clauses), h("span.spacer"),
       fitting.length > 0 && button(t("Select the {0} that fit", fitting.length), () => select(fitting), ".plain"),
       reply.hits.length > 0 && button(t("Select all"), () => select(lastList.frames), ".plain")),
     reply.warnings.map((warning) => h("p.notice", {}, say(warning))),

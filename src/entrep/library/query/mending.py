@@ -1,0 +1,39 @@
+"""Bring a frame's descriptions into line with the region that a person gave it."""
+
+from collections.abc import Mapping
+
+from entrep.language.records import ParsedRecord
+from entrep.language.sides import swap_sides
+from entrep.library.query.snapshot import LibrarySnapshot
+from entrep.library.storage.store import DESCRIPTIONS, Facts
+
+
+def mend(snapshot: LibrarySnapshot, region: str | None, facts: Mapping[str, str]) -> Facts | None:
+    """Return both descriptions as they would read for this region, or None if they agree with it already.
+
+    One that names only the other side has its sides swapped. Those about another organ are emptied.
+    """
+    regions, texts = snapshot.regions, {name: facts.get(name, "") for name in DESCRIPTIONS}
+    if not (found := regions.find(region)):
+        return None
+    parser, label, side = snapshot.text_pipeline.parser, regions.label(found), regions.side(region)
+
+    def conflicts(text: str) -> bool:
+        return bool(text) and ParsedRecord.read(parser, [text], label, side=side).conflicts
+
+    if not any(map(conflicts, texts.values())):
+        return None
+    swapped = {name: swap_sides(text) if conflicts(text) else text for name, text in texts.items()}
+    return dict.fromkeys(texts, "") if any(map(conflicts, swapped.values())) else swapped
+
+
+def mend_record(snapshot: LibrarySnapshot, record: Mapping[str, str]) -> Facts | None:
+    """An imported region is no surer than the description beside it, so only a person's overrules it."""
+    return mend(snapshot, record.get("region"), record) if record.get("checked") == "region" else None
+
+
+def overruled(snapshot: LibrarySnapshot, record: Mapping[str, str]) -> Facts:
+    """Return the record as it will be once its descriptions are mended."""
+    return {
+        name: value for name, value in {**record, **(mend_record(snapshot, record) or {})}.items() if value
+    }
