@@ -1,7 +1,10 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 
 from entrep import LabelSet, read_dataset
+from entrep.data.phantoms.detailed import DetailedCase, detailed_cases, detailed_catalogue
 from entrep.data.phantoms.frames import Case, draw
 from entrep.imaging.preprocess import Preprocess
 
@@ -25,3 +28,29 @@ def test_a_mirrored_left_side_looks_like_a_right_side(organ):
 
     left, right = typical("left", 0), typical("right", 100)
     assert ((left[:, ::-1] - right) ** 2).mean() < ((left - right) ** 2).mean() / 2
+
+
+def test_detailed_phantoms_have_up_to_three_findings_in_a_long_tail():
+    made = detailed_cases(100, seed=0)
+    assert {len(case.graded) for case in made} == {0, 1, 2, 3}
+    counts = Counter(name for case in made if "ear" in case.region for name, _ in case.graded)
+    assert counts["wax"] > 3 * counts["lint"] > 0
+    assert len({case.descriptions()[0] for case in made}) > 400
+
+
+def test_every_finding_of_a_detailed_phantom_shows_and_grows_with_its_grade():
+    def pixels(region, *graded):
+        return np.asarray(draw(DetailedCase(region, 1, graded=graded), size=(128, 96)), float)
+
+    for region in ("ear-left", "nose-right", "throat", "vc-open"):
+        organ = detailed_catalogue()["regions"][region]["organ"]
+        for name in detailed_catalogue()["organs"][organ]["findings"]:
+            mild, severe = (abs(pixels(region, (name, g)) - pixels(region)).sum() for g in ("mild", "severe"))
+            assert 0 < mild < severe, (region, name)
+
+
+def test_detailed_phantoms_are_written_as_a_synthetic_dataset(cli, tmp_path):
+    assert cli("phantoms", tmp_path / "out", "--cases", 1, "--detailed").status == 0
+    data = read_dataset(tmp_path / "out")
+    assert data.synthetic and len(data) == 14
+    assert {r.description_en for r in data.records} == {c.descriptions()[0] for c in detailed_cases(1, 0)}

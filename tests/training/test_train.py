@@ -40,6 +40,13 @@ def test_frames_without_labels_give_a_model_that_only_compares(unlabelled, tiny,
         model.embed_text("ear")
 
 
+def test_the_command_takes_several_datasets_and_splits(lay, tiny, cli, tmp_path):
+    root = lay(dict.fromkeys(["a/train/0.png", "a/validation/1.png", "a/test/2.png", "b/3.png", "b/4.png"]))
+    options = "--split", "train", "--split", "validation", "--encoder", tiny / "dinov2"
+    done = cli("train", root / "a", root / "b", "--out", tmp_path / "model", *options)
+    assert "on 4 frames" in done.out and '1 frame in the "test" split' in done.err
+
+
 def test_frames_as_soft_as_the_training_frames_are_not_flagged(tiny, tmp_path):
     (tmp_path / "flat").mkdir()
     for shade in range(4):

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import entrep
 from entrep.cli import options
@@ -10,7 +10,9 @@ from entrep.core.progress import printable
 
 
 def run(
-    data: options.Data,
+    data: Annotated[
+        list[Path], Argument(metavar="DATA...", help="Folders, zips, or tables beside their frames.")
+    ],
     out: options.ModelOut,
     recipe: Annotated[
         str, Option("--recipe", help="standard, fast, tuned, best, adapters, or a TOML file.")
@@ -19,7 +21,9 @@ def run(
     text_encoder: options.TextEncoder = None,
     labels: options.Labels = None,
     ontology: options.Ontology = None,
-    split: options.Split = None,
+    split: Annotated[
+        list[str] | None, Option("--split", help="A split to train on, in place of train. Repeatable.")
+    ] = None,
     seed: options.Seed = 0,
     json: options.Json = False,
 ) -> None:

@@ -1,12 +1,13 @@
 """Group the frames that must share a split: connected components of groups, near-duplicates and pairs."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -19,6 +20,15 @@ from entrep.imaging.decode import decode
 from entrep.imaging.near_duplicates import near_duplicate_pairs, signature
 
 Link = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class FrameScan:
+    """`digest` is of the file's bytes, and `picture` of its pixels."""
+
+    digest: str
+    picture: str
+    signature: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -54,20 +64,34 @@ def _components(count: int, links: Sequence[Link]) -> np.ndarray:
     return connected_components(graph, directed=False)[1] if count else np.zeros(0, int)
 
 
-def scan_dataset(data: Dataset) -> ScannedDataset:
-    """Read every frame once, dropping the unreadable ones."""
+def picture_digest(image: Image.Image) -> str:
+    """Equal for the same pixels, whatever file format holds them."""
+    return digest_of(f"{image.size}".encode() + image.tobytes())
 
-    def scan_frame(path: Path) -> tuple[str, np.ndarray]:
+
+def scan_frames(paths: Sequence[Path], skipped: list[Skipped]) -> dict[Path, FrameScan]:
+    def scan_frame(path: Path) -> FrameScan:
         content = read_bytes(path)
-        return digest_of(content), signature(decode(content, path))
+        image = decode(content, path)
+        return FrameScan(digest_of(content), picture_digest(image), signature(image))
 
-    skipped: list[Skipped] = []
-    scans = dict(map_files(scan_frame, [record.path for record in data.records], "Reading frames", skipped))
-    data = subset(data, set(scans))
-    digests = [digest for digest, _ in scans.values()]
-    copies = _links(digests) + list(near_duplicate_pairs(np.array([vector for _, vector in scans.values()])))
-    position = {path: index for index, path in enumerate(scans)}
+    return dict(map_files(scan_frame, paths, "Reading frames", skipped))
+
+
+def group_frames(data: Dataset, scans: Mapping[Path, FrameScan], skipped: list[Skipped]) -> ScannedDataset:
+    """`scans` must hold every frame of the data."""
+    own = [scans[record.path] for record in data.records]
+    near_duplicates = near_duplicate_pairs(np.array([scan.signature for scan in own]))
+    copies = _links(scan.picture for scan in own) + list(near_duplicates)
+    position = {record.path: index for index, record in enumerate(data.records)}
     pairs = [(position[a], position[b]) for a, partners in data.image_pairs.items() for b in partners]
     same_group = _links(record.group and name_key(record.group) for record in data.records)
     groups = _components(len(data), copies + pairs + same_group)
-    return ScannedDataset(data, digests, _components(len(data), copies), groups, skipped)
+    return ScannedDataset(data, [s.digest for s in own], _components(len(data), copies), groups, skipped)
+
+
+def scan_dataset(data: Dataset) -> ScannedDataset:
+    """Read every frame once, dropping the unreadable ones."""
+    skipped: list[Skipped] = []
+    scans = scan_frames([record.path for record in data.records], skipped)
+    return group_frames(subset(data, set(scans)), scans, skipped)

@@ -1,17 +1,18 @@
 """From a dataset to a model folder."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from entrep.core.atomic import check_replaceable
-from entrep.core.errors import EntrepError
 from entrep.core.files import PathLike
 from entrep.core.labels import LabelSet
 from entrep.core.progress import note
 from entrep.data.dataset import Dataset
 from entrep.data.read import as_dataset
-from entrep.data.scan import scan_dataset
 from entrep.data.splits import folds
+from entrep.data.training_set import training_set
 from entrep.fitting.devices import confounding_warnings, device_figures
 from entrep.fitting.heads import fit_heads
 from entrep.fitting.solver import one_blas_thread
@@ -29,17 +30,12 @@ from entrep.training.recipe import DEFAULT_RECIPE
 
 
 def training_split(data: Dataset, split: str | None) -> Dataset:
-    if split is None and len(data.splits) > 1:
-        if "train" not in data.splits:
-            names = ", ".join(data.splits)
-            raise EntrepError(f"{data.source}: has the splits {names}. Choose one with --split.")
-        split = "train"
-        note(f'Using the "train" split of {data.source}.')
-    return data if split is None else data.split(split)
+    """Return the readable frames of one split, with the labels of their copies."""
+    return training_set([data], [] if split is None else [split]).data
 
 
 def train(
-    data: Dataset | PathLike,
+    data: Dataset | PathLike | Sequence[Dataset | PathLike],
     out: PathLike,
     *,
     recipe: PathLike = DEFAULT_RECIPE,
@@ -47,22 +43,22 @@ def train(
     text_encoder: PathLike | None = None,
     labels: PathLike | LabelSet | None = None,
     ontology: PathLike | None = None,
-    split: str | None = None,
+    split: str | Sequence[str] | None = None,
     seed: int = 0,
 ) -> Model:
     """Train by a recipe, and write the model folder. `encoder` replaces its main encoder.
 
+    `data` and `split` may each be a list. Copies of one picture share their labels, and are used once.
     An earlier model in `out` is replaced once the new one is complete. After a kill, the same call goes
     on from the last finished epoch.
     """
     out, plan = Path(out), Plan(recipe, encoder, text_encoder, ontology, seed)
-    data = training_split(as_dataset(data, labels), split)
+    datasets = [data] if isinstance(data, Dataset | str | os.PathLike) else data
+    splits = [split] if isinstance(split, str) else split or []
     check_replaceable(out, holds_only_a_model)
     frozen = [(source, member) for source, member in plan.members if not member.tune]
-    scanned = scan_dataset(data)
+    scanned = training_set([as_dataset(source, labels) for source in datasets], splits)
     data = scanned.data
-    if not data.records:
-        raise EntrepError(f"{data.source}: none of its frames can be read")
     text = text_graph(locate(plan.text_encoder, (TOKENIZER,))) if has_text(data) else None
 
     tasks, fold_of = tasks_of(data), folds(data.records, scanned.groups, plan.recipe.folds, seed)

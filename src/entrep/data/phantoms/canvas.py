@@ -23,14 +23,25 @@ class Canvas:
     def stroke(self, start: Point, end: Point, widths: Point, softness: float = 0.025) -> np.ndarray:
         """A line with round ends, whose half-width changes from the start to the end."""
         dx, dy = end[0] - start[0], end[1] - start[1]
-        x, y = self.x - start[0], self.y - start[1]
+        # Only the pixels around the line are worked out, as most lines are thin.
+        margin = max(widths) + softness
+        near = np.abs(self.x - float(start[0] + dx / 2)) < float(abs(dx) / 2 + margin)
+        near &= np.abs(self.y - float(start[1] + dy / 2)) < float(abs(dy) / 2 + margin)
+        x, y = self.x[near] - start[0], self.y[near] - start[1]
         along = np.clip((x * dx + y * dy) / (dx * dx + dy * dy), 0, 1)
         width = widths[0] + along * (widths[1] - widths[0])
-        return np.clip((width - np.hypot(x - along * dx, y - along * dy)) / softness + 0.5, 0, 1)
+        mask = np.zeros(near.shape, along.dtype)
+        mask[near] = np.clip((width - np.hypot(x - along * dx, y - along * dy)) / softness + 0.5, 0, 1)
+        return mask
 
     def paint(self, mask: np.ndarray | float, colour: Colour) -> None:
         shade = np.array([self.vary(channel, 0.03) for channel in colour], np.float32)
-        self.pixels += np.asarray(mask, np.float32)[..., None] * (shade - self.pixels)
+        cover = np.broadcast_to(np.asarray(mask, np.float32), self.x.shape)
+        # Most shapes are small, so only their bounding box is blended.
+        rows, columns = np.flatnonzero(cover.any(axis=1)), np.flatnonzero(cover.any(axis=0))
+        if len(rows):
+            box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+            self.pixels[box] += cover[box][..., None] * (shade - self.pixels[box])
 
     def mottle(self) -> None:
         """Give the tissue a texture and vessels, which stay with a patient from frame to frame."""

@@ -15,6 +15,12 @@ from entrep.data.write import write_dataset
 _VIEWS = (0, 1)
 
 
+def png_bytes(case: Case, view: int, size: tuple[int, int]) -> bytes:
+    buffer = io.BytesIO()
+    draw(case, view, size).save(buffer, "PNG", compress_level=1)
+    return buffer.getvalue()
+
+
 def write_phantoms(out: Path, cases: Sequence[Case], size: tuple[int, int] = (320, 240)) -> int:
     """Write two views of each case, which are each other's image pair. Return the number of frames."""
     records = []
@@ -26,7 +32,7 @@ def write_phantoms(out: Path, cases: Sequence[Case], size: tuple[int, int] = (32
         group = f"phantom-{case.seed:08x}"
         paths = [Path(f"{group}-{view}.png") for view in _VIEWS]
         for view, path in zip(_VIEWS, paths, strict=True):
-            kind = "abnormal" if case.finding else "normal"
+            kind = "abnormal" if case.abnormal else "normal"
             records.append(
                 Record(path.name, path, case.region, kind, vietnamese, english, group, SYNTHETIC_DEVICE)
             )
@@ -34,12 +40,7 @@ def write_phantoms(out: Path, cases: Sequence[Case], size: tuple[int, int] = (32
             image_pairs[path] = tuple(other for other in paths if other != path)
             text_pairs[english] += (path,)
 
-    def content(path: Path) -> bytes:
-        buffer = io.BytesIO()
-        draw(*shots[path], size).save(buffer, "PNG", compress_level=1)
-        return buffer.getvalue()
-
     data = Dataset(out, tuple(records), LabelSet.load(DEFAULT_PRESET), image_pairs, text_pairs)
     with atomic_folder(out) as partial:
-        write_dataset(data, partial, content)
+        write_dataset(data, partial, lambda path: png_bytes(*shots[path], size))
     return len(records)

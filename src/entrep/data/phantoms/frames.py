@@ -27,6 +27,14 @@ class Case:
     finding: str | None = None
     severity: str = "severe"
 
+    @property
+    def abnormal(self) -> bool:
+        return self.finding is not None
+
+    def paint(self, canvas: Canvas) -> None:
+        organ = getattr(anatomy, catalogue()["regions"][self.region]["draw"])
+        organ(canvas, self.finding, catalogue()["severities"][self.severity]["size"])
+
     def descriptions(self) -> tuple[str, str]:
         """Return the English and the Vietnamese description."""
         region = catalogue()["regions"][self.region]
@@ -68,7 +76,7 @@ def draw(case: Case, view: int = 0, size: tuple[int, int] = (320, 240)) -> Image
     v = sin * x + cos * y + camera.uniform(-0.08, 0.08)
     region = catalogue()["regions"][case.region]
     canvas = Canvas(-u if region.get("mirrored") else u, v, np.random.default_rng(case.seed))
-    getattr(anatomy, region["draw"])(canvas, case.finding, catalogue()["severities"][case.severity]["size"])
+    case.paint(canvas)
     canvas.mottle()
 
     distance = np.hypot(x, y)[..., None]
