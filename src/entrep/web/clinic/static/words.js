@@ -33,6 +33,12 @@ export const frames = (count) => (count === 1 ? t("1 frame") : t("{0} frames", c
 const patterns = Object.keys(catalogue).filter((text) => text.includes("{0}")).sort((a, b) => b.length - a.length)
   .map((text) => [text, new RegExp(`^${text.replace(/[.*+?^$()|[\]\\]/g, "\\$&").replace(/\{\d\}/g, "(.+?)")}$`)]);
 
+// A grade comes before its finding in English, and after it in Vietnamese.
+function graded(text) {
+  const grade = [...byEnglish.keys()].find((name) => text.startsWith(`${name} `) && byEnglish.has(text.slice(name.length + 1)));
+  return grade && `${byEnglish.get(text.slice(grade.length + 1))} ${byEnglish.get(grade)}`;
+}
+
 // Translate a sentence from the server. One that the catalogue lacks stays in English.
 export function say(sentence) {
   if (Object.hasOwn(catalogue, sentence)) return catalogue[sentence];
@@ -41,5 +47,5 @@ export function say(sentence) {
     const match = pattern.exec(sentence);
     if (match) return t(text, ...match.slice(1).map(say));
   }
-  return sentence;
+  return (language === "vi" && graded(sentence)) || sentence;
 }
