@@ -28,7 +28,7 @@ def _organ(region: str) -> dict[str, Any]:
 
 
 def _pick(choices: Sequence[str], rng: np.random.Generator) -> str:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 @dataclass(frozen=True)
