@@ -11,13 +11,15 @@ from sklearn.metrics import roc_auc_score
 from entrep.core.records import Record
 from entrep.fitting.calibration import calibrate_classes
 from entrep.fitting.devices import confounding_warnings, device_figures, device_folds
-from entrep.fitting.findings import ABSENT, PRESENT, fit_findings
+from entrep.fitting.finding_patches import FindingsHead, Patches, with_patch_head
+from entrep.fitting.findings import ABSENT, PRESENT, Block, fit_findings
 from entrep.fitting.frozen import fit_frozen_head
 from entrep.fitting.novelty import fit_domain, fit_novelty
 from entrep.fitting.pca import principal_axes
 from entrep.fitting.tasks import Task, Tasks
 from entrep.fitting.views import AS_TAKEN, View, ViewFeatures, training_views
 from entrep.model.heads.bundle import Heads
+from entrep.model.heads.linear import Linear
 from entrep.model.heads.linear import log_softmax
 from entrep.model.heads.novelty import organ_discount
 
@@ -74,6 +76,20 @@ def test_the_patch_head_finds_a_sign_in_one_patch_that_the_mean_hides(rng):
     ).mean() > 0.9
 
 
+def test_a_small_finding_gets_patch_units_of_its_own_after_the_regions(rng):
+    tokens = rng.normal(size=(6, FRAMES, 40, 8))
+    tokens[:, LABELS == 1, 0, 0] = 8
+    features, labels = rng.normal(size=(6, FRAMES, 8)), np.tile(LABELS[:, None], (6, 1, 1))
+    patches = Patches([*tokens], Linear(rng.normal(size=(3, 8)), np.zeros(3)))
+    linear = FindingsHead(*fit_findings(features, labels, FOLDS), patches.pooling)
+    fit = with_patch_head(linear, patches, labels, [Block(np.arange(1))], FOLDS)
+    heads = Heads.from_bytes(Heads(8, (), findings=fit.head, patch_pooling=fit.pooling).to_bytes())
+    applied = heads.outputs(heads.with_patch_units(features[0], tokens[0])).findings
+    assert ((fit.out_of_fold[:, 0] > 0) == LABELS).mean() > 0.9
+    assert ((applied[:, 0] > 0.5) == LABELS).mean() > 0.9
+    assert (fit.pooling.weight[:3] == patches.pooling.weight).all()
+
+
 def test_another_camera_is_out_of_the_domain_and_only_another_organ_is_flagged(rng):
     def frames(camera=0.0, organ=0.0):
         return rng.normal(size=(FRAMES, 40)) + np.r_[np.full(20, organ), np.full(20, camera)]
@@ -99,8 +115,8 @@ def test_a_rare_finding_borrows_from_its_relative(rng):
     test = np.arange(1000) % 2 * 2
     unseen, one_group = frames(test), np.zeros(len(kinds), int)
     alone, shared = (
-        roc_auc_score(test > 0, fit_findings(features, labels, one_group, prior)[0](unseen)[:, 1])
-        for prior in (None, np.ones((2, 2)))
+        roc_auc_score(test > 0, fit_findings(features, labels, one_group, blocks)[0](unseen)[:, 1])
+        for blocks in ([], [Block(np.arange(2), np.ones((2, 2)))])
     )
     assert shared > alone + 0.05
 

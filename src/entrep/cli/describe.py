@@ -40,5 +40,6 @@ def run(
     for phrase in description.descriptions:
         rows.append({"kind": "description", "text": " / ".join(phrase.wordings), "score": phrase.score})
     for finding in description.findings:
-        rows.append({"kind": "finding", "text": finding.name, "probability": finding.probability})
+        text = ", ".join([finding.name, *finding.details])
+        rows.append({"kind": "finding", "text": text, "probability": finding.probability})
     output.show(description, ("kind", "text", "score", "probability"), rows)

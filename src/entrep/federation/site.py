@@ -29,6 +29,7 @@ from entrep.fitting.text_search import embed_captions
 from entrep.fitting.views import View, ViewFeatures
 from entrep.language.ontology import Ontology, built_in
 from entrep.language.parser import Parser
+from entrep.language.statements import PHRASE
 from entrep.model.encoders import TextEncoder
 from entrep.model.heads.bundle import Heads, Ranking
 from entrep.model.heads.classifier import soft_vote
@@ -181,6 +182,8 @@ class Site:
             for mirrored in (False, True)
         ]
         supports = concept_support(self._parser, self._described[0])
+        # A phrase is the records' own text, which never leaves the site.
+        supports = {name: support for name, support in supports.items() if not name.startswith(PHRASE)}
         first = {support.key: concept for concept, support in reversed(supports.items())}
         return {concept: replace(support, key=first[support.key]) for concept, support in supports.items()}
 

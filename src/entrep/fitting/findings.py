@@ -4,6 +4,7 @@ A report does not name all that a frame shows. The label frequency, `MENTIONED`,
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,17 +24,30 @@ _COMPONENTS = 384
 _SHARED = 0.5
 
 
+class Block(NamedTuple):
+    """Outputs that share a penalty and a temperature.
+
+    `relatedness` is their correlation matrix. As a multi-task prior it lets a rare one borrow from its
+    relatives.
+    """
+
+    columns: np.ndarray
+    relatedness: np.ndarray | None = None
+
+
 def finding_loss(logits: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarray]:
     """Return the negative log-likelihood and its gradient.
 
     An unmentioned finding has the likelihood 1 − MENTIONED·p. That is well above zero even at p = 1, so a
     frame that looks like the positive ones is not pushed to absent.
     """
-    p = sigmoid(logits)
+    labelled, gradient = labels != UNLABELLED, np.zeros_like(logits)
+    logits, labels = logits[labelled], labels[labelled]
+    p, unmentioned = sigmoid(logits), labels == UNMENTIONED
     omitted = 1 - MENTIONED * p
-    cases = [labels == PRESENT, labels == ABSENT, labels == UNMENTIONED]
-    losses = np.select(cases, [np.logaddexp(0, -logits), np.logaddexp(0, logits), -np.log(omitted)])
-    return float(losses.sum()), np.select(cases, [p - 1, p, MENTIONED * p * (1 - p) / omitted])
+    stated = np.maximum(np.where(labels == PRESENT, -logits, logits), 0) + np.log1p(np.exp(-abs(logits)))
+    gradient[labelled] = np.where(unmentioned, MENTIONED * p * (1 - p) / omitted, p - labels)
+    return float(np.where(unmentioned, -np.log(omitted), stated).sum()), gradient
 
 
 def _fit(x: np.ndarray, labels: np.ndarray, l2_grid: Sequence[float], mixing: np.ndarray) -> list[np.ndarray]:
@@ -55,38 +69,59 @@ def _fit(x: np.ndarray, labels: np.ndarray, l2_grid: Sequence[float], mixing: np
     return [mixing @ weight for weight in path[1:]]
 
 
-def _calibrate(centre: np.ndarray, logits: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
+def prior_log_odds(labels: np.ndarray) -> np.ndarray:
+    """`labels` is frames × findings."""
+    rate = ((labels == PRESENT).sum(axis=0) + 1) / ((labels != UNLABELLED).sum(axis=0) + 2)
+    return np.log(rate / (1 - rate))
+
+
+def calibrate_findings(centre: np.ndarray, logits: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
     """Temperature scaling about `centre`, each finding's prior log-odds."""
     return fit_temperature(lambda t: finding_loss(centre + (logits - centre) / t, labels)[0])
+
+
+def _mixings(relatedness: np.ndarray | None, count: int) -> list[np.ndarray]:
+    independent = np.eye(count)
+    if relatedness is None:
+        return [independent]
+    return [np.linalg.cholesky((1 - _SHARED) * independent + _SHARED * relatedness), independent]
+
+
+def _cross_validate(
+    x: np.ndarray, labels: np.ndarray, folds: np.ndarray, mixings: Sequence[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Choose the prior, the penalty and the temperature. Return the weights and the out-of-fold logits."""
+    logits = np.zeros((len(mixings), len(L2_GRID), *labels.shape[1:]))
+    for test in fold_masks(folds):
+        for trial, mixing in zip(logits, mixings, strict=True):
+            trial[:, test] = [x[0, test] @ w.T for w in _fit(x[:, ~test], labels[:, ~test], L2_GRID, mixing)]
+    centre = prior_log_odds(labels[0])
+    fits = {t: calibrate_findings(centre, logits[t], labels[0]) for t in np.ndindex(logits.shape[:2])}
+    prior, penalty = best = min(fits, key=lambda trial: fits[trial][1])
+    weight = _fit(x, labels, L2_GRID[: penalty + 1], mixings[prior])[-1] / fits[best][0]
+    weight[:, -1] += (1 - 1 / fits[best][0]) * centre
+    return weight, centre + (logits[best] - centre) / fits[best][0]
 
 
 def fit_findings(
     features: np.ndarray,
     labels: np.ndarray,
     folds: np.ndarray,
-    relatedness: np.ndarray | None = None,
+    blocks: Sequence[Block] = (),
     emphasis: np.ndarray | float = 1,
 ) -> tuple[Linear, np.ndarray | None]:
-    """Return the head and, if it could be calibrated, the first view's out-of-fold probabilities.
+    """Return the head and, if it could be calibrated, the first view's out-of-fold logits.
 
-    `features` and `labels` are views × frames × values or findings. `relatedness` is a correlation matrix
-    of the findings. As a multi-task prior it lets a rare one borrow from its relatives.
+    `features` and `labels` are views × frames × values or findings. By default these are one block.
     """
-    labelled, independent = labels != UNLABELLED, np.eye(labels.shape[2])
-    components = Components.fit(features[labelled.any(axis=2)], _COMPONENTS, emphasis)
-    x, mixings = components(features), [independent]
-    if relatedness is not None:
-        mixings.insert(0, np.linalg.cholesky((1 - _SHARED) * independent + _SHARED * relatedness))
-    if len(set(folds)) < 2 or labelled[0].any(axis=1).sum() < MIN_FRAMES_TO_CALIBRATE:
-        return components.head(_fit(x, labels, [DEFAULT_L2], mixings[0])[0]), None
-    logits = np.zeros((len(mixings), len(L2_GRID), *labels.shape[1:]))
-    for test in fold_masks(folds):
-        for trial, mixing in zip(logits, mixings, strict=True):
-            trial[:, test] = [x[0, test] @ w.T for w in _fit(x[:, ~test], labels[:, ~test], L2_GRID, mixing)]
-    rate = ((labels[0] == PRESENT).sum(axis=0) + 1) / (labelled[0].sum(axis=0) + 2)
-    centre = np.log(rate / (1 - rate))
-    fits = {trial: _calibrate(centre, logits[trial], labels[0]) for trial in np.ndindex(logits.shape[:2])}
-    prior, penalty = best = min(fits, key=lambda trial: fits[trial][1])
-    weight = _fit(x, labels, L2_GRID[: penalty + 1], mixings[prior])[-1] / fits[best][0]
-    weight[:, -1] += (1 - 1 / fits[best][0]) * centre
-    return components.head(weight), sigmoid(centre + (logits[best] - centre) / fits[best][0])
+    labelled = (labels != UNLABELLED).any(axis=2)
+    components = Components.fit(features[labelled], _COMPONENTS, emphasis)
+    x, validated = components(features), len(set(folds)) > 1 and labelled[0].sum() >= MIN_FRAMES_TO_CALIBRATE
+    weight, logits = np.zeros((labels.shape[2], x.shape[2])), np.zeros(labels.shape[1:])
+    for columns, relatedness in blocks or [Block(np.arange(labels.shape[2]))]:
+        mixings = _mixings(relatedness, len(columns))
+        if validated:
+            weight[columns], logits[:, columns] = _cross_validate(x, labels[..., columns], folds, mixings)
+        else:
+            [weight[columns]] = _fit(x, labels[..., columns], [DEFAULT_L2], mixings[0])
+    return components.head(weight), logits if validated else None

@@ -7,13 +7,10 @@ import numpy as np
 
 from entrep.fitting.calibration import calibrate_classes
 from entrep.fitting.logistic import LogisticRegression
-from entrep.fitting.patch_head import PatchHeadTrainer
+from entrep.fitting.patch_head import MIN_FRAMES, SHARES, PatchHeadTrainer, PatchTask, cross_entropy_gradient
 from entrep.fitting.tasks import UNKNOWN, Task
 from entrep.fitting.views import ViewFeatures
 from entrep.model.heads.linear import Linear
-
-_MIN_FRAMES_FOR_PATCH_HEAD = 60
-_PATCH_SHARES = (0.0, 0.15, 0.3, 0.5, 0.7)
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ def _with_patch_head(
     def loss(share: float) -> float:
         return calibrate_classes(mixed(linear.out_of_fold[0], patch_logits, share)[validated], truth)[1]
 
-    if not (share := min(_PATCH_SHARES, key=loss)):
+    if not (share := min(SHARES, key=loss)):
         return linear
     pooling, output = trainer.fit()
     weight = np.c_[(1 - share) * linear.head.weight, share * output.weight[rows]]
@@ -80,12 +77,11 @@ def fit_frozen_head(
     head = regression.fit(l2)
     head = replace(head, weight=np.pad(head.weight, ((0, 0), (0, width - head.weight.shape[1]))))
     linear = FrozenHead(head, logits[[not view.camera for view in features.views]], by_device)
-    if not tokens or validated.sum() < _MIN_FRAMES_FOR_PATCH_HEAD:
+    if not tokens or validated.sum() < MIN_FRAMES:
         return linear
     # Max pooling forgets where a patch lay, so the patch head takes a class and its mirror partner as one.
     classes = np.arange(len(task.classes))
     merged, rows = np.unique(np.minimum(classes, task.swap or classes), return_inverse=True)
-    trainer = PatchHeadTrainer(
-        tokens, np.where(targets == UNKNOWN, UNKNOWN, rows[targets]), len(merged), seed
-    )
+    patch_task = PatchTask(rows[targets], targets != UNKNOWN, cross_entropy_gradient, np.zeros(len(merged)))
+    trainer = PatchHeadTrainer(tokens, patch_task, seed)
     return _with_patch_head(linear, trainer, rows, task, folds, devices)

@@ -11,6 +11,7 @@ from entrep.data.mirror import mirror
 from entrep.data.scan import ScannedDataset
 from entrep.fitting.concepts import DescribedFrames, fit_concepts
 from entrep.fitting.ensemble import MemberLogits, fit_ensemble
+from entrep.fitting.finding_patches import FindingsHead, Patches
 from entrep.fitting.image_search import choose_stages, fit_image, weigh_cases
 from entrep.fitting.novelty import DOMAIN_PASSED, fit_domain, fit_novelty
 from entrep.fitting.tasks import UNKNOWN, Task, Tasks
@@ -21,6 +22,7 @@ from entrep.language.records import ParsedRecord
 from entrep.language.sides import swap_sides
 from entrep.model.heads.bundle import Heads
 from entrep.model.heads.classifier import Classifier
+from entrep.model.heads.linear import sigmoid
 from entrep.model.heads.novelty import organ_discount
 from entrep.model.heads.outputs import FrameVectors, HeadOutputs
 from entrep.scoring.uncertainty import calibration_error
@@ -58,10 +60,9 @@ def described(
         texts = [[*map(swap_sides, wordings)] for wordings in texts]
         frames = tuple(mirror(record, data.labels) or record for record in frames)
     label_of = {label.name: label for label in data.labels.classes}
-    records = [
-        ParsedRecord.read(parser, wordings, label_of.get(record.region or ""), record.type)
-        for record, wordings in zip(frames, texts, strict=True)
-    ]
+    keys = [(tuple(wordings), r.region or "", r.type) for r, wordings in zip(frames, texts, strict=True)]
+    parsed = {key: ParsedRecord.read(parser, key[0], label_of.get(key[1]), key[2]) for key in set(keys)}
+    records = [parsed[key] for key in keys]
     has_text = np.array([*map(bool, texts)])
     regions = (
         region.targets[int(mirrored)] if region else np.where(tasks.can_mirror | (not mirrored), 0, UNKNOWN)
@@ -69,6 +70,20 @@ def described(
     labels = [label_of[name] for name in region.classes] if region else []
     types = kind.classes if kind else ()
     return DescribedFrames(records, has_text, scanned.groups, regions, labels, types, typed_regions)
+
+
+def _with_findings(heads: Heads, findings: FindingsHead) -> Heads:
+    """The findings' patch units go before any fine-tuned member's features, which move along."""
+    changed = replace(heads, findings=findings.head, patch_pooling=findings.pooling)
+    added = changed.patch_units - heads.patch_units
+
+    def moved(head: Classifier | None) -> Classifier | None:
+        if head is None:
+            return None
+        members = (replace(m, start=m.start + added) if m.start else m for m in head.members)
+        return replace(head, members=tuple(members))
+
+    return replace(changed, region=moved(heads.region), type=moved(heads.type))
 
 
 def _fit_search(
@@ -111,6 +126,7 @@ def fit_heads(
     parser: Parser,
     encode: Encode | None,
     first_is_frozen: bool,
+    patches: Patches,
 ) -> tuple[Heads, dict[str, Figures]]:
     """Return the heads, and each one's figures from cross-validation. `graph` gave the `views`."""
     figures: dict[str, Figures] = {}
@@ -139,14 +155,19 @@ def fit_heads(
         tuple(sorted(typed)),
         novelty=novelty,
         domain=domain,
+        patch_pooling=patches.pooling,
     )
 
     validated = first_is_frozen and all(head.temperature for head in classifiers.values())
     sides = [described(scanned, tasks, heads.typed_regions, parser, mirrored) for mirrored in (False, True)]
-    concepts, findings, out_of_fold = fit_concepts(parser, sides, views, folds, encode, validated)
-    heads = replace(heads, concepts=concepts, findings=findings, discounted_organs=organs)
-    parts = probabilities.get("region"), probabilities.get("type"), out_of_fold
-    outputs = HeadOutputs.of(folds.shape, *parts) if validated and out_of_fold is not None else None
+    concepts, findings = fit_concepts(parser, sides, views, patches, folds, encode, validated)
+    heads = replace(heads, concepts=concepts, discounted_organs=organs)
+    if findings:
+        heads = _with_findings(heads, findings)
+        if findings.out_of_fold is not None:
+            probabilities["findings"] = sigmoid(findings.out_of_fold)
+    parts = map(probabilities.get, ("region", "type", "findings"))
+    outputs = HeadOutputs.of(folds.shape, *parts) if concepts.calibrated else None
     heads, searches = _fit_search(scanned, graph, heads, outputs, folds, parser, encode)
     figures |= searches if first_is_frozen else {}
     return heads, {name: values for name, values in figures.items() if values}

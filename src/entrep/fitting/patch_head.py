@@ -4,42 +4,65 @@ Averaging patches dilutes a small sign, such as the slit of an open glottis. Her
 reports its strongest patch. It is trained with AdamW and dropout, in NumPy.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from entrep.fitting.folds import fold_masks
 from entrep.fitting.pca import Components
-from entrep.fitting.tasks import UNKNOWN
 from entrep.model.heads.linear import Linear, log_softmax
 
 UNITS = 96
 _COMPONENTS, _SAMPLED_VIEWS = 192, 400
-_BATCH, _MAX_STEPS, _MAX_EPOCHS = 32, 700, 12
-_LEARNING_RATE, _WEIGHT_DECAY, _DROPOUT, _WARM_UP = 4e-3, 1.0, 0.2, 0.3
+_BATCH, _MAX_EPOCHS = 32, 12
+_DROPOUT, _WARM_UP = 0.2, 0.3
+MIN_FRAMES = 60
+# The shares that the patch head may get in a product of experts with a linear head.
+SHARES = (0.0, 0.15, 0.3, 0.5, 0.7)
+
+
+@dataclass(frozen=True)
+class PatchTask:
+    """`targets` starts with views × frames, and `labelled` marks those to learn from.
+
+    `gradient` takes some logits and their targets, and gives the summed loss's gradient by the logits.
+    """
+
+    targets: np.ndarray
+    labelled: np.ndarray
+    gradient: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    initial_bias: np.ndarray
+    max_steps: int = 700
+    learning_rate: float = 4e-3
+    weight_decay: float = 1.0
+
+
+def cross_entropy_gradient(logits: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    gradient = np.exp(log_softmax(logits))
+    gradient[np.arange(len(logits)), classes] -= 1
+    return gradient
 
 
 def _gradients(
-    weights: list[np.ndarray], x: np.ndarray, targets: np.ndarray, dropout: np.ndarray
+    weights: list[np.ndarray], x: np.ndarray, task: PatchTask, targets: np.ndarray, dropout: np.ndarray
 ) -> list[np.ndarray]:
-    """Return the mean cross-entropy's gradients. Only each unit's strongest patch gets any."""
+    """Return the mean loss's gradients. Only each unit's strongest patch gets any."""
     hidden, output, bias = weights
     activations = (x.reshape(-1, x.shape[2]) @ hidden.T).reshape(*x.shape[:2], -1)
     pooled = activations.max(axis=1).clip(0) * dropout
-    by_logit = np.exp(log_softmax(pooled @ output.T + bias))
-    by_logit[np.arange(len(x)), targets] -= 1
-    by_logit /= len(x)
+    by_logit = task.gradient(pooled @ output.T + bias, targets) / len(x)
     strongest = x[np.arange(len(x))[:, None], activations.argmax(axis=1)]
     by_unit = by_logit @ output * dropout * (pooled > 0)
     return [np.einsum("bu,bui->ui", by_unit, strongest), by_logit.T @ pooled, by_logit.sum(axis=0)]
 
 
 class PatchHeadTrainer:
-    """`tokens` holds frames × patches × values for each view. `targets` is views × frames."""
+    """`tokens` holds frames × patches × values for each view."""
 
-    def __init__(self, tokens: Sequence[np.ndarray], targets: np.ndarray, classes: int, seed: int) -> None:
-        self._targets, self._classes, self._seed = targets, classes, seed
-        step = 1 + targets.size // _SAMPLED_VIEWS
+    def __init__(self, tokens: Sequence[np.ndarray], task: PatchTask, seed: int) -> None:
+        self._task, self._seed = task, seed
+        step = 1 + task.labelled.size // _SAMPLED_VIEWS
         sample = np.concatenate([view[::step] for view in tokens], dtype=np.float32)
         self._components = Components.fit(sample.reshape(-1, sample.shape[2]), _COMPONENTS)
         self._x = np.array(
@@ -47,32 +70,33 @@ class PatchHeadTrainer:
         )
 
     def _train(self, frames: np.ndarray) -> list[np.ndarray]:
-        rng, examples = np.random.default_rng(self._seed), np.argwhere((self._targets != UNKNOWN) & frames)
-        shapes = (UNITS, self._x.shape[3]), (self._classes, UNITS)
+        task = self._task
+        rng, examples = np.random.default_rng(self._seed), np.argwhere(task.labelled & frames)
+        shapes = (UNITS, self._x.shape[3]), (len(task.initial_bias), UNITS)
         weights = [(rng.uniform(-1, 1, shape) / shape[1] ** 0.5).astype(np.float32) for shape in shapes]
-        weights.append(np.zeros(self._classes, np.float32))
+        weights.append(task.initial_bias.astype(np.float32))
         means, squares = ([np.zeros_like(weight) for weight in weights] for _ in range(2))
-        steps = min(_MAX_STEPS, _MAX_EPOCHS * len(examples) // _BATCH)
+        steps = min(task.max_steps, _MAX_EPOCHS * len(examples) // _BATCH)
         for step in range(1, steps + 1):
             batch = tuple(examples[rng.integers(len(examples), size=_BATCH)].T)
             dropout = (rng.random((_BATCH, UNITS)) > _DROPOUT) / np.float32(1 - _DROPOUT)
-            gradients = _gradients(weights, self._x[batch], self._targets[batch], dropout)
-            rate = _LEARNING_RATE * min(step / steps / _WARM_UP, (1 - step / steps) / (1 - _WARM_UP))
+            gradients = _gradients(weights, self._x[batch], task, task.targets[batch], dropout)
+            rate = task.learning_rate * min(step / steps / _WARM_UP, (1 - step / steps) / (1 - _WARM_UP))
             for weight, gradient, mean, square in zip(weights, gradients, means, squares, strict=True):
                 mean += 0.1 * (gradient - mean)
                 square += 0.001 * (gradient**2 - square)
                 update = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
-                weight -= rate * (update + _WEIGHT_DECAY * weight)
+                weight -= rate * (update + task.weight_decay * weight)
         return weights
 
     def fit(self) -> tuple[Linear, Linear]:
         """Return the layer on the tokens, and the one on its pooled units."""
-        hidden, output, bias = self._train(np.ones(self._targets.shape[1], bool))
+        hidden, output, bias = self._train(np.ones(self._x.shape[1], bool))
         return self._components.head(hidden), Linear(output, bias)
 
     def out_of_fold(self, folds: np.ndarray) -> np.ndarray:
-        """Return frames × classes: the logits of each frame as taken, from a head that did not see it."""
-        logits = np.zeros((len(folds), self._classes))
+        """Return frames × outputs: the logits of each frame as taken, from a head that did not see it."""
+        logits = np.zeros((len(folds), len(self._task.initial_bias)))
         for test in fold_masks(folds):
             hidden, output, bias = self._train(~test)
             logits[test] = (self._x[0, test] @ hidden.T).max(axis=1).clip(0) @ output.T + bias

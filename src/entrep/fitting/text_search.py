@@ -1,7 +1,7 @@
 """Fit what search by words needs: the text space, and the weight of each kind of evidence."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from entrep.core.progress import note
 from entrep.data.dataset import Dataset
 from entrep.data.scan import members_by_key
-from entrep.fitting.fusion_weights import fit_weights
+from entrep.fitting.fusion_weights import RankingList, fit_weights
 from entrep.fitting.standardise import Standardiser
 from entrep.fitting.text_space import correct_text_space, fit_text_space
 from entrep.language.parser import Parser
@@ -27,6 +27,7 @@ Encode = Callable[[Sequence[str]], np.ndarray]
 Wordings = tuple[str, ...]
 
 _MAX_QUERIES = 200
+_COMPLETENESS = 1.0
 
 
 def descriptions(data: Dataset) -> list[list[Wordings]]:
@@ -135,21 +136,36 @@ def shareable_texts(data: Dataset, parser: Parser, groups: np.ndarray) -> tuple[
     return sorted(words), sorted(counts, key=lambda wordings: (-counts[wordings], wordings))
 
 
+def _one_answer_lists(evidence: np.ndarray, relevant: np.ndarray, count: int) -> Iterator[RankingList]:
+    """Yield up to `count` lists, each of one relevant frame and all the others."""
+    for answer in np.random.default_rng(0).permutation(np.flatnonzero(relevant))[:count]:
+        rows = np.r_[answer, np.flatnonzero(~relevant)]
+        yield evidence[:, rows], rows == answer
+
+
+def _meaning(record: ParsedRecord) -> Hashable:
+    """Descriptions that affirm the same are answers to each other, however they are worded."""
+    affirmed = (s for s in record.statements if s.certainty == "present" and s.grades)
+    return record.present, record.words, frozenset((s.concept, s.grades) for s in affirmed)
+
+
 def weigh_words(
     data: Dataset, parser: Parser, heads: Heads, text: TextFit, held_out: FrameVectors
 ) -> Ranking:
     """Each training caption is a query on the frames' out-of-fold outputs, and a candidate for each frame.
 
-    Every other frame shows its last wording as a stored description, so that all three kinds get a weight.
+    Every other frame shows its last wording as a stored description, so that every kind gets a weight.
     """
     by_frame = captions(data)
     frames = [row for row, caption in enumerate(by_frame) for _ in caption]
-    by_text = members_by_key(wordings[0] for caption in by_frame for wordings in caption)
-    texts = sorted(map(str, by_text))
+    stated = [wordings[0] for caption in by_frame for wordings in caption]
+    meanings = {wording: _meaning(ParsedRecord.read(parser, [wording])) for wording in sorted(set(stated))}
+    by_meaning = members_by_key(map(meanings.get, stated))
+    texts = list({meaning: wording for wording, meaning in meanings.items()}.values())
     texts = [texts[n] for n in np.random.default_rng(0).permutation(len(texts))[:_MAX_QUERIES]]
     relevant = np.zeros((len(texts), len(by_frame)), bool)
     for number, wording in enumerate(texts):
-        relevant[number, [frames[member] for member in by_text[wording]]] = True
+        relevant[number, [frames[member] for member in by_meaning[meanings[wording]]]] = True
     queries = [TextQuery(parser.read(t), parser.ontology, heads) for t in texts]
 
     stored = [caption[0][-1:] if caption and row % 2 else () for row, caption in enumerate(by_frame)]
@@ -161,10 +177,17 @@ def weigh_words(
     # Described frames would win every list and hide the other weights, so the rest get lists too.
     captioned = np.array([*map(bool, by_frame)])
     parts = captioned, captioned & [not wordings for wordings in stored]
-    lists = [(e[:, part], r[part]) for e, r in zip(searches, relevant, strict=True) for part in parts]
+    answers = max(1, _MAX_QUERIES // len(texts))
+    lists = [
+        one
+        for evidence, mask in zip(searches, relevant, strict=True)
+        for part in parts
+        for one in _one_answer_lists(evidence[:, part], mask[part], answers)
+    ]
 
     cosines = np.array([text.vectors[t] for t in texts]) @ held_out.text.T
     described = np.array([cosines, *concept_evidence(heads, parser.ontology, queries, held_out.outputs)])
     choices = [(described[:, :, row], relevant[:, row]) for row in range(len(by_frame))]
-    words, describe = fit_weights(lists, heads.ranking.words), fit_weights(choices, heads.ranking.describe)
-    return replace(heads.ranking, words=words, describe=describe)
+    *words, completeness = fit_weights(lists, (*heads.ranking.words, _COMPLETENESS))
+    describe = fit_weights(choices, heads.ranking.describe)
+    return replace(heads.ranking, words=tuple(words), completeness=completeness, describe=describe)

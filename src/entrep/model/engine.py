@@ -135,8 +135,7 @@ class Engine:
 
     @property
     def feature_width(self) -> int:
-        units = len(self.heads.patch_pooling.bias) if self.heads.patch_pooling else 0
-        return sum(info.width for info in self.manifest.image_encoders) + units
+        return sum(info.width for info in self.manifest.image_encoders) + self.heads.patch_units
 
     def run_encoders(self, image: Image.Image, box: Box) -> tuple[np.ndarray, list[np.ndarray]]:
         """Return the features that the heads read, and the first graph's patches and tokens."""

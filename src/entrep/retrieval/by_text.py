@@ -16,40 +16,50 @@ def _verdicts(gallery: Gallery, query: TextQuery) -> np.ndarray:
 
 
 def _evidence(gallery: Gallery, query: TextQuery, vector: np.ndarray, verdicts: np.ndarray) -> np.ndarray:
+    outputs, recorded = gallery.vectors.outputs, np.full(len(gallery), np.nan)
+    if gallery.record_of is not None:
+        recorded = query.findings_beyond(gallery.records)[gallery.record_of]
     by_text = cosines(gallery.vectors.text, vector) * bool(query.statement.text)
-    by_findings = query.log_probability(gallery.vectors.outputs, verdicts, gallery.flagged)
-    return np.array([by_text, by_findings, verdicts.sum(axis=0) / max(len(verdicts), 1)])
+    by_findings = query.log_probability(outputs, verdicts, gallery.flagged)
+    return np.array(
+        [by_text, by_findings, query.agreement(verdicts), query.log_completeness(outputs, recorded)]
+    )
 
 
 def evidence_of_words(gallery: Gallery, query: TextQuery, vector: np.ndarray) -> np.ndarray:
-    """Return kinds × frames: the text space's cosine, the model's findings, and the stored record."""
+    """Return kinds × frames, in the order of `Ranking.text_weights`."""
     return _evidence(gallery, query, vector, _verdicts(gallery, query))
 
 
 def _reasons(
     heads: Heads, gallery: Gallery, query: TextQuery, row: int, verdicts: np.ndarray
 ) -> tuple[list[str], bool | None]:
-    """A frame fits if its record or the model backs every term, and does not if either is against one."""
+    """A condition is settled by the record, or else by the model. Of alternatives, the best are explained."""
     outputs, flagged = gallery.vectors.outputs[row], gallery.flagged[row]
-    why: list[str] = []
-    supported: list[bool | None] = []
-    for query_term, verdict in zip(query.terms, verdicts, strict=False):
-        if verdict:
-            why.append(f"its record {'says' if verdict > 0 else 'rules out'}: {query_term.term}")
-            supported.append(bool(verdict > 0))
-        elif query_term.exact and not flagged and heads.can.recognise_concepts:
-            probability = float(query.probability(query_term, outputs[None])[0])
+    settled, reasons = verdicts.copy(), {}
+    for number, condition in enumerate(query.conditions):
+        if verdicts[number]:
+            reasons[number] = f"its record {'says' if verdicts[number] > 0 else 'rules out'}: {condition}"
+        elif condition.exact and not flagged and heads.can.recognise_concepts:
+            probability = float(query.probability(condition, outputs[None])[0])
             figure = f" ({min(probability, 0.99):.0%})" if heads.concepts.calibrated else ""
-            why.append(f"the model {'sees' if probability >= 0.5 else 'doubts'}: {query_term.term}{figure}")
-            supported.append(probability >= 0.5)
-        else:
-            supported.append(None)
+            reasons[number] = f"the model {'sees' if probability >= 0.5 else 'doubts'}: {condition}{figure}"
+            settled[number] = 1 if probability >= 0.5 else -1
+    why = []
+    for clause in query.clauses:
+        best = query.holds(settled, [clause])
+        for rows in (alternative.rows for alternative in clause if settled[alternative.rows].min() == best):
+            why += [
+                reasons[n]
+                for n in rows
+                if n in reasons and not (query.conditions[n].implied and settled[n] > 0)
+            ]
     words = [*query.words, *(f"not {word}" for word in query.denied_words)]
-    word_verdicts = verdicts[len(query.terms) :]
+    word_verdicts = verdicts[len(query.conditions) :]
     if matched := [word for word, verdict in zip(words, word_verdicts, strict=True) if verdict > 0]:
         why.append(f"its record says: {' '.join(matched)}")
-    supported += [bool(verdict > 0) if verdict else None for verdict in word_verdicts]
-    return why, False if False in supported else None if None in supported or not supported else True
+    fits = min([query.holds(settled, query.clauses), *word_verdicts]) if len(verdicts) else 0
+    return list(dict.fromkeys(why)), bool(fits > 0) if fits else None
 
 
 def search(
@@ -58,7 +68,7 @@ def search(
     """A full ranking, as for scoring, comes without reasons."""
     verdicts = _verdicts(gallery, query)
     evidence = _evidence(gallery, query, vector, verdicts)
-    scores = weighted_sum(heads.ranking.words, evidence)
+    scores = weighted_sum(heads.ranking.text_weights, evidence)
     if k is None:
         return [Ranked(row, float(scores[row])) for row in top_k(scores, None, allowed).tolist()]
     hits = []
@@ -68,11 +78,15 @@ def search(
     return hits
 
 
-def matched_by_record(gallery: Gallery, query: TextQuery) -> np.ndarray:
-    """Mark the frames whose record contains the terms that the model cannot recognise."""
+def _matched_by_record(gallery: Gallery, query: TextQuery) -> np.ndarray:
+    """Mark the frames whose record says what the model cannot recognise."""
     verdicts = _verdicts(gallery, query)
-    needed = [n for n, term in enumerate(query.terms) if term.essential and not term.concepts]
-    return np.asarray((verdicts[needed] > 0).all(axis=0) if needed else (verdicts > 0).any(axis=0))
+    if not query.unrecognised_clauses:
+        return np.asarray((verdicts > 0).any(axis=0))
+    # A record that leaves out a grade does not rule the frame out.
+    grades = [row for row, condition in enumerate(query.conditions) if condition.role == "grade"]
+    verdicts[grades] = np.where(verdicts[grades] < 0, -1, 1)
+    return query.holds(verdicts, query.unrecognised_clauses) > 0
 
 
 def admissible(gallery: Gallery, query: TextQuery) -> np.ndarray:
@@ -81,7 +95,7 @@ def admissible(gallery: Gallery, query: TextQuery) -> np.ndarray:
     They show an organ that was asked for: by their record, or where that is silent by the model. If the
     model is blind to the query, their record must also say what was asked for.
     """
-    allowed = matched_by_record(gallery, query) if query.blind else np.ones(len(gallery), bool)
+    allowed = _matched_by_record(gallery, query) if query.blind else np.ones(len(gallery), bool)
     if not query.organs:
         return allowed
     predicted = query.predicts_organ(gallery.vectors.outputs)
@@ -92,9 +106,9 @@ def admissible(gallery: Gallery, query: TextQuery) -> np.ndarray:
 
 
 def matches_all_terms(gallery: Gallery, query: TextQuery) -> np.ndarray:
-    """Mark the frames that fit every term: by their record, or where that is silent by the model."""
-    matching = np.ones(len(gallery), bool)
-    for query_term, verdict in zip(query.terms, _verdicts(gallery, query), strict=False):
-        predicted = query.probability(query_term, gallery.vectors.outputs) >= 0.5
-        matching &= np.where(verdict, verdict > 0, predicted & ~gallery.flagged & query_term.exact)
-    return matching
+    """Mark the frames that fit every clause: by their record, or where that is silent by the model."""
+    verdicts = _verdicts(gallery, query)
+    for verdict, condition in zip(verdicts, query.conditions, strict=False):
+        predicted = query.probability(condition, gallery.vectors.outputs) >= 0.5
+        verdict += (verdict == 0) & predicted & ~gallery.flagged & condition.exact
+    return query.holds(verdicts, query.clauses) > 0

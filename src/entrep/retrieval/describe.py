@@ -7,8 +7,9 @@ from itertools import compress
 import numpy as np
 
 from entrep.language.ontology import ABNORMAL, NORMAL, Ontology
+from entrep.language.statements import PHRASE
 from entrep.model.heads.bundle import Heads
-from entrep.model.heads.concepts import MENTIONED
+from entrep.model.heads.concepts import DETAIL, MENTIONED, by_rule, with_detail
 from entrep.model.heads.outputs import FrameVectors, HeadOutputs
 from entrep.retrieval.fusion import weighted_sum
 from entrep.retrieval.text_query import TextQuery
@@ -19,11 +20,12 @@ _SHORTLIST = 50
 
 @dataclass(frozen=True)
 class Finding:
-    """`probability` is None where it is not calibrated."""
+    """`probability` is None where it is not calibrated. `details` are its likely grades, side and site."""
 
     concept: str
     name: str
     probability: float | None
+    details: tuple[str, ...] = ()
 
 
 def most_specific(heads: Heads, ontology: Ontology) -> list[str]:
@@ -31,6 +33,21 @@ def most_specific(heads: Heads, ontology: Ontology) -> list[str]:
     rules = heads.concepts.rules
     known = [c for c in rules if ontology.kind.get(c) in ("findings", "states") and c != ABNORMAL]
     return [c for c in known if not any(rules[o] == rules[c] and c in ontology.broader(o) for o in known)]
+
+
+def _likely_details(heads: Heads, ontology: Ontology, outputs: HeadOutputs, concept: str) -> tuple[str, ...]:
+    """Of details that exclude each other, only the likelier is given."""
+    prefix, region = with_detail(concept, ""), outputs.regions.argmax()
+    probabilities = {
+        name.removeprefix(prefix): by_rule(outputs, heads.concepts.rule(name))[region]
+        for name in heads.concepts.rules
+        if name.startswith(prefix) and name.removeprefix(prefix) in ontology.kind
+    }
+    return tuple(
+        detail
+        for detail, probability in probabilities.items()
+        if probability > max([0.5, *(probabilities.get(other, 0) for other in ontology.opposites(detail))])
+    )
 
 
 def findings_in(heads: Heads, ontology: Ontology, outputs: HeadOutputs) -> list[Finding]:
@@ -43,7 +60,8 @@ def findings_in(heads: Heads, ontology: Ontology, outputs: HeadOutputs) -> list[
         likely = compress(concepts, probabilities > probability / 2)
         if not any(concept in ontology.broader(other) for other in likely):
             reported = float(min(probability, 1)) if heads.concepts.calibrated else None
-            findings.append(Finding(concept, ontology.name(concept), reported))
+            details = _likely_details(heads, ontology, outputs, concept) if probability >= 0.5 else ()
+            findings.append(Finding(concept, ontology.name(concept), reported, details))
     return findings
 
 
@@ -56,7 +74,8 @@ def concept_evidence(
     """
     rules = heads.concepts.rules
     findings = {tuple(rules[c]): c for c in most_specific(heads, ontology) if c != NORMAL}
-    named = [{tuple(rules.get(c, ())) for c in query.statement.present} for query in queries]
+    findings |= {tuple(rules[c]): c for c in rules if c.startswith(PHRASE) and DETAIL not in c}
+    named = [{tuple(rules.get(c, ())) for c in query.named} for query in queries]
     omitted = np.zeros((len(queries), len(outputs)))
     for rule, concept in findings.items():
         omits = [rule not in named_rules for named_rules in named]

@@ -1,153 +1,230 @@
-"""Match a parsed query's terms to the concepts that a model can recognise, and score frames by them."""
+"""Score frames by a parsed query: an "and" of "or"s of statements, each with its own side and grade."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from entrep.language.ontology import ABNORMAL, Ontology
 from entrep.language.records import ParsedRecord, folded_words
-from entrep.language.statements import ParsedText, Term
+from entrep.language.statements import PHRASE, ParsedText, Statement
 from entrep.model.heads.bundle import Heads
+from entrep.model.heads.concepts import DETAIL, MENTIONED
 from entrep.model.heads.outputs import HeadOutputs
+from entrep.retrieval.conditions import Condition, ConditionBuilder, name_of, organ_of
 
 _EPSILON = 0.001
 # The prior for what the model cannot check: a finding never seen, or anything in a flagged frame.
 _UNKNOWN_PRIOR = 0.02
-# A report that does not name a part, such as the eardrum, says little about whether it is in view.
-_UNNAMED_PART = 0.25
+# Each finding, grade or side that a query names halves the chance that it is only part of a description.
+_PARTIAL = 0.5
 _MAX_WORDS_LISTED = 8
 _SIGN = {True: 1, False: -1, None: 0}
 
 
 @dataclass(frozen=True)
-class QueryTerm:
-    """A term, and the concepts that the model scores it by. They are `exact` unless they are broader."""
+class QueryStatement:
+    """A statement, and the positions of its conditions among the query's."""
 
-    term: Term
-    kind: str
-    concepts: tuple[str, ...]
-    exact: bool
-
-    @property
-    def essential(self) -> bool:
-        """Without a side or a grade a search still means something; without its subject it does not."""
-        return not self.term.negated and self.kind not in ("sides", "modifiers")
-
-
-def _resolve(term: Term, ontology: Ontology, heads: Heads, regions: np.ndarray) -> QueryTerm:
-    kind = ontology.kind[term.concept]
-
-    def learnt(concept: str) -> bool:
-        return bool((heads.concepts.seen(concept) & regions).any())
-
-    if learnt(term.concept):
-        return QueryTerm(term, kind, (term.concept,), True)
-    if term.negated or kind == "sides":
-        return QueryTerm(term, kind, (), False)
-    if (parts := ontology.concepts[term.concept].means) and all(map(learnt, parts)):
-        return QueryTerm(term, kind, parts, True)
-    broader, any_kind = ontology.broader(term.concept), heads.can.guess_any_words
-    fallbacks = [c for c in broader if learnt(c) and (any_kind or ontology.kind[c] == kind)]
-    return QueryTerm(term, kind, tuple(fallbacks[:1]), kind == "anatomy" and bool(fallbacks))
+    statement: Statement
+    rows: range
 
 
 class TextQuery:
+    """`words` and `denied_words` are outside the ontology and in no statement. Only records match them."""
+
     def __init__(self, statement: ParsedText, ontology: Ontology, heads: Heads) -> None:
-        concepts, vocabulary = heads.concepts, set(heads.vocabulary)
-        self.statement, self._ontology, self._concepts = statement, ontology, concepts
+        self.statement, self._ontology, self._concepts = statement, ontology, heads.concepts
         self._guesses_any_words = heads.can.guess_any_words
-        self._regions = np.ones(concepts.regions, bool)
-        organs = [c for c in statement.present if ontology.organ(c) == c and concepts.seen(c).any()]
-        denied = [t.concept for t in statement.terms if t.negated and concepts.seen(t.concept).any()]
-        # "No perforation" asks about the regions that could have one.
-        if places := organs or ([] if statement.present - {ABNORMAL} else denied):
-            self._regions = np.any([concepts.seen(place) for place in places], axis=0)
-        self.organs = sorted(
-            c
-            for c in ontology.implied(t.concept for t in self.statement.terms if not t.negated)
-            if ontology.organ(c) == c
+        placed = (s for s in statement.statements if s.concept in ontology.kind or s.site)
+        placed = (s for s in placed if s.certainty != "absent" or ontology.kind.get(s.concept) != "anatomy")
+        self.organs = sorted({organ for s in placed if (organ := organ_of(ontology, s))})
+        self.conditions: list[Condition] = []
+        self.clauses = [[self._add(s, heads) for s in clause] for clause in statement.clauses]
+
+        phrases = [c for c in self.conditions if c.role == "phrase"]
+        in_phrases = folded_words(c.name for c in phrases)
+        self.words = sorted(folded_words(statement.other_words) - in_phrases)
+        self.denied_words = sorted(folded_words(statement.denied_words) - in_phrases)
+        learnt = folded_words(c.name for c in phrases if c.exact)
+        known = learnt.union(heads.vocabulary)
+        self.unknown_words = [w for w in statement.other_words if not folded_words([w]) <= known]
+        self._unknown_denials = [w for w in statement.denied_words if not folded_words([w]) <= learnt]
+
+    def _add(self, statement: Statement, heads: Heads) -> QueryStatement:
+        organ = organ_of(self._ontology, statement)
+        if not organ and len(self.organs) == 1:
+            [organ] = self.organs
+        if statement.certainty == "absent" and self._ontology.kind.get(statement.concept) == "anatomy":
+            organ = None
+        builder, start = ConditionBuilder(statement, organ, self._ontology, heads), len(self.conditions)
+        alone = not self.statement.present - {ABNORMAL} and organ_of(self._ontology, statement) is None
+        self.conditions += builder.conditions(
+            alone and self._ontology.kind.get(statement.concept) != "anatomy"
         )
-        self.terms = [_resolve(term, ontology, heads, self._regions) for term in statement.terms]
-        self.words = sorted(folded_words(statement.other_words))
-        self.denied_words = sorted(folded_words(statement.denied_words))
-        self.unknown_words = [w for w in statement.other_words if not folded_words([w]) <= vocabulary]
+        return QueryStatement(statement, range(start, len(self.conditions)))
+
+    def _unrecognised(self, alternative: QueryStatement) -> set[str]:
+        """Without a side or a grade a search still means something; without its subject it does not."""
+        conditions = (self.conditions[row] for row in alternative.rows)
+        return {c.role for c in conditions if c.role in ("anatomy", "subject") and not (c.negated or c.rules)}
+
+    @cached_property
+    def unrecognised_clauses(self) -> list[list[QueryStatement]]:
+        return [clause for clause in self.clauses if all(map(self._unrecognised, clause))]
+
+    @cached_property
+    def _findings(self) -> list[QueryStatement]:
+        """The findings and phrases that are asked for."""
+        asked = (a for clause in self.clauses for a in clause if a.statement.certainty != "absent")
+        return [a for a in asked if self._ontology.kind.get(a.statement.concept, "findings") == "findings"]
 
     @property
     def blind(self) -> bool:
         """Is the model unable to recognise the query's subject? A zero-shot one guesses at anything."""
         if self._guesses_any_words:
             return False
-        missing = {term.kind for term in self.terms if term.essential and not term.concepts}
+        unrecognised = (alternative for clause in self.unrecognised_clauses for alternative in clause)
+        missing = set().union(*map(self._unrecognised, unrecognised))
         # One finding that it knows is enough to go by, unless the organ is one that it never saw.
-        has_finding = any(term.essential and term.concepts and term.kind == "findings" for term in self.terms)
+        conditions = (self.conditions[row] for alternative in self._findings for row in alternative.rows)
+        has_finding = any(c.rules and c.role in ("subject", "phrase") for c in conditions)
         if missing and ("anatomy" in missing or not has_finding):
             return True
-        none_recognised = not any(term.concepts for term in self.terms)
+        none_recognised = not any(condition.rules for condition in self.conditions)
         return none_recognised and len(self.unknown_words) == len(self.statement.other_words)
+
+    def _not_learnt(self) -> Iterator[str]:
+        for condition in self.conditions:
+            if condition.exact or condition.implied or condition.role == "phrase":
+                continue
+            if condition.rules and condition.role == "subject":
+                broader = name_of(self._ontology, condition.concepts[0])
+                yield f'The model has not learnt "{condition.name}", so it looked for "{broader}".'
+            else:
+                yield f'The model has not learnt "{condition.name}" and cannot look for it.'
 
     def warnings(self) -> Iterator[str]:
         if self._guesses_any_words:
             yield "This zero-shot model tells organs apart only roughly, and findings and sides not at all."
             return
-        for query_term in self.terms:
-            if query_term.concepts and not query_term.exact:
-                broader = self._ontology.name(query_term.concepts[0])
-                yield f'The model has not learnt "{query_term.term.name}", so it looked for "{broader}".'
-            elif not query_term.exact:
-                yield f'The model has not learnt "{query_term.term.name}" and cannot look for it.'
-        if unknown := list(dict.fromkeys([*self.unknown_words, *self.statement.denied_words])):
+        yield from dict.fromkeys(self._not_learnt())
+        if unknown := list(dict.fromkeys([*self.unknown_words, *self._unknown_denials])):
             listed = ", ".join(f'"{word[:40]}"' for word in unknown[:_MAX_WORDS_LISTED])
             yield f"Not understood: {listed}{', …' * (len(unknown) > _MAX_WORDS_LISTED)}."
-        elif not self.terms and not self.words:
+        elif not self.conditions and not self.words:
             yield "The query names nothing to look for."
 
-    def _given_region(self, query_term: QueryTerm, outputs: HeadOutputs) -> np.ndarray:
-        probability = np.ones((len(outputs), self._concepts.regions), np.float32)
-        for concept in query_term.concepts:
-            p = self._concepts.given_region(outputs, concept)
-            if self._ontology.kind[concept] == "anatomy":
-                p = np.where(self._concepts.rule(concept) >= 0, p + _UNNAMED_PART * (1 - p), p)
-            probability *= p
-        return 1 - probability if query_term.term.negated and query_term.concepts else probability
-
-    def probability(self, query_term: QueryTerm, outputs: HeadOutputs) -> np.ndarray:
-        """Return, for each frame, the model's probability that it fits one term."""
-        return self._concepts.over_regions(outputs, self._given_region(query_term, outputs))
+    def probability(self, condition: Condition, outputs: HeadOutputs) -> np.ndarray:
+        """Return, for each frame, the model's probability that it meets one condition."""
+        if condition.role == "grade":  # It is conditional on its finding, which has a condition of its own.
+            return condition.given_region(outputs).max(axis=-1)
+        return self._concepts.over_regions(outputs, condition.given_region(outputs))
 
     def predicts_organ(self, outputs: HeadOutputs) -> np.ndarray:
         """Mark the frames that the model takes for an organ asked for, or all if it cannot tell."""
         known = [organ for organ in self.organs if self._concepts.seen(organ).any()]
         if self._guesses_any_words or not known:
             return np.ones(len(outputs), bool)
-        return np.sum([self._concepts.probability(outputs, organ) for organ in known], axis=0) >= 0.5
+        return np.asarray(sum(self._concepts.probability(outputs, organ) for organ in known)) >= 0.5
 
     def organ_verdicts(self, records: Sequence[ParsedRecord]) -> np.ndarray:
         """Return 1 where a record names an organ asked for, −1 where it names only others, else 0."""
         return np.array([max(_SIGN[r.says(organ)] for organ in self.organs) for r in records], np.int8)
 
     def verdicts(self, records: Sequence[ParsedRecord]) -> np.ndarray:
-        """Return terms and then words × records: 1 where a record agrees, −1 where it does not, else 0."""
-        rows = [
-            [{True: 1, False: -1, None: 0}[r.says(a.term.concept)] * (-1) ** a.term.negated for r in records]
-            for a in self.terms
-        ]
+        """Return conditions and then words × records: 1 where a record agrees, −1 where not, else 0."""
+        rows = [[_SIGN[condition.verdict(record)] for record in records] for condition in self.conditions]
         for words, sign in ((self.words, 1), (self.denied_words, -1)):
             rows += [[sign * ((w in r.words) - (w in r.denied_words)) for r in records] for w in words]
-        return np.array(rows, np.int8).reshape(len(rows), len(records))
+        verdicts = np.array(rows, np.int8).reshape(len(rows), len(records))
+        for alternative in (a for clause in self.clauses for a in clause):
+            for row in alternative.rows:
+                # A record that has the finding on that side has the organ and the side too.
+                if self.conditions[row].role in ("subject", "phrase") and not self.conditions[row].negated:
+                    verdicts[alternative.rows.start : row, verdicts[row] > 0] = 1
+        return verdicts
+
+    def holds(self, verdicts: np.ndarray, clauses: Sequence[Sequence[QueryStatement]]) -> np.ndarray:
+        """Join the conditions' verdicts by three-valued logic, in which "and" is the minimum."""
+        by_clause = [np.max([verdicts[a.rows].min(axis=0) for a in clause], axis=0) for clause in clauses]
+        return np.min([np.ones(verdicts.shape[1:], np.int8), *by_clause], axis=0)
+
+    def agreement(self, verdicts: np.ndarray) -> np.ndarray:
+        """Return the mean verdict, from −1 to 1. A clause counts as its best alternative."""
+        listed = [[[n for n in a.rows if not self.conditions[n].implied] for a in c] for c in self.clauses]
+        parts = [np.max([verdicts[rows].mean(axis=0) for rows in clause], axis=0) for clause in listed]
+        parts += list(verdicts[len(self.conditions) :])
+        return np.mean(parts, axis=0) if parts else np.zeros(verdicts.shape[1:])
 
     def log_probability(
         self, outputs: HeadOutputs, verdicts: np.ndarray | None = None, flagged: np.ndarray | None = None
     ) -> np.ndarray:
-        """Return the log-probability that each frame fits all the terms. A record overrules the model."""
-        placed = verdicts is not None and (verdicts[: len(self.terms)].T > 0).any(axis=1, keepdims=True)
-        logs = np.where(self._regions | placed, 0, np.log(_EPSILON)) + np.zeros((len(outputs), 1))
-        for row, query_term in enumerate(self.terms):
-            prior = 1 if query_term.exact else _UNKNOWN_PRIOR
-            probability = self._given_region(query_term, outputs) * prior
-            if flagged is not None:
+        """Return the log-probability that each frame fits all the clauses. A record overrules the model."""
+
+        def log_of(row: int) -> np.ndarray:
+            condition = self.conditions[row]
+            prior = 1 if condition.exact else _UNKNOWN_PRIOR
+            probability = condition.given_region(outputs) * prior
+            if flagged is not None and not condition.implied:
                 probability = np.where(flagged[:, None], _UNKNOWN_PRIOR * probability, probability)
             if verdicts is not None:
                 probability = np.where(verdicts[row, :, None], verdicts[row, :, None] > 0, probability)
-            logs = logs + np.log(probability + _EPSILON * prior)
-        return np.logaddexp.reduce(logs + np.log(outputs.regions.clip(1e-9)), axis=1)
+            return np.log(probability + _EPSILON * prior)
+
+        logs = np.log(outputs.regions.clip(1e-9))
+        for clause in self.clauses:
+            alternatives = [sum(map(log_of, alternative.rows)) for alternative in clause]
+            logs = logs + np.minimum(np.logaddexp.reduce(alternatives), _EPSILON)
+        return np.logaddexp.reduce(logs, axis=1)
+
+    @cached_property
+    def named(self) -> frozenset[str]:
+        """All concepts that the query affirms, implies or is scored by."""
+        scored = (c for condition in self.conditions if not condition.negated for c in condition.concepts)
+        return self.statement.present.union(scored)
+
+    def _is_beyond(self, concept: str) -> bool:
+        """A kind of what was asked for, as pus is of discharge, is not beyond it."""
+        if concept in self.named or DETAIL in concept:
+            return False
+        if concept.startswith(PHRASE):
+            return True
+        asked = {alternative.statement.concept for alternative in self._findings}
+        ontology = self._ontology
+        return ontology.kind.get(concept) == "findings" and not asked & ontology.implied([concept])
+
+    @cached_property
+    def _outputs_beyond(self) -> list[int]:
+        positions: dict[bool, set[int]] = {True: set(), False: set()}
+        for concept, rule in self._concepts.rules.items():
+            if (beyond := self._is_beyond(concept)) or concept in self.named:
+                positions[beyond].update(position for position in rule if position >= 0)
+        return sorted(positions[True] - positions[False])
+
+    def findings_beyond(self, records: Sequence[ParsedRecord]) -> np.ndarray:
+        """Count each record's findings that were not asked for. NaN stands for a record without any."""
+        counts = np.full(len(records), np.nan)
+        for number, record in enumerate(records if self._findings else ()):
+            stated = {s.concept for s in record.statements if s.certainty == "present"}
+            if findings := [c for c in stated if self._ontology.kind.get(c) == "findings"]:
+                counts[number] = sum(map(self._is_beyond, findings))
+        return counts
+
+    def log_completeness(self, outputs: HeadOutputs, recorded: np.ndarray) -> np.ndarray:
+        """Return the log-probability that a query would leave out the other findings that a frame shows.
+
+        That is partial + (1 − partial)·Π(1 − MENTIONED·p), where `partial` is the chance that the query
+        is not meant as a whole description. It is 1 for a query without findings, such as "left ear".
+        `recorded` is from `findings_beyond`, and overrules the model.
+        """
+        if not self._findings:
+            return np.zeros(len(outputs))
+        statements = [alternative.statement for alternative in self._findings]
+        partial = _PARTIAL ** sum(1 + len(s.grades) + bool(s.side) for s in statements)
+        others = self._concepts.learnt(outputs)[:, self._outputs_beyond]
+        left_out = np.where(
+            np.isnan(recorded), (1 - MENTIONED * others).prod(axis=1), (1 - MENTIONED) ** recorded
+        )
+        return np.log(partial + (1 - partial) * left_out)

@@ -46,6 +46,7 @@ class TrainedMember:
     out_of_fold: dict[str, np.ndarray]
     out_of_device: np.ndarray | None = None
     patch_pooling: Linear | None = None
+    tokens: Sequence[np.ndarray] = ()
 
 
 def _with_mirror(view: MemberView, tasks: Tasks, flip: bool) -> list[MemberView]:
@@ -156,10 +157,10 @@ def train_frozen(
     views = training_views(len(folds), recipe.mirror or flip, recipe.camera_views)
     features, fits = ViewFeatures.of(stack, scanned, views), {}
     note("Fitting the heads.")
+    tokens = [t for view in views if recipe.patch_head and (t := stack.tokens(scanned, view)) is not None]
+    if recipe.patch_head and not tokens:
+        note("No patch head: it needs DINOv2 with multi_depth as the first frozen encoder.")
     if region := tasks.heads.get("region"):
-        tokens = [t for view in views if recipe.patch_head and (t := stack.tokens(scanned, view)) is not None]
-        if recipe.patch_head and not tokens:
-            note("No patch head: it needs DINOv2 with multi_depth as the first frozen encoder.")
         # Colour and texture help the type, the findings and the flag, but tie the organ to the camera.
         devices, auxiliary = device_folds(scanned.data.records), sum(m.auxiliary for _, m in members)
         fits["region"] = fit_frozen_head(region, features, folds, devices, tokens, seed, auxiliary)
@@ -169,7 +170,9 @@ def train_frozen(
     for name in logits if flip else ():
         logits[name][1] = logits[name][1][:, tasks.heads[name].swap]
     member = TrainedMember(
-        _with_mirror(MemberView(stack, {n: fit.head for n, fit in fits.items()}), tasks, flip), logits
+        _with_mirror(MemberView(stack, {n: fit.head for n, fit in fits.items()}), tasks, flip),
+        logits,
+        tokens=tokens,
     )
     if fit := fits.get("region"):
         member = replace(member, out_of_device=fit.out_of_device, patch_pooling=fit.patch_pooling)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from entrep.core.atomic import check_replaceable
@@ -14,6 +13,7 @@ from entrep.data.read import as_dataset
 from entrep.data.splits import folds
 from entrep.data.training_set import training_set
 from entrep.fitting.devices import confounding_warnings, device_figures
+from entrep.fitting.finding_patches import Patches
 from entrep.fitting.heads import fit_heads
 from entrep.fitting.solver import one_blas_thread
 from entrep.fitting.tasks import tasks_of
@@ -73,8 +73,9 @@ def train(
             first, views = trained[0], ViewFeatures.of(trained[0].views[0].stack, scanned, [AS_TAKEN])
         logits = {name: member_logits(trained, name, task) for name, task in tasks.heads.items()}
         stack, limits, encode = first.views[0].stack, quality_limits(scanned), text.vectors if text else None
+        patches = Patches(first.tokens, first.patch_pooling, seed)
         heads, validation = fit_heads(
-            scanned, tasks, logits, stack, views, limits, fold_of, plan.parser, encode, bool(frozen)
+            scanned, tasks, logits, stack, views, limits, fold_of, plan.parser, encode, bool(frozen), patches
         )
     if first.out_of_device is not None:
         validation |= device_figures(data.records, tasks, first.out_of_device)
@@ -82,7 +83,7 @@ def train(
         out,
         [graph for member in trained for view in member.views for graph in view.stack.graphs],
         text,
-        replace(heads, patch_pooling=first.patch_pooling),
+        heads,
         {"folds": len(set(fold_of))},
         labels=data.labels,
         frames=len(data),

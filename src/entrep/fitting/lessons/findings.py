@@ -40,7 +40,7 @@ def _rules(parser: Parser, frames: DescribedFrames, old: Heads) -> tuple[dict[st
                 column = _Column(int(before[region]) - old_types, tuple(labels.tolist()))
             elif position >= types:
                 labels = taught_columns[position - types]
-                if parser.ontology.kind[concept] == "findings" and {*labels.tolist()} <= {
+                if parser.ontology.kind.get(concept, "findings") == "findings" and {*labels.tolist()} <= {
                     PRESENT,
                     UNLABELLED,
                 }:
@@ -70,19 +70,21 @@ def teach_findings(
 ) -> tuple[Concepts, Linear | None, np.ndarray, bool]:
     """Return the rules, the head, its out-of-fold probabilities, and whether those could be had."""
     rules, columns = _rules(parser, frames, old)
-    weight, bias = np.zeros((len(columns), old.width), np.float32), np.zeros(len(columns), np.float32)
+    width = old.findings.weight.shape[1] if old.findings else old.width
+    weight, bias = np.zeros((len(columns), width), np.float32), np.zeros(len(columns), np.float32)
     probabilities, validated = np.zeros((len(features), len(columns))), True
     if (kept := [n for n, column in enumerate(columns) if column.old is not None]) and old.findings:
         sources, labels = np.array([columns[n].old for n in kept]), _labels(columns, kept)
         offset, labelled = old.findings(features)[:, sources], (labels != UNLABELLED).any(axis=1)
         fit = fit_residual(basis, offset, lambda z, rows: finding_loss(z, labels[rows]), labelled, folds)
-        weight[kept] = old.findings.weight[sources] + fit.head.weight
+        weight[kept] = old.findings.weight[sources]
+        weight[kept, : old.width] += fit.head.weight
         bias[kept] = old.findings.bias[sources] + fit.head.bias
         probabilities[:, kept] = sigmoid(fit.out_of_fold)
     if new := [n for n, column in enumerate(columns) if column.old is None]:
         head, out_of_fold = fit_findings(features[None, :, : old.width], _labels(columns, new)[None], folds)
-        weight[new], bias[new], validated = head.weight, head.bias, out_of_fold is not None
-        probabilities[:, new] = 0 if out_of_fold is None else out_of_fold
+        weight[new, : old.width], bias[new], validated = head.weight, head.bias, out_of_fold is not None
+        probabilities[:, new] = 0 if out_of_fold is None else sigmoid(out_of_fold)
     calibrated = validated and (old.concepts.calibrated or not kept)
     concepts = Concepts(max(len(frames.labels), 1), rules, calibrated)
     return concepts, Linear(weight, bias) if columns else None, probabilities, validated

@@ -60,7 +60,7 @@ def _of_type(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
 
 def _with_finding(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
     query = snapshot.text_pipeline.query(wanted)
-    if not query.terms or query.words or query.denied_words:
+    if not query.statement.terms or query.statement.other_words or query.statement.denied_words:
         raise EntrepError(f'"{wanted[:60]}" is not a finding of the ontology')
     return matches_all_terms(snapshot.described, query)
 

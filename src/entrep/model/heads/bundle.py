@@ -39,6 +39,11 @@ class Ranking:
     cases: tuple[float, ...] = (2.0, 1.0, 1.0)  # Image cosine, same region, same findings.
     words: tuple[float, ...] = (2.0, 1.0, 2.0)  # Text cosine, findings, stored description.
     describe: tuple[float, ...] = (2.0, 1.0, 1.0)  # Text cosine, findings named, findings left out.
+    completeness: float = 0.0  # In a search by words, how little else a frame shows.
+
+    @property
+    def text_weights(self) -> tuple[float, ...]:
+        return *self.words, self.completeness
 
 
 @dataclass(frozen=True)
@@ -96,6 +101,10 @@ class Heads:
         if self.domain is None:
             return self.is_unfamiliar(features)
         return all(detector.is_unfamiliar(features) for detector in (self.domain, self.familiar) if detector)
+
+    @property
+    def patch_units(self) -> int:
+        return len(self.patch_pooling.bias) if self.patch_pooling else 0
 
     def with_patch_units(self, features: np.ndarray, tokens: np.ndarray) -> np.ndarray:
         """Put the patch head's max-pooled units after the frozen encoders' features."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,19 @@ from entrep.model.heads.outputs import HeadOutputs
 ALWAYS, NEVER, UNSEEN = -1, -2, -3
 # The assumed probability that a report names a finding that the frame shows. Reports alone cannot tell it.
 MENTIONED = 0.8
+# It joins a finding to its own grade, side or site. That concept's probability is conditional on the finding.
+DETAIL = "|"
+
+
+def with_detail(concept: str, detail: str) -> str:
+    return f"{concept}{DETAIL}{detail}"
+
+
+def by_rule(outputs: HeadOutputs, rule: np.ndarray) -> np.ndarray:
+    """Return a concept's probability in each region, given its rule for each."""
+    probabilities = np.full(outputs.regions.shape, rule == ALWAYS, np.float32)
+    probabilities[..., rule >= 0] = outputs.conditional[..., rule[rule >= 0]]
+    return probabilities
 
 
 @dataclass(frozen=True)
@@ -28,24 +42,24 @@ class Concepts:
         """Mark the regions in which the concept can be recognised."""
         return self.rule(concept) >= ALWAYS
 
-    def given_region(self, outputs: HeadOutputs, concept: str) -> np.ndarray:
-        """Return the concept's probability in each region."""
-        rule = self.rule(concept)
-        probabilities = np.full(outputs.regions.shape, rule == ALWAYS, np.float32)
-        probabilities[..., rule >= 0] = outputs.conditional[..., rule[rule >= 0]]
-        return probabilities
+    @cached_property
+    def has_details(self) -> bool:
+        return any(DETAIL in concept for concept in self.rules)
 
     def over_regions(self, outputs: HeadOutputs, given_region: np.ndarray) -> np.ndarray:
         return (outputs.regions * given_region).sum(axis=-1)
 
     def probability(self, outputs: HeadOutputs, concept: str) -> np.ndarray:
-        return self.over_regions(outputs, self.given_region(outputs, concept))
+        return self.over_regions(outputs, by_rule(outputs, self.rule(concept)))
 
     def learnt(self, outputs: HeadOutputs) -> np.ndarray:
-        """Return each conditional output's marginal probability, once however many concepts share it."""
+        """Return each conditional output's marginal probability, once however many concepts share it.
+
+        That of a finding's detail is 0, since it means nothing without the finding.
+        """
         applies = np.zeros((self.regions, outputs.conditional.shape[-1]), np.float32)
-        for rule in self.rules.values():
+        for concept, rule in self.rules.items():
             for region, position in enumerate(rule):
-                if position >= 0:
+                if position >= 0 and DETAIL not in concept:
                     applies[region, position] = 1
         return np.einsum("...r,rc->...c", outputs.regions, applies) * outputs.conditional

@@ -20,8 +20,8 @@ def _record_matches(
     used = snapshot.cached(
         ("records", scope.key), lambda: np.bincount(record_of[scope.allowed], minlength=len(records)) > 0
     )
-    agreement = query.verdicts(records).sum(axis=0) * used
-    agreeing = agreement == agreement.max(initial=1)
+    agreement = query.agreement(query.verdicts(records)) * used
+    agreeing = (agreement > 0) & (agreement == agreement.max(initial=0))
     if not agreeing.any() or agreeing[record_of[nearest]].sum() >= 2 * k + SPARE:
         return None
     key = scope.key, np.packbits(agreeing).tobytes()
@@ -33,7 +33,7 @@ def _likeliest(snapshot: LibrarySnapshot, query: TextQuery, scope: Scope, count:
 
     def score(rows: np.ndarray) -> np.ndarray:
         evidence = evidence_of_words(subgallery(snapshot, snapshot.described, rows), query, np.zeros(0))
-        return weighted_sum(snapshot.engine.heads.ranking.words, evidence)
+        return weighted_sum(snapshot.engine.heads.ranking.text_weights, evidence)
 
     return scope.top(snapshot, query.statement, count, score)
 
@@ -45,7 +45,7 @@ def _rank_approximately(
     rows, cosines = union(shortlists)
     gallery = subgallery(snapshot, snapshot.described, rows, text=cosines[:, None])
     evidence = evidence_of_words(gallery, query, np.ones(1))
-    top = top_k(weighted_sum(snapshot.engine.heads.ranking.words, evidence), 2 * k + SPARE)
+    top = top_k(weighted_sum(snapshot.engine.heads.ranking.text_weights, evidence), 2 * k + SPARE)
     return rows[top], bool((evidence[1, top[:k]] >= np.log(0.5)).all())
 
 
