@@ -1,38 +1,33 @@
-"""Dictionary matching of the ontology's wordings: longest match, tolerant of diacritics and typos (OSA)."""
+"""Dictionary matching of the ontology's wordings: a trie, and the longest matches that cover a text."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
-
-from entrep.language.ontology import Ontology
+from entrep.language.ontology import SHORT, Ontology
+from entrep.language.sides import OPPOSITE
+from entrep.language.spelling import LETTERS_FOR_ONE_TYPO, Speller
 from entrep.language.tokens import TextToken, tokens
-
-_LETTERS_FOR_ONE_TYPO, _LETTERS_FOR_TWO = 5, 10
-_SYLLABLES_FOR_A_WRONG_MARK = 3
-_SHORT = "short"
 
 
 @dataclass(frozen=True)
 class Sense:
-    """One meaning of a wording: a concept, its denial, or a `role` in the grammar."""
+    """One meaning of a wording: concepts and grammar roles, of which only shorthand has several."""
 
     marked: tuple[str, ...]
     language: str
-    concept: str | None = None
+    meanings: tuple[str, ...]
+    is_role: bool = False
     denied: bool = False
-    role: str | None = None
+    is_size: bool = False
+    from_extension: bool = False
 
 
 @dataclass(frozen=True)
 class LexiconMatch:
-    """Tokens with what they mean. `sense` is None for punctuation and for an unknown word."""
+    """Tokens with what they may mean. A sign and an unknown word have no senses."""
 
     tokens: Sequence[TextToken]
-    sense: Sense | None = None
+    senses: Sequence[Sense] = ()
     corrected: bool = False
 
     @property
@@ -40,131 +35,113 @@ class LexiconMatch:
         return " ".join(token.typed for token in self.tokens)
 
 
-@dataclass(frozen=True)
-class _Match:
-    start: int
-    end: int
-    senses: Sequence[Sense] = ()
-    corrected: bool = False
+@dataclass
+class _Node:
+    senses: list[Sense] = field(default_factory=list)
+    children: dict[str, "_Node"] = field(default_factory=dict)
 
 
-def _singulars(word: str) -> Iterator[str]:
-    yield word
-    if len(word) > 3:
-        yield from (word.removesuffix(ending) for ending in ("s", "es") if word.endswith(ending))
+def _singulars(word: str) -> list[str]:
+    return [word.removesuffix(ending) for ending in ("s", "es") if len(word) > 3 and word.endswith(ending)]
+
+
+def _language(wording: str) -> str:
+    return SHORT if wording.isupper() else "en" if wording.isascii() else "vi"
 
 
 class Lexicon:
     def __init__(self, ontology: Ontology) -> None:
-        self._ontology = ontology
-        self._senses: dict[tuple[str, ...], list[Sense]] = defaultdict(list)
+        self._root = _Node()
+        self._words: set[str] = set()
+        self._spelt_out: set[str] = set()
         for name, concept in ontology.concepts.items():
-            for language in ("en", "vi", _SHORT):
+            for language in ("en", "vi", SHORT):
                 for wording in getattr(concept, language):
-                    self._add(wording, language, concept=name)
+                    extended = (name, wording) in ontology.extensions
+                    self._add(wording, language, (name,), from_extension=extended)
             for wording in concept.denials:
-                self._add(wording, "en" if wording.isascii() else "vi", concept=name, denied=True)
+                self._add(wording, _language(wording), (name,), denied=True)
+            for wording in concept.sizes:
+                self._add(wording, "vi" if wording in concept.vi else "en", (name,), is_size=True)
+        for wording, meanings in ontology.shorthand.items():
+            self._add(wording, _language(wording), meanings)
         for role, words in ontology.grammar.items():
             for language in ("en", "vi"):
                 for wording in getattr(words, language):
-                    self._add(wording, language, role=role)
-        self._longest = max(map(len, self._senses))
-        self._words = {word for key in self._senses for word in key}
-        # A typo keeps the first letter and the number of words, or "abnormal" would be near "normal".
-        self._near: dict[tuple[str, int], list[str]] = defaultdict(list)
-        for key, senses in self._senses.items():
-            if any(sense.language != _SHORT for sense in senses):
-                self._near[key[0][0], len(key)].append(" ".join(key))
+                    self._add(wording, language, (role,), is_role=True)
+        self._speller = Speller(self._spelt_out)
 
-    def _add(self, wording: str, language: str, **meaning: Any) -> None:
-        if words := [token for token in tokens(wording) if token.is_word]:
-            sense = Sense(tuple(word.marked for word in words), language, **meaning)
-            self._senses[tuple(word.folded for word in words)].append(sense)
+    def _add(self, wording: str, language: str, meanings: tuple[str, ...], **flags: bool) -> None:
+        words, node = tokens(wording), self._root
+        if not words or not all(word.is_word for word in words):
+            return
+        for word in words:
+            node = node.children.setdefault(word.folded, _Node())
+            self._words.add(word.folded)
+            if language != SHORT and not word.side:
+                self._spelt_out.add(word.folded)
+        if flags.get("is_size"):
+            node.senses[:] = [sense for sense in node.senses if sense.meanings != meanings]
+        node.senses.append(Sense(tuple(word.marked for word in words), language, meanings, **flags))
 
-    def _exact(self, words: Sequence[TextToken]) -> tuple[list[Sense], bool]:
-        """Diacritics are trusted where they are typed. Also say whether one had to be corrected."""
-        for last in _singulars(words[-1].folded):
-            senses = self._senses.get((*(word.folded for word in words[:-1]), last), [])
-            if last != words[-1].folded:
-                senses = [sense for sense in senses if sense.language == "en"]
-            wrong = [
-                sum(w.marked not in (w.folded, marked) for w, marked in zip(words, sense.marked, strict=True))
-                for sense in senses
-            ]
-            if wrong and min(wrong) <= (len(words) >= _SYLLABLES_FOR_A_WRONG_MARK):
-                return [s for s, n in zip(senses, wrong, strict=True) if n == min(wrong)], bool(min(wrong))
-        return [], False
-
-    def _mistyped(self, words: Sequence[TextToken]) -> list[Sense]:
-        text = " ".join(word.folded for word in words)
-        known = all(any(form in self._words for form in _singulars(word.folded)) for word in words)
-        if known or len(text) < _LETTERS_FOR_ONE_TYPO or any(c.isdigit() for c in text):
+    def _forms(self, token: TextToken) -> list[tuple[str, bool, bool]]:
+        """Return the words that a token may be, with whether each is a plural and whether it is a typo."""
+        if not token.is_word:
             return []
-        limit = 2 if len(words) == 1 and len(text) >= _LETTERS_FOR_TWO else 1
-        choices = self._near.get((text[0], len(words)), [])
-        for form in _singulars(text):
-            hits = process.extract(form, choices, scorer=OSA.distance, score_cutoff=limit, limit=None)
-            hits = [hit for hit in hits if hit[0].startswith("hyper") <= (not text.startswith("hypo"))]
-            senses = [s for key, n, _ in hits if n == hits[0][1] for s in self._senses[tuple(key.split())]]
-            if senses:
+        forms = [(token.folded, False, False), *((word, True, False) for word in _singulars(token.folded))]
+        known = [form for form in forms if form[0] in self._words]
+        return known or [(word, False, True) for word in self._speller.corrections(token.folded)]
+
+    def _fits(self, sense: Sense, words: Sequence[TextToken], typos: int) -> bool:
+        """Diacritics are trusted where they are typed, and sides are what `side_words` says they are."""
+        wrong = sum(w.marked not in (w.folded, m) for w, m in zip(words, sense.marked, strict=True))
+        names_side = any(meaning in OPPOSITE for meaning in sense.meanings)
+        return wrong <= typos and (sense.from_extension or names_side == any(word.side for word in words))
+
+    def _starting_at(
+        self, text: Sequence[TextToken], forms: Sequence[list[tuple[str, bool, bool]]], start: int
+    ) -> Iterator[LexiconMatch]:
+        paths = [(self._root, False, 0)]
+        for end in range(start + 1, len(text) + 1):
+            paths = [
+                (node.children[word], plural or is_plural, typos + is_typo)
+                for node, plural, typos in paths
+                for word, is_plural, is_typo in forms[end - 1]
+                if word in node.children
+            ]
+            if not paths:
+                return
+            words = text[start:end]
+            found = [
+                (sense, plural, typos)
+                for node, plural, typos in paths
+                for sense in node.senses
+                if self._fits(sense, words, typos) and not (plural and sense.language == "vi")
+            ]
+            senses = [sense for sense, plural, _ in found if not plural] or [sense for sense, *_ in found]
+            corrected = any(typos for *_, typos in found)
+            if corrected:
                 # Halfway between "abducted" and "adducted", a guess could give the opposite.
-                return senses if len({(s.concept, s.denied, s.role) for s in senses}) == 1 else []
-        return []
+                unsure = len({sense.marked for sense in senses}) > 1 < len({s.meanings for s in senses})
+                if unsure or sum(len(word.folded) for word in words) < LETTERS_FOR_ONE_TYPO:
+                    continue
+            if senses:
+                yield LexiconMatch(words, senses, corrected)
 
-    def _matches(self, text: Sequence[TextToken]) -> list[_Match]:
+    def matches(self, text: Sequence[TextToken]) -> list[LexiconMatch]:
         """Cover the most words, with the fewest wordings and then the fewest corrections."""
-        best: list[tuple[tuple[int, int, int], _Match]] = [((0, 0, 0), _Match(0, 0))]
-        for end in range(1, len(text) + 1):
-            unknown, count, corrections = best[end - 1][0]
-            options = [((unknown + 1, count, corrections), _Match(end - 1, end))]
-            for start in range(end - 1, max(end - self._longest, 0) - 1, -1):
-                if not text[start].is_word:
-                    break
-                senses, corrected = self._exact(text[start:end])
-                if not senses:
-                    senses, corrected = self._mistyped(text[start:end]), True
-                if senses:
-                    unknown, count, corrections = best[start][0]
-                    cost = unknown, count + 1, corrections + corrected
-                    options.append((cost, _Match(start, end, senses, corrected)))
-            best.append(min(options, key=lambda option: option[0]))
-        matches, end = [], len(text)
-        while end:
-            matches.append(best[end][1])
-            end = best[end][1].start
-        return matches[::-1]
-
-    def spans(self, text: str) -> list[LexiconMatch]:
-        """Where a wording has several senses, the rest of the text decides."""
-        ontology, words = self._ontology, tokens(text)
-        matches = self._matches(words)
-        unambiguous = [match.senses[0] for match in matches if len(match.senses) == 1]
-        organs = {ontology.organ(sense.concept) for sense in unambiguous if sense.concept} - {None}
-        languages = {sense.language for sense in unambiguous} - {_SHORT}
-        has_marks = any(word.marked != word.folded for word in words)
-
-        def penalty(sense: Sense, match: _Match, after_finding: bool) -> tuple[bool, ...]:
-            matched = words[match.start : match.end]
-            inside = match.start > 0 and match.end < len(words) and words[match.end].is_word
-            capitals = matched[0].typed.isupper() and not text.isupper()
-            exact = tuple(word.marked for word in matched) == sense.marked
-            organ = sense.concept and ontology.organ(sense.concept)
-            return (
-                sense.language == _SHORT and inside and not capitals,
-                has_marks and not exact,
-                bool(organ and organs and organ not in organs),
-                sense.language != _SHORT and bool(languages) and sense.language not in languages,
-                sense.language != _SHORT,
-                not (after_finding and sense.concept and ontology.kind[sense.concept] == "modifiers"),
-                sense.concept is None,
-                not exact,
-            )
-
-        spans: list[LexiconMatch] = []
-        after_finding = False
-        for match in matches:
-            sense = min(match.senses, key=lambda s: penalty(s, match, after_finding), default=None)
-            spans.append(LexiconMatch(words[match.start : match.end], sense, match.corrected))
-            after_finding |= bool(sense and sense.concept and ontology.kind[sense.concept] == "findings")
-            after_finding &= words[match.start].is_word
-        return spans
+        forms = [self._forms(token) for token in text]
+        costs = [(0, 0, 0)] * (len(text) + 1)
+        chosen = [LexiconMatch([token]) for token in text]
+        for start in reversed(range(len(text))):
+            unknown, count, corrections = costs[start + 1]
+            costs[start] = unknown + 1, count, corrections
+            for match in self._starting_at(text, forms, start):
+                unknown, count, corrections = costs[start + len(match.tokens)]
+                if (cost := (unknown, count + 1, corrections + match.corrected)) <= costs[start]:
+                    costs[start], chosen[start] = cost, match
+        matches, start = [], 0
+        while start < len(text):
+            matches.append(chosen[start])
+            start += len(chosen[start].tokens)
+        return matches

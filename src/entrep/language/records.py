@@ -1,12 +1,15 @@
 """What a frame's record says about it: its descriptions, its class and its type."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from entrep.core.labels import Label
+from entrep.language.matching import StatementMatcher
+from entrep.language.ontology import Ontology
 from entrep.language.parser import Parser
-from entrep.language.statements import ParsedText, Statement
+from entrep.language.sides import BOTH, OPPOSITE
+from entrep.language.statements import PHRASE, ParsedText, Statement
 from entrep.language.tokens import tokens
 
 
@@ -18,11 +21,49 @@ def wordings_of(label: Label) -> tuple[str, ...]:
     return label.prompts or (label.name.replace("-", " ").replace("_", " "),)
 
 
+def _asserted(text: ParsedText) -> Iterator[Statement]:
+    """A description's "polyp or cyst" asserts neither."""
+    for clause in text.clauses:
+        for statement in clause:
+            is_open = (
+                len(clause) > 1 and statement.certainty == "present" and statement.concept != statement.site
+            )
+            yield replace(statement, certainty="suspected") if is_open else statement
+
+
+def _in_view(statement: Statement, organ: str, ontology: Ontology) -> bool:
+    if statement.site is None:
+        return True
+    parts = ontology.implied([statement.site])
+    return organ in parts or any(organ in ontology.concepts[part].seen_from for part in parts)
+
+
+def _on_side(
+    statements: Sequence[Statement], side: str, overrule: bool, ontology: Ontology
+) -> tuple[list[Statement], bool]:
+    """Return what concerns a frame of this side, and whether the description names only the other."""
+    other = OPPOSITE[side]
+    # A septum bends to the right whichever nostril it is seen from.
+    directed = [s for s in statements if ontology.is_direction(s.concept)]
+    placed = [s for s in statements if s not in directed]
+    named = {s.side for s in placed} - {None} or ({s.side for s in directed} - {None} if overrule else set())
+    conflicts = named == {other}
+    if conflicts and overrule:
+        placed = [replace(s, side=None) for s in placed if s.concept != other]
+        directed = [replace(s, side=None) if s.side == other else s for s in directed]
+    kept = [s for s in placed if s.side != other]
+    return [*(replace(s, side=s.side or side) for s in kept), *directed], conflicts
+
+
 @dataclass(frozen=True, eq=False)
 class ParsedRecord:
+    """`conflicts` is True where a description is about another organ or side than the frame's."""
+
     parser: Parser
-    texts: tuple[ParsedText, ...]
+    statements: tuple[Statement, ...]
     conflicts: bool = False
+    organ: str | None = None
+    side: str | None = None
 
     @classmethod
     def read(
@@ -34,34 +75,63 @@ class ParsedRecord:
         side: str | None = None,
         overrule: bool = False,
     ) -> "ParsedRecord":
-        """Descriptions are read with the frame's organ, so a nose's "polyp" is a nasal polyp."""
-        named = [parser.read(wordings_of(label)[0])] if label else []
-        organs = {parser.ontology.organ(concept) for s in named for concept in s.present}
-        place = "".join(f"; {parser.ontology.name(organ)}" for organ in sorted(filter(None, organs)))
-        typed = [parser.read(kind)] if kind else []
-        return cls(parser, (*(parser.read(text + place) for text in texts), *named, *typed))
+        """Keep what concerns the frame's own organ and side, where those are known.
+
+        With `overrule`, a description that names only the other side is taken to be about this frame.
+        """
+        ontology = parser.ontology
+        named = parser.read(wordings_of(label)[0]).statements if label else ()
+        organs = {ontology.organ(s.site) for s in named if s.site}
+        organ = min(filter(None, organs)) if len(organs) == 1 else None
+        side = next((s.side for s in named if s.side in OPPOSITE), side)
+        # One view of a larynx or a throat shows both of its sides.
+        side = side if side in OPPOSITE and (organ is None or ontology.concepts[organ].paired) else None
+        statements, conflicts = list[Statement](), False
+        for text in texts:
+            said = list(_asserted(parser.read(text, organ)))
+            kept = [s for s in said if organ is None or _in_view(s, organ, ontology)]
+            conflicts |= bool(said) and not kept
+            if side:
+                kept, is_other_side = _on_side(kept, side, overrule, ontology)
+                conflicts |= is_other_side
+            statements += kept
+        stated = [*named, *(parser.read(kind, organ).statements if kind else ())]
+        statements += [replace(s, side=s.side or side) for s in stated]
+        if side and not stated:
+            statements.append(Statement(side, side=side))
+        return cls(parser, tuple(dict.fromkeys(statements)), conflicts, organ, side)
+
+    @cached_property
+    def _matcher(self) -> StatementMatcher:
+        return StatementMatcher(self.statements, self.parser.ontology, self.side)
 
     @cached_property
     def present(self) -> frozenset[str]:
-        return frozenset().union(*(statement.present for statement in self.texts))
+        """All that the record affirms. Of sides and organs it holds only the frame's own."""
+        ontology = self.parser.ontology
+        foreign = {OPPOSITE[self.side], BOTH} if self.side else set()
+        organs = {c for c in self._matcher.present if self.organ and ontology.organ(c) == c != self.organ}
+        return self._matcher.present - foreign - organs
+
+    def _words(self, *certainties: str) -> frozenset[str]:
+        phrases = [
+            s.concept for s in self.statements if s.concept.startswith(PHRASE) and s.certainty in certainties
+        ]
+        return frozenset(word for phrase in phrases for word in phrase.removeprefix(PHRASE).split())
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return folded_words(word for statement in self.texts for word in statement.other_words)
+        return self._words("present")
 
     @cached_property
     def denied_words(self) -> frozenset[str]:
-        return folded_words(word for statement in self.texts for word in statement.denied_words)
+        return self._words("absent")
 
     def says(self, concept: str) -> bool | None:
-        if concept in self.present:
-            return True
-        return False if any(self.parser.says(s, concept) is False for s in self.texts) else None
-
-    @cached_property
-    def statements(self) -> tuple[Statement, ...]:
-        return tuple(statement for text in self.texts for statement in text.statements)
+        """Return whether a concept holds anywhere in the frame, or None where the record is silent."""
+        said = self._matcher.says(concept)
+        return False if said and concept in self._matcher.present - self.present else said
 
     def fits(self, statement: Statement) -> bool | None:
-        said = self.says(statement.concept)
-        return said if said is None else said != (statement.certainty == "absent")
+        """Return whether a query's statement holds, with its site, side and grades."""
+        return self._matcher.fits(statement)

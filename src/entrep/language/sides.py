@@ -1,27 +1,87 @@
-"""Side words in English and Vietnamese."""
+"""Side words in English and Vietnamese. The parser and mirroring both find them here, so they agree."""
 
 import re
+from collections.abc import Iterator
 
 from entrep.core.names import normalize_text
 
-_OTHER = {"left": "right", "trái": "phải", "trai": "phai", "l": "r", "t": "p"}
-_OTHER |= {second: first for first, second in _OTHER.items()}
-# "không phải" is "is not" and names no side; so too with other words that make "phải" a verb.
-_NOT_A_SIDE = r"(?i:\b(?:không|khong|ko|k|chẳng|chưa|chua|cần|có)\s+ph[ảa]i\b)"
-# A single capital is a side only alone: not in "T-tube", "T2" or "L/min".
-_SIDE = re.compile(
-    rf"{_NOT_A_SIDE}|(?P<side>(?i:(?<![^\W_])(?:left|right|tr[áa]i|ph[ảa]i)(?![^\W_])|(?<=\()[lrtp](?=\)))|(?<![\w/-])[LRTP](?![\w/-]))"
+LEFT, RIGHT, BOTH = "left", "right", "both"
+OPPOSITE = {LEFT: RIGHT, RIGHT: LEFT}
+
+_RIGHT_OF = {"left": "right", "trái": "phải", "trai": "phai", "l": "r", "t": "p", "lt": "rt", "as": "ad"}
+_OTHER = _RIGHT_OF | {right: left for left, right in _RIGHT_OF.items()}
+_WORD = re.compile(rf"(?<![^\W_])(?:{'|'.join(_OTHER)})(?![^\W_])", re.IGNORECASE)
+_CONTEXT = 24
+_HOLE = "\0"
+
+# Uses that name no side. Each holds for both words of a pair, or mirroring would make or unmake a side.
+_ENGLISH = r"""
+    \b(?:all|was|were|been|be|nothing|none)\ \0(?!\ ?(?:side|ear|-))
+  | (?<!the\ )(?<!on\ )(?<!to\ )\0\ (?:in\ place|in\ situ|in\ the|behind|alone|untouched|now|away|up|next\ to
+                                       |at\ the|against|angled?|from\ the|after)\b
+"""
+_VIETNAMESE = r"""
+    \b(?:kh[ôo]ng|ko|k|kg|ch[ẳa]ng|ch[ưu]a|c[ầa]n|c[óo]|v[ừu]a|sẽ|nên|đã|vẫn|g[ặa]p|m[ắa]c|nu[ốo]t|ăn|h[íi]t
+        |b[ée]|con|em|ch[áa]u|anh|bn|nhân)\ \0
+  | (?:^|[,;.]\ ?)\0\ (?:mổ|hút|lấy|cắt|ph[ẫa]u\ thu[ậa]t|sinh\ thi[ếe]t|ch[ụu]p|nh[ậa]p\ vi[ệe]n)\b
+  | \0\ (?:ch[ăa]ng|c[âa]y|ng[ưu][ợo]c)\b
+"""
+# "r/o", "s/p", "B/L", "T-tube", "type T", "2 L/min", "don't".
+_LETTER = r"""
+    (?:\b[^\W\d_]/|\w['’]|\b[^\W\d_]\.)\0 | \0(?:/[^\W\d_]\b|/min|['’]\w|\.[^\W\d_]\b)
+  | \0[\ -](?:tube|shaped?|cell|piece|[ốo]ng\ th[ôo]ng\ ch)\b | \b(?:type|ch[ữu]|[ốo]ng|vitamin|stage)\ \0
+  | \0\ ?[=<]\ ?\d
+"""
+_RADIOTHERAPY = r"(?:\b(?:post|after|prior|previous|for|chemo)|s/p)[\ -]\0"
+# The conjunction "as" stands before a word; the ear, in lower case, never does.
+_CONJUNCTION = (
+    r"\b(?:same|such|well|presenting|described)\ \0\ \w | \0\ (?:well|before|above|an?|the|per|in|of)\b"
 )
+_NO_SIDE = {
+    word: re.compile(pattern, re.IGNORECASE | re.VERBOSE)
+    for words, pattern in (
+        (("left",), _ENGLISH),
+        (("trái", "trai"), _VIETNAMESE),
+        (("l", "t"), _LETTER),
+        (("lt",), _RADIOTHERAPY),
+        (("as",), _CONJUNCTION),
+    )
+    for left in words
+    for word in (left, _RIGHT_OF[left])
+}
+_WORD_FOLLOWS = re.compile(r" [\w\"']")
+
+
+def side_words(line: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Yield each word of a normalised line that names a side, with that side."""
+    for match in _WORD.finditer(line):
+        word, (start, end) = match[0].lower(), match.span()
+        if word not in _OTHER:
+            continue
+        if word in ("as", "ad") and not match[0].isupper() and _WORD_FOLLOWS.match(line, end):
+            continue
+        # Other side words are masked, so that their lengths do not shift the context.
+        before = _WORD.sub("x", line[max(start - 2 * _CONTEXT, 0) : start])[-_CONTEXT:]
+        after = line[end : end + _CONTEXT]
+        if not _NO_SIDE[word].search(before.replace(_HOLE, "") + _HOLE + after):
+            yield match, LEFT if word in _RIGHT_OF else RIGHT
+
+
+def _swap_line(line: str) -> str:
+    pieces, done = [], 0
+    for match, _ in side_words(line):
+        word = match[0]
+        other = _OTHER[word.lower()]
+        other = other.upper() if word.isupper() else other.capitalize() if word[0].isupper() else other
+        pieces += [line[done : match.start()], other]
+        done = match.end()
+    return "".join([*pieces, line[done:]])
+
+
+def lines_of(text: str) -> list[str]:
+    return [line for line in map(normalize_text, text.splitlines()) if line]
 
 
 def swap_sides(text: str) -> str:
     """Return the text as it would read for the patient's other side."""
-
-    def swap(match: re.Match[str]) -> str:
-        word = match["side"]
-        if word is None:
-            return match[0]
-        other = _OTHER.get(word.lower(), word)
-        return other.upper() if word.isupper() else other.capitalize() if word[0].isupper() else other
-
-    return _SIDE.sub(swap, normalize_text(text))
+    return "\n".join(map(_swap_line, lines_of(text)))

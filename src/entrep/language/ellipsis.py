@@ -1,0 +1,225 @@
+"""Read the clauses that name no finding: headings, stray grades and places, and "but the left does not"."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from entrep.language.certainty import apply_trigger, trigger_of
+from entrep.language.clauses import AND, BUT, OR, RUN_ON, WITH, Clause, Observation
+from entrep.language.mentions import Mention
+from entrep.language.ontology import ASYMMETRY, Ontology
+from entrep.language.sides import BOTH, OPPOSITE
+from entrep.language.tokens import COLON, COMMA, STOP
+
+_LOOK_AHEAD = 8
+
+
+class EllipsisReader:
+    def __init__(self, clauses: Sequence[Clause], ontology: Ontology) -> None:
+        self._clauses, self._ontology = clauses, ontology
+        self._previous: Clause | None = None
+        self._sentence: list[Clause] = []
+        self._earlier: list[Clause] = []
+        self._under_side = False
+
+    def _same_organ(self, first: str | None, second: str | None) -> bool:
+        return not first or not second or self._ontology.organ(first) == self._ontology.organ(second)
+
+    def _nested(self, first: str | None, second: str | None) -> bool:
+        return not first or not second or self._ontology.nested(first, second)
+
+    def _copy(self, observations: Sequence[Observation], source: Clause, clause: Clause) -> None:
+        """Say the same of the clause's own place."""
+        keeps_site = not clause.site or bool(source.site and self._ontology.within(source.site, clause.site))
+        for observation in observations:
+            own = self._ontology.site(observation.concept) if not observation.is_phrase else None
+            if not self._same_organ(own, clause.site):
+                continue
+            copy = replace(observation, grades=[*observation.grades], denied_grades=[], side=None)
+            if not keeps_site:
+                copy.site, copy.site_is_named = clause.site, True
+            clause.observations.append(copy)
+        if keeps_site:
+            clause.site = source.site or clause.site
+
+    def _qualify(self, observations: Sequence[Observation], clause: Clause) -> None:
+        grades = clause.of_kind("modifiers")
+        triggers = [trigger for mention in clause.mentions if (trigger := trigger_of(mention))]
+        for observation in observations:
+            if grades and "negation" in triggers:
+                observation.denied_grades += grades
+                continue
+            observation.grades += grades
+            for trigger in triggers:
+                apply_trigger(trigger, observation, self._ontology)
+
+    def _gradable(self, clause: Clause) -> list[Observation]:
+        found = clause.named or clause.observations
+        return ([o for o in found if o.grades] or found)[-1:]
+
+    def _stray_grade(self, clause: Clause, following: Clause | None) -> None:
+        """ "Otitis media, acute" looks back, and "small, central perforation" ahead."""
+        grades = clause.of_kind("modifiers")
+        ahead = following and following.observations and following.joint in (COMMA, AND, OR)
+        leading = following and following.mentions[0].kind == "modifiers" and following.mentions[0].leads
+        previous = self._previous
+        if previous and previous.observations and not (grades and ahead and leading and grades[0].leads):
+            affirmed = not previous.observations[-1].is_absent or not grades
+            self._qualify(self._gradable(previous) * affirmed, clause)
+        elif following and following.observations and (grades or following.joint == COLON):
+            self._qualify((following.named or following.observations)[:1], clause)
+
+    def _compare(self, clause: Clause) -> None:
+        """ "Worse on the left" says that the finding before it is on both sides."""
+        previous = self._previous
+        if previous and previous.observations and self._nested(previous.site, clause.site):
+            if previous.side != clause.side and not previous.observations[-1].is_absent:
+                previous.side = BOTH
+            clause.side = clause.site = None
+        elif clause.has("comparison"):
+            clause.observations = [Observation(ASYMMETRY, [Mention(ASYMMETRY, "findings")], site=clause.site)]
+            clause.side = None
+
+    def _restate(self, clause: Clause) -> None:
+        """ "(T) độ III", "the left does not" and "right too" repeat the finding before them."""
+        previous, ontology = self._previous, self._ontology
+        if not previous or not previous.observations or not self._nested(previous.site, clause.site):
+            return
+        said = previous.observations if clause.has("likewise") else self._gradable(previous)
+        grades = [m.meaning for m in clause.of_kind("modifiers")]
+        rivals = {name for o in said for m in o.grades for name in ontology.opposites(m.meaning)}
+        if previous.side is None and not clause.has("negation", "likewise"):
+            self._qualify(said, clause)
+            self._look_back(clause, [previous])
+        elif not clause.side or clause.side == previous.side:
+            self._qualify(said * (clause.joint != STOP and not clause.has("negation")), clause)
+        elif all(ontology.is_severity(grade) or grade in rivals for grade in grades):
+            self._copy(said, previous, clause)
+            for copy in clause.observations if not clause.has("likewise") else ():
+                copy.grades = [m for m in copy.grades if grades and not ontology.is_severity(m.meaning)]
+                copy.grades = [m for m in copy.grades if not ontology.opposites(m.meaning) & set(grades)]
+                copy.negated &= not grades
+            self._qualify(clause.observations, clause)
+
+    def _look_back(self, place: Clause, clauses: Sequence[Clause]) -> None:
+        """Give a trailing place to the clauses before it, as far back as they have no side."""
+        for distance, clause in enumerate(reversed(clauses)):
+            if clause.side or not self._same_organ(clause.site, place.site):
+                break
+            for observation in clause.observations:
+                own = observation.site or (
+                    not observation.is_phrase and self._ontology.site(observation.concept)
+                )
+                if own and not self._same_organ(own, place.site):
+                    return
+                if place.site and (not own or self._ontology.within(place.site, own)):
+                    observation.site, observation.site_is_named = place.site, True
+                if self._ontology.takes_side(observation.concept, observation.site) or not (
+                    distance or place.site
+                ):
+                    observation.side = place.side
+
+    def _shared_predicate(self, number: int) -> Clause | None:
+        """Return the clause whose finding also holds here, as in "canal and drum normal"."""
+        clause = self._clauses[number]
+        for later in self._clauses[number + 1 : number + _LOOK_AHEAD]:
+            opposite = clause.side in OPPOSITE and later.side == OPPOSITE[clause.side]
+            beside = not self._nested(clause.site, later.site) and self._same_organ(clause.site, later.site)
+            if later.joint not in (AND, OR) and not (later.joint in (COMMA, RUN_ON) and (opposite or beside)):
+                return None
+            if later.observations:
+                return later if later.site_leads or later.side_leads else None
+        return None
+
+    def _place(self, number: int, following: Clause | None) -> None:
+        clause, previous = self._clauses[number], self._previous
+        previous = previous if previous and previous.observations and clause.joint != STOP else None
+        if following and (following.joint == COLON or (following.joint == WITH and not previous)):
+            clause.is_heading = True
+        elif (shared := self._shared_predicate(number)) and not (previous and clause.joint in (AND, OR)):
+            self._copy(shared.observations, shared, clause)
+            clause.site_leads, clause.side_leads = bool(clause.site), bool(clause.side)
+            clause.side = clause.side or (shared.side if not shared.mentions[0].kind == "sides" else None)
+        elif previous and self._extends(previous, clause, following):
+            if (
+                clause.site
+                and (not previous.site or self._ontology.within(clause.site, previous.site))
+                and clause.side
+            ):
+                self._look_back(replace(clause, side=None), [replace(previous, side=None)])
+            self._copy(previous.observations, previous, clause)
+        elif self._trails(clause, following):
+            self._look_back(clause, self._sentence or self._earlier)
+            clause.is_heading = bool(clause.site) and following is not None and following.joint != STOP
+            self._sentence, self._earlier = [], []
+            return
+        else:
+            clause.is_heading = True
+        self._under_side |= clause.is_heading and clause.side is not None
+
+    def _extends(self, previous: Clause, clause: Clause, following: Clause | None) -> bool:
+        """Is this one more place of the finding before, as in "pus in the middle meatus and the choana"?"""
+        opposite = clause.side in OPPOSITE and previous.side == OPPOSITE[clause.side]
+        beside = not self._nested(previous.site, clause.site)
+        if clause.joint in (AND, OR):
+            return opposite or beside or bool(previous.site and clause.site and previous.site != clause.site)
+        if clause.joint in (BUT, WITH):
+            return False
+        if opposite:
+            is_last = following is None or following.joint == STOP or following.site_leads
+            return is_last and not previous.side_leads and self._nested(previous.site, clause.site)
+        listed = not previous.site_leads and bool(previous.of_kind("anatomy"))
+        return beside and listed and self._same_organ(previous.site, clause.site)
+
+    def _trails(self, clause: Clause, following: Clause | None) -> bool:
+        before = self._sentence or self._earlier
+        if (
+            self._under_side
+            or not before
+            or before[-1].side
+            or not self._same_organ(before[-1].site, clause.site)
+        ):
+            return False
+        return bool(self._sentence) or not self._clauses[-1].observations or following is None
+
+    def read(self) -> None:
+        for number, clause in enumerate(self._clauses):
+            following = self._clauses[number + 1] if number + 1 < len(self._clauses) else None
+            if clause.joint == STOP and self._sentence:
+                self._earlier, self._sentence = [*self._earlier[-_LOOK_AHEAD:], *self._sentence], []
+            qualified = clause.has("likewise") or any(
+                m.kind == "modifiers" or trigger_of(m) for m in clause.mentions
+            )
+            if clause.observations:
+                _compare_within(clause)
+            elif clause.side and clause.has("comparison", "comparative"):
+                self._compare(clause)
+            elif not clause.side and not clause.site:
+                self._stray_grade(clause, following)
+                if not self._previous or self._previous.observations:
+                    continue
+            elif qualified:
+                self._restate(clause)
+            else:
+                self._place(number, following)
+            if clause.observations:
+                self._sentence.append(clause)
+            if (
+                clause.observations
+                or not (clause.is_heading and not clause.site)
+                and (clause.side or clause.site)
+            ):
+                keeps = (
+                    not clause.observations
+                    and self._previous
+                    and clause.side
+                    and self._nested(self._previous.site, clause.site)
+                )
+                self._previous = self._previous if keeps else clause
+
+
+def _compare_within(clause: Clause) -> None:
+    """ "Polyps R>L" and "polyps worse on the left" are on both sides. "Left tonsil larger than right" is not."""
+    if clause.side and not clause.side_leads:
+        roles = [mention.role or mention.kind for mention in clause.mentions]
+        if "comparison" in roles or "comparative" in roles[: roles.index("sides")]:
+            clause.side = BOTH

@@ -1,0 +1,211 @@
+"""The scopes of sites and sides. A side that is in doubt is left unset.
+
+A heading reaches to the next heading. Another side reaches only findings of the same structure, or of the
+same ear, since one view shows one ear.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from entrep.language.clauses import AND, BUT, OR, RUN_ON, WITH, Clause, Observation
+from entrep.language.ontology import NORMAL, Ontology
+from entrep.language.sides import BOTH, OPPOSITE
+from entrep.language.tokens import COLON, COMMA, STOP
+
+
+@dataclass(frozen=True)
+class _Scope:
+    site: str | None = None
+    side: str | None = None
+    leads: bool = False
+
+
+def _is_plural(clause: Clause) -> bool:
+    words = [mention.typed.lower() for mention in clause.of_kind("anatomy") if mention.leads]
+    return any(word.endswith("s") and not word.endswith(("us", "is", "ss")) for word in words)
+
+
+class PlaceResolver:
+    """`organ` is that of the frame which the text describes, if that is known."""
+
+    def __init__(self, clauses: Sequence[Clause], ontology: Ontology, organ: str | None) -> None:
+        self._clauses = [clause for clause in clauses if clause.observations or clause.is_heading]
+        self._ontology, self._frame_organ = ontology, organ
+        self._one_side = len({clause.side for clause in clauses} - {None}) == 1
+
+    def _own_site(self, observation: Observation) -> str | None:
+        return None if observation.is_phrase else self._ontology.site(observation.concept)
+
+    def _is_quality(self, observation: Observation) -> bool:
+        return observation.is_phrase or self._ontology.is_quality(observation.concept)
+
+    def _organ(self, site: str | None) -> str | None:
+        return site and self._ontology.organ(site)
+
+    def _site_of(self, clause: Clause) -> str | None:
+        sites = (o.site or self._own_site(o) for o in clause.observations)
+        return next(filter(None, sites), clause.site)
+
+    def _share_trailing_places(self) -> None:
+        """In "redness and swelling of the left arytenoid" the place is that of both."""
+        ontology = self._ontology
+        for n in range(len(self._clauses) - 1, 0, -1):
+            before, clause = self._clauses[n - 1], self._clauses[n]
+            if not clause.observations or not before.observations or clause.joint in (STOP, COLON, BUT):
+                continue
+            source, site = clause.observations[0], self._site_of(clause)
+            side = source.side or (clause.side if not clause.side_leads else None)
+            listed = clause.joint in (AND, OR) or (
+                clause.joint == COMMA and source.negated and not clause.has("negation")
+            )
+            subject = n > 1 and before.joint != STOP and self._clauses[n - 2].site_leads
+            for observation in before.observations:
+                own = observation.site or self._own_site(observation)
+                alike = self._is_quality(observation) and self._is_quality(source) and not subject
+                same_claim = observation.is_absent == source.is_absent and observation.concept != NORMAL
+                if not own and source.site and not clause.site_leads and (listed or alike) and same_claim:
+                    if not before.side or before.side == side or not side:
+                        observation.site, observation.site_is_named = source.site, True
+                        own = site
+                if (
+                    not side
+                    or before.side
+                    or observation.side
+                    or not same_claim
+                    or clause.side == BOTH
+                    and not listed
+                ):
+                    continue
+                one_ear = own and self._organ(own) == self._organ(site) and ontology.is_one_view(own)
+                same_place = (own == site or not site) and (listed or clause.joint == WITH or alike)
+                if (one_ear and self._one_side) or (
+                    same_place and (ontology.takes_side(observation.concept, own) or own == site)
+                ):
+                    observation.side = side
+
+    def _inherit_site(
+        self, observation: Observation, clause: Clause, last: _Scope, heading: _Scope
+    ) -> str | None:
+        ontology, own = self._ontology, self._own_site(observation)
+        site = last.site
+        if site and clause.joint == STOP:
+            site = heading.site if heading.site == site else self._organ(site)
+        elif site and site != heading.site and not self._is_quality(observation):
+            beside = ontology.is_landmark(site) or (clause.joint == COMMA and not last.leads)
+            if beside and clause.joint != OR and not ontology.joins(observation.concept, site):
+                site = heading.site if self._organ(heading.site) == self._organ(site) else self._organ(site)
+        if own:
+            return (
+                site
+                if site and ontology.within(site, own) and not ontology.named_site(observation.concept)
+                else own
+            )
+        return site
+
+    def _reaches(self, last: _Scope, observation: Observation, clause: Clause) -> bool:
+        """Does the side of the clause before hold for this observation too?"""
+        ontology, site = self._ontology, observation.site
+        if site and last.site and self._organ(site) != self._organ(last.site):
+            return False
+        one_ear = bool(site and ontology.is_one_view(site)) and last.side != BOTH
+        if clause.joint == STOP:
+            return one_ear and self._one_side
+        if one_ear:
+            return True
+        if observation.site_is_named or (
+            not observation.is_phrase and ontology.named_site(observation.concept)
+        ):
+            listed = clause.joint in (AND, OR) and last.leads and not clause.site_leads
+            return site == last.site and (clause.joint in (WITH, RUN_ON, OR) or listed)
+        same = not site or not last.site or ontology.within(site, last.site)
+        return same and (last.leads or clause.joint != COMMA or self._is_quality(observation))
+
+    def _covers(self, heading: _Scope, site: str | None) -> bool:
+        if not site or not heading.site:
+            return True
+        one_ear = self._organ(site) == self._organ(heading.site) and self._ontology.is_one_view(site)
+        return one_ear or self._ontology.within(site, heading.site)
+
+    def _is_topic(self, clause: Clause) -> bool:
+        """ "Left ear …" opens a heading of its own. The adjective of "left nasal polyp" does not."""
+        named = clause.of_kind("anatomy")[:1]
+        is_organ = any(
+            self._organ(m.meaning) == m.meaning and not m.typed.lower().endswith("al") for m in named
+        )
+        return clause.side_leads and clause.site_leads and is_organ
+
+    def _next_heading(self, clause: Clause, heading: _Scope) -> _Scope:
+        site = self._site_of(clause)
+        if clause.is_heading:
+            is_part = bool(site and site != self._organ(site)) and self._covers(heading, site)
+            if clause.side is None and is_part and not _is_plural(clause):
+                self._outer = self._outer or heading
+            if (
+                clause.side is None
+                and self._outer
+                and site != self._organ(site)
+                and self._covers(self._outer, site)
+            ):
+                return _Scope(site, self._outer.side, True)
+            self._outer = None
+            return _Scope(site or heading.site, clause.side, True)
+        if self._is_topic(clause):
+            self._outer = None
+            return _Scope(self._organ(site), clause.side, True)
+        directed = any(
+            not o.is_phrase and self._ontology.is_direction(o.concept) for o in clause.observations
+        )
+        if site and heading.site and self._organ(site) != self._organ(heading.site):
+            self._outer = None
+            return _Scope()
+        if clause.side and clause.side != heading.side and not directed:
+            self._outer = None
+            return _Scope(heading.site)
+        if site and self._outer and not self._covers(heading, site):
+            return self._outer
+        return _Scope(heading.site or self._organ(site), heading.side) if heading.side else heading
+
+    def _side_follows(self, number: int) -> bool:
+        """Between "perforation on the left" and "retraction on the right", a finding may be of either."""
+        for clause in self._clauses[number + 1 : number + 4]:
+            if clause.joint in (STOP, BUT) or clause.side:
+                return (
+                    clause.joint not in (STOP, BUT)
+                    and not clause.side_leads
+                    and self._clauses[number].joint == COMMA
+                )
+        return False
+
+    def _first_organ(self) -> str | None:
+        return next(filter(None, (self._organ(self._site_of(clause)) for clause in self._clauses)), None)
+
+    def resolve(self) -> None:
+        self._share_trailing_places()
+        ontology, heading, self._outer = self._ontology, _Scope(), None
+        last = _Scope(self._frame_organ or self._first_organ())
+        side_leads = False
+        for number, clause in enumerate(self._clauses):
+            heading = self._next_heading(clause, heading)
+            if clause.is_heading:
+                last, side_leads = _Scope(heading.site or self._organ(last.site), None, True), True
+                continue
+            for observation in clause.observations:
+                if not observation.site:
+                    observation.site = self._inherit_site(observation, clause, last, heading)
+                site, concept = observation.site, observation.concept
+                if clause.side:
+                    alone = len(clause.named) == 1 and clause.side in OPPOSITE
+                    if alone or observation.is_phrase or not ontology.concepts[concept].midline:
+                        observation.side = clause.side
+                elif observation.side or not ontology.takes_side(concept, site) or clause.has("unknown_side"):
+                    continue
+                elif heading.side and self._covers(heading, site):
+                    observation.side = heading.side
+                elif last.side and not _is_plural(clause) and (side_leads or not self._side_follows(number)):
+                    reaches = self._reaches(_Scope(last.site, last.side, side_leads), observation, clause)
+                    observation.side = last.side if reaches else None
+            final = (clause.named or clause.observations)[0]
+            names_site = final.site_is_named or final.site != last.site
+            side_leads = clause.side_leads if clause.side else side_leads
+            leads = clause.site_leads if names_site else last.leads
+            last = _Scope(final.site or last.site, final.side, leads)
