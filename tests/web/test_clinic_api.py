@@ -75,7 +75,7 @@ def test_an_import_that_a_stop_cut_short_goes_on_at_the_next_start(clinic, libra
 def test_a_search_is_answered_while_a_write_is_under_way(clinic, filled):
     client = clinic(filled)
     with filled._session.store.writing():
-        assert len(client.post(f"{API}/search", json={"words": "ear"}, timeout=20).json()["hits"]) == 10
+        assert len(client.post(f"{API}/search", json={"words": "ear"}, timeout=20).json()["hits"]) == 8
 
 
 @pytest.mark.parametrize(

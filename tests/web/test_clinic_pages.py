@@ -93,7 +93,7 @@ def test_words_marks_and_a_frames_page_by_keyboard(clinic, filled, visit):
     expect(page.locator(".tile")).to_have_count(28)
     page.keyboard.press("/")
     page.keyboard.type("ear without otitis\n")
-    expect(page.locator(".chip")).to_have_text(["ear", "not otitis"])
+    expect(page.locator(".chip")).to_have_text(["not otitis"])
     for key in ("ArrowDown", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.locator(".tile.dim")).to_have_count(1)
@@ -109,7 +109,7 @@ def test_words_marks_and_a_frames_page_by_keyboard(clinic, filled, visit):
     expect(page.get_by_text("Two different patients.")).to_be_visible()
     page.go_back()
     page.go_back()
-    expect(page.locator(".chip")).to_have_count(2)
+    expect(page.locator(".chip")).to_have_count(1)
 
 
 def test_review_by_single_keys_then_learn_and_undo(clinic, filled, visit):
@@ -153,7 +153,7 @@ def test_vietnamese_on_a_tablet_with_accounts(clinic, filled, visit):
         if step == "Lưu":
             button(page, "Đăng xuất").tap()
     search(page, "tai trai, cholesteatoma")
-    expect(page.locator(".chip").first).to_have_text("trái")
+    expect(page.locator(".chip").last).to_contain_text("cholesteatoma · trái")
     expect(page.locator(".notice").first).to_contain_text("Mô hình chưa học")
     for path in ("/", "/frames/1", "/compare/1/2", "/review", "/import", "/history", "/settings"):
         page.goto(path)

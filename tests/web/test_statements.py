@@ -79,6 +79,13 @@ def test_a_corrected_organ_sets_the_description_aside(archive, client, tmp_path)
     assert exported(archive, 1, tmp_path)["DescriptionEN"] == ""
 
 
+def test_a_corrected_state_overrules_the_described_one(archive, client):
+    archive.correct(5, region="vc-closed", description_en="vocal cords open", description="dây thanh mở")
+    assert fitting(archive, "vocal cords open") == [] and fitting(archive, "vocal cords closed") == [5]
+    mended = {"description_en": "vocal cords closed", "description": "dây thanh khép"}
+    assert client.get(f"{API}/frames/5").json()["mended"] == mended
+
+
 def test_confirming_an_organ_keeps_the_files_side(archive, tmp_path):
     archive.correct(3, region="ear")
     assert exported(archive, 3, tmp_path)["Side"] == "left" and 3 in archive.frames(region="ear-left")
@@ -136,7 +143,7 @@ def test_plain_queries_keep_their_subjects_and_other_meanings_get_their_own(arch
 def test_the_command_shows_statements_and_unsure_hits(archive, cli, tmp_path):
     folder = tmp_path / "library"
     assert (
-        "Read as: perforation (left) or earwax (right)."
+        "Read as: eardrum perforation (left) or earwax (right)."
         in cli("search", folder, "left perforation or right wax").err
     )
     archive.correct(2, description_en="suspected cholesteatoma")
@@ -169,7 +176,12 @@ def test_chips_a_live_reading_and_mending_in_one_click(archive, client, visit):
     expect(page.locator(".tile")).to_have_count(6)
     page.keyboard.press("/")
     page.keyboard.type("left perforation or right earwax\n")
-    expect(page.locator(".either > span")).to_have_text(["perforation · left", "or", "earwax · right"])
+    expect(page.locator(".either > span")).to_have_text(
+        ["eardrum perforation · left", "or", "earwax · right"]
+    )
+    page.locator("[role=search] input").first.fill("ear, no cholesteatoma")
+    page.keyboard.press("Enter")
+    expect(page.locator(".chip")).to_have_text(["not cholesteatoma"])
     expect(page.locator('.tile.unsure[data-frame="6"] .badge.doubt')).to_be_visible()
 
     archive.correct(1, region="ear-right")

@@ -11,7 +11,7 @@ SIDES = ("left", "right")
 
 class RegionNames:
     def __init__(self, labels: LabelSet, parser: Parser) -> None:
-        self.labels, self._preset = labels, LabelSet.load(DEFAULT_PRESET)
+        self.labels, self._preset, self._parser = labels, LabelSet.load(DEFAULT_PRESET), parser
         self._by_name = {label.name: label for label in labels.classes}
         self._by_name = {label.organ: Label(name=label.organ) for label in labels.classes} | self._by_name
         self._by_key = {label_key(name): name for name in self._by_name}
@@ -23,6 +23,13 @@ class RegionNames:
 
     def label(self, name: str) -> Label:
         return self._by_name[name]
+
+    def excluded_states(self, name: str) -> dict[str, str]:
+        """Map each state that the region rules out to its own, such as open cords to closed ones."""
+        ontology = self._parser.ontology
+        present = ParsedRecord.read(self._parser, (), self.label(name)).present
+        states = sorted(concept for concept in present if ontology.kind.get(concept) == "states")
+        return {other: state for state in states for other in ontology.opposites(state)}
 
     def side(self, spelling: str | None) -> str | None:
         return self._sides.get(self.canonical(spelling) or "") if spelling else None

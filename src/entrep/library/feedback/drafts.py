@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from entrep.core.names import normalize_text
+from entrep.language.records import ParsedRecord
 from entrep.library.feedback.corrections import check_lengths, region_fields
 from entrep.library.query.mending import mend
 from entrep.library.query.reading import Clauses, named_clauses
@@ -32,5 +33,7 @@ def read_draft(
         region = record.get("region")
     elif region:
         region = region_fields(snapshot.regions, region, record)["region"]
-    clauses = {name: named_clauses(parser.read(text), parser.ontology) for name, text in texts.items()}
+    found = snapshot.regions.find(region)
+    organ = ParsedRecord.read(parser, (), snapshot.regions.label(found)).organ if found else None
+    clauses = {name: named_clauses(parser.read(text, organ), parser.ontology) for name, text in texts.items()}
     return DraftReading(clauses, mend(snapshot, region, texts))

@@ -1,17 +1,32 @@
 """Bring a frame's descriptions into line with the region that a person gave it."""
 
+import re
 from collections.abc import Mapping
 
+from entrep.language.parser import Parser
 from entrep.language.records import ParsedRecord
 from entrep.language.sides import swap_sides
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.store import DESCRIPTIONS, Facts
 
 
+def _with_states(parser: Parser, text: str, excluded: Mapping[str, str], vietnamese: bool) -> str:
+    """Reword the states that the region rules out. "The cords open and close" names both, and stays."""
+    parsed = parser.read(text)
+    for term in parsed.terms:
+        state = excluded.get(term.concept)
+        if state and state not in parsed.present and term.words and not term.negated:
+            wordings = parser.ontology.concepts[state]
+            name = (wordings.vi + wordings.en if vietnamese else wordings.en + wordings.vi)[0]
+            text = re.sub(rf"\b{re.escape(term.words)}\b", name, text, flags=re.IGNORECASE)
+    return text
+
+
 def mend(snapshot: LibrarySnapshot, region: str | None, facts: Mapping[str, str]) -> Facts | None:
     """Return both descriptions as they would read for this region, or None if they agree with it already.
 
-    One that names only the other side has its sides swapped. Those about another organ are emptied.
+    One that names only the other side has its sides swapped, and one with the opposite state gets the
+    region's. Those about another organ are emptied.
     """
     regions, texts = snapshot.regions, {name: facts.get(name, "") for name in DESCRIPTIONS}
     if not (found := regions.find(region)):
@@ -21,10 +36,15 @@ def mend(snapshot: LibrarySnapshot, region: str | None, facts: Mapping[str, str]
     def conflicts(text: str) -> bool:
         return bool(text) and ParsedRecord.read(parser, [text], label, side=side).conflicts
 
-    if not any(map(conflicts, texts.values())):
-        return None
+    excluded = regions.excluded_states(found)
     swapped = {name: swap_sides(text) if conflicts(text) else text for name, text in texts.items()}
-    return dict.fromkeys(texts, "") if any(map(conflicts, swapped.values())) else swapped
+    if any(map(conflicts, swapped.values())):
+        return dict.fromkeys(texts, "")
+    mended = {
+        name: text and _with_states(parser, text, excluded, vietnamese=name == "description")
+        for name, text in swapped.items()
+    }
+    return None if mended == texts else mended
 
 
 def mend_record(snapshot: LibrarySnapshot, record: Mapping[str, str]) -> Facts | None:

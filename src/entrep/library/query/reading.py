@@ -13,8 +13,8 @@ _PREFIXES = {"present": "", "absent": "not ", "suspected": "suspected ", "past":
 class NamedStatement:
     """A statement, with `text` as its English wording.
 
-    `concept` is None for words outside the ontology, and `name` then holds them. `site` is None where the
-    concept implies it. `corrected_from` holds the words that were taken to be misspelt.
+    `concept` is None for words outside the ontology, and `name` then holds them. `site` is None where a
+    finding implies it. `corrected_from` holds the words that were taken to be misspelt.
     """
 
     concept: str | None
@@ -44,8 +44,10 @@ def _as_typed(phrase: str, parsed: ParsedText) -> str:
 def _named(statement: Statement, parsed: ParsedText, ontology: Ontology) -> NamedStatement:
     concept = None if statement.concept.startswith(PHRASE) else statement.concept
     name = ontology.name(concept) if concept else _as_typed(statement.concept, parsed)
-    site = None if concept and statement.site in ontology.implied([concept]) else statement.site
-    side, grades, certainty = statement.side, statement.grades, statement.certainty
+    # A state, such as "open", says little without its site.
+    implied = ontology.implied([concept]) if concept and ontology.kind[concept] != "states" else ()
+    site, side = (None if part in implied else part for part in (statement.site, statement.side))
+    grades, certainty = statement.grades, statement.certainty
     details = ", ".join(ontology.name(part) for part in (site, side, *grades) if part)
     text = _PREFIXES[certainty] + name + f" ({details})" * bool(details)
     misspelt = (term.words for term in parsed.terms if term.corrected and term.concept in _parts(statement))

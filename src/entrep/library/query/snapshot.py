@@ -1,6 +1,7 @@
 """A library's frames in memory at one moment, ready to be filtered and ranked."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -121,11 +122,17 @@ class LibrarySnapshot:
         if key not in self._parsed:
             texts, stored, kind, side, checked = key or (None,) * 5
             # A side that only the file gives is no person's word, and overrules nothing.
-            overrule = checked == "region" and side is None
+            by_person = checked == "region" and side is None
             name, side = self.regions.find(stored), self.regions.side(stored) or side
             label = self.regions.label(name) if name else None
             parser = self.text_pipeline.parser
-            self._parsed[key] = ParsedRecord.read(parser, texts or (), label, kind, side, overrule)
+            record = ParsedRecord.read(parser, texts or (), label, kind, side)
+            if by_person and record.conflicts:
+                record = ParsedRecord.read(parser, texts, label, kind, side, overrule=True)
+            if checked == "region" and name and (excluded := self.regions.excluded_states(name)):
+                kept = (s for s in record.statements if s.concept not in excluded or s.certainty == "absent")
+                record = replace(record, statements=tuple(kept))
+            self._parsed[key] = record
         return self._parsed[key]
 
     @cached_property

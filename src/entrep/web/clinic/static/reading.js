@@ -20,7 +20,7 @@ export const chips = (clauses) => clauses.length > 0 && [h("span.quiet", {}, t("
 export function mendingOffer({ description_en, description }) {
   const texts = [description_en, description].filter(Boolean);
   return texts.length
-    ? { problem: t("The description names the other side."), action: t("Change it to “{0}”", wording(texts)) }
+    ? { problem: t("The description does not agree with the region."), action: t("Change it to “{0}”", wording(texts)) }
     : { problem: t("The description is about another region."), action: t("Remove the description") };
 }
 
