@@ -11,6 +11,7 @@ from entrep.fitting.finding_patches import FindingsHead, Patches, with_patch_hea
 from entrep.fitting.findings import ABSENT, PRESENT, UNLABELLED, UNMENTIONED, Block, fit_findings
 from entrep.fitting.text_search import Encode
 from entrep.fitting.views import ViewFeatures
+from entrep.language.matching import is_shown
 from entrep.language.ontology import ABNORMAL, Ontology
 from entrep.language.parser import Parser
 from entrep.language.records import ParsedRecord
@@ -39,7 +40,7 @@ def _shown(record: ParsedRecord) -> frozenset[str]:
     """Return all that a record affirms: concepts, phrases, and each finding's own grades, side and site."""
     ontology, shown = record.parser.ontology, set(record.present)
     for statement in record.statements:
-        if statement.certainty != "present" or _kind(ontology, statement.concept) != "findings":
+        if not is_shown(statement, ontology) or _kind(ontology, statement.concept) != "findings":
             continue
         concept = statement.concept
         implied = {concept} if concept.startswith(PHRASE) else ontology.implied([concept])
@@ -202,7 +203,8 @@ def _blocks(ontology: Ontology, concepts: Sequence[str], encode: Encode | None) 
     """Details have few frames each, so they are penalised apart. One grade of two findings is related."""
     details = np.array([concept.partition(DETAIL)[2] for concept in concepts])
     plain, detailed = np.flatnonzero(details == ""), np.flatnonzero(details != "")
-    blocks = [Block(plain, relatedness(ontology, [concepts[n] for n in plain], encode))] if len(plain) else []
+    names = [concept for concept in concepts if DETAIL not in concept]
+    blocks = [Block(plain, relatedness(ontology, names, encode))] if names else []
     return blocks + [Block(detailed, details[detailed, None] == details[detailed])] * bool(len(detailed))
 
 

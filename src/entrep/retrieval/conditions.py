@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Literal
 
 import numpy as np
 
+from entrep.language.matching import is_shown
 from entrep.language.ontology import Ontology
 from entrep.language.records import ParsedRecord
+from entrep.language.sides import OPPOSITE
 from entrep.language.statements import PHRASE, Statement
 from entrep.model.heads.bundle import Heads
 from entrep.model.heads.concepts import ALWAYS, DETAIL, by_rule, with_detail
@@ -16,6 +17,8 @@ from entrep.model.heads.outputs import HeadOutputs
 
 # A report that does not name a part, such as the eardrum, says little about whether it is in view.
 _UNNAMED_PART = 0.25
+
+Role = Literal["anatomy", "side", "subject", "phrase", "grade"]
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Condition:
     they only stand in for it. An `implied` condition goes without saying, as the ear does for earwax.
     """
 
-    role: Literal["anatomy", "side", "subject", "phrase", "grade"]
+    role: Role
     name: str
     verdict: Callable[[ParsedRecord], bool | None]
     concepts: tuple[str, ...] = ()
@@ -61,16 +64,6 @@ def organ_of(ontology: Ontology, statement: Statement) -> str | None:
 
 def _words(phrase: str) -> frozenset[str]:
     return frozenset(phrase.removeprefix(PHRASE).split())
-
-
-def _fits_phrase(statement: Statement, record: ParsedRecord) -> bool | None:
-    """Where only words are asked for, they may stand anywhere in the record."""
-    verdict, words = record.fits(statement), _words(statement.concept)
-    if verdict is not None or statement.side or statement.grades:
-        return verdict
-    if words <= record.words or words <= record.denied_words:
-        return (words <= record.words) != (statement.certainty == "absent")
-    return None
 
 
 class ConditionBuilder:
@@ -121,14 +114,11 @@ class ConditionBuilder:
     def _subject(self, alone: bool) -> Condition:
         statement = self._statement
         asked = statement if self._absent else replace(statement, grades=())
-        if statement.concept.startswith(PHRASE):
-            subject = Condition("phrase", self._name, partial(_fits_phrase, asked), negated=self._absent)
-        else:
-            role: Literal["anatomy", "subject"] = (
-                "anatomy" if self._ontology.kind[statement.concept] == "anatomy" else "subject"
-            )
-            subject = Condition(role, self._name, lambda record: record.fits(asked), negated=self._absent)
-        if statement.certainty == "past" or (self._absent and not self._learnt(statement.concept)):
+        kind = self._ontology.kind.get(statement.concept)
+        role: Role = "anatomy" if kind == "anatomy" else "subject" if kind else "phrase"
+        subject = Condition(role, self._name, lambda record: record.fits(asked), negated=self._absent)
+        is_gone = statement.certainty == "past" and not is_shown(statement, self._ontology)
+        if is_gone or (self._absent and not self._learnt(statement.concept)):
             return subject
         subject = self._scored(subject, *self._nearest(statement.concept))
         details = [statement.site, *(statement.grades if self._absent else ())]
@@ -146,10 +136,19 @@ class ConditionBuilder:
         own = None if self._absent else self._own(subject, side)
         if own:
             rule = np.where(self._concepts.seen(own), self._concepts.rule(own), rule)
-        condition = Condition("side", name, lambda record: record.says(side))
+        # The way that a septum bends is not the side that it is seen from, though reports often mix them.
+        concept = self._statement.concept
+        is_direction = concept in self._ontology.kind and self._ontology.is_direction(concept)
+
+        def verdict(record: ParsedRecord) -> bool | None:
+            if subject.role == "anatomy":
+                return record.says(side)
+            return record.side == side if record.side and side in OPPOSITE and not is_direction else None
+
+        condition = Condition("side", name, verdict)
         if not own and not self._learnt(side):
             return condition
-        exact = by_class or bool(own) or not self._concepts.has_details
+        exact = bool(own) or (not is_direction and (by_class or not self._concepts.has_details))
         return replace(condition, concepts=(own or side,), rules=(rule,), exact=exact)
 
     def _grade(self, grade: str, subject: Condition) -> Condition:
@@ -170,6 +169,7 @@ class ConditionBuilder:
             implied = not self._absent and organ_of(ontology, replace(statement, site=None)) == organ
             place = Condition("anatomy", ontology.name(organ), lambda r: r.says(organ), implied=implied)
             yield self._scored(place, *self._nearest(organ))
-        side = [self._side(statement.side, subject)] if statement.side else []
-        yield from (*side, subject)
+        if statement.side and statement.side != statement.concept:
+            yield self._side(statement.side, subject)
+        yield subject
         yield from (self._grade(grade, subject) for grade in statement.grades if not self._absent)

@@ -175,7 +175,7 @@ class TextQuery:
 
         logs = np.log(outputs.regions.clip(1e-9))
         for clause in self.clauses:
-            alternatives = [sum(map(log_of, alternative.rows)) for alternative in clause]
+            alternatives = [np.sum([*map(log_of, alternative.rows)], axis=0) for alternative in clause]
             logs = logs + np.minimum(np.logaddexp.reduce(alternatives), _EPSILON)
         return np.logaddexp.reduce(logs, axis=1)
 
