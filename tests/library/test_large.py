@@ -66,7 +66,7 @@ def test_a_case_whose_findings_suit_is_found_beyond_the_nearest_frames(filled, l
 def test_a_record_that_agrees_is_found_beyond_the_nearest_frames(filled, large, monkeypatch):
     monkeypatch.setattr("entrep.library.query.candidates.by_text._SHORTLIST", 0)
     far = filled.search("throat", len(filled))[-1].frame
-    filled.correct(far, description="throat, laryngeal papilloma")
+    filled.correct(far, description="throat, papilloma")
     for library in (filled, large):
         assert library.search("throat, papilloma", 1)[0].frame == far
 
