@@ -189,9 +189,10 @@ class TextQuery:
         """A kind of what was asked for, as pus is of discharge, is not beyond it."""
         if concept in self.named or DETAIL in concept:
             return False
-        if concept.startswith(PHRASE):
-            return True
         asked = {alternative.statement.concept for alternative in self._findings}
+        if concept.startswith(PHRASE):
+            # Nothing links a phrase to its synonyms and translations, so any could be the one asked for.
+            return not any(other.startswith(PHRASE) for other in asked)
         ontology = self._ontology
         return ontology.kind.get(concept) == "findings" and not asked & ontology.implied([concept])
 
