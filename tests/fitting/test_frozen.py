@@ -19,8 +19,7 @@ from entrep.fitting.pca import principal_axes
 from entrep.fitting.tasks import Task, Tasks
 from entrep.fitting.views import AS_TAKEN, View, ViewFeatures, training_views
 from entrep.model.heads.bundle import Heads
-from entrep.model.heads.linear import Linear
-from entrep.model.heads.linear import log_softmax
+from entrep.model.heads.linear import Linear, log_softmax
 from entrep.model.heads.novelty import organ_discount
 
 FRAMES = 120

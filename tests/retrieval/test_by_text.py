@@ -76,8 +76,9 @@ def test_a_frame_that_shows_no_more_than_was_asked_for_comes_first(learnt):
     assert [hit.row for hit in hits(*learnt, "left ear, large perforation")[:2]] == [2, 1]
 
 
-def test_a_query_without_findings_holds_none_against_a_frame(learnt):
-    assert len({hit.score for hit in hits(*learnt, "left ear")[:3]}) == 1
+@pytest.mark.parametrize("words", ["left ear", "left ear, quuxish", "left ear, perforation, cholesteatoma"])
+def test_a_query_that_is_broad_or_not_understood_holds_no_finding_against_a_frame(learnt, words):
+    assert len({hit.score for hit in hits(*learnt, words)[:3]}) == 1
 
 
 def test_hits_stay_in_the_organ_that_the_record_or_else_the_model_gives(learnt):

@@ -220,7 +220,10 @@ class TextQuery:
         is not meant as a whole description. It is 1 for a query without findings, such as "left ear".
         `recorded` is from `findings_beyond`, and overrules the model.
         """
-        if not self._findings:
+        conditions = [self.conditions[row] for alternative in self._findings for row in alternative.rows]
+        subjects = [c for c in conditions if c.role == "subject" or (c.role == "phrase" and c.exact)]
+        # A finding that the model lacks may be another name for any that it has.
+        if not subjects or not all(subject.exact for subject in subjects):
             return np.zeros(len(outputs))
         statements = [alternative.statement for alternative in self._findings]
         partial = _PARTIAL ** sum(1 + len(s.grades) + bool(s.side) for s in statements)
