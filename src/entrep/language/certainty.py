@@ -4,6 +4,7 @@ A trigger reaches to the end of its clause, and on through a list. With nothing 
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from entrep.language.clauses import AND, OR, Clause, Observation
 from entrep.language.mentions import Mention
@@ -55,6 +56,8 @@ def _continues(trigger: Mention, rest: Sequence[Clause], ontology: Ontology) -> 
     has_subject = clause.site_leads or clause.side_leads
     if clause.joint == AND:
         return not has_subject and not clause.of_kind("modifiers")
+    if clause.joint == COMMA and trigger_of(trigger) in ("past", "done"):
+        return bool(clause.named) and all(ontology.is_operation(o.concept) for o in clause.named)
     if clause.joint != COMMA or trigger_of(trigger) != "negation":
         return False
     for later in rest:
@@ -98,7 +101,10 @@ def _scope(trigger: str, position: int, clause: Clause) -> list[Observation]:
 
 def _read_surgery(clause: Clause, ontology: Ontology) -> None:
     """ "Sau mổ" and "surgery for" put the disease that follows them in the past."""
-    for first, second in zip(clause.named, clause.named[1:], strict=False):
+    for observation in clause.named:
+        if observation.concept == AFTER_SURGERY and observation.certainty == "present":
+            observation.certainty = "past"
+    for first, second in pairwise(clause.named):
         if first.concept == AFTER_SURGERY and second.position == first.position + 1:
             is_diagnosis = ontology.is_treatable(second.concept) and ontology.is_diagnosis(second.concept)
             is_object = not first.words[0].leads or second.words[0].linked
@@ -137,6 +143,6 @@ def find_certainty(clauses: Sequence[Clause], ontology: Ontology) -> None:
                     apply_trigger(trigger, observation, ontology)
             elif scope:
                 carried = None if scope[-1].concept == ABNORMAL and trigger != "negation" else mention
-            elif trigger != "plan":
+            elif trigger != "plan" or n == 1 or any(ontology.is_operation(o.concept) for o in clause.named):
                 _reach_back(trigger, number, n, clauses, ontology)
         _read_surgery(clause, ontology)

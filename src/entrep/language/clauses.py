@@ -13,8 +13,8 @@ from entrep.language.sides import OPPOSITE
 from entrep.language.tokens import COLON, COMMA, STOP
 
 AND, OR, WITH, BUT, RUN_ON = "conjunction", "alternative", "affirmation", "contrast", "run-on"
-_BREAKS = (STOP, COMMA, COLON, AND, OR, BUT)
-_OPENERS = (WITH, "cause", "negation", "unseen", "hedge", "past", "plan")
+_BREAKS = (STOP, COMMA, COLON, AND, OR, BUT, "cause")
+_OPENERS = (WITH, "negation", "unseen", "hedge", "past", "done", "plan")
 _LONGEST = 14
 _IMPOSSIBLE, _NO_FINDING, _TWO_SITES = 100, 4, 3
 
@@ -101,7 +101,7 @@ def _site_costs(run: Sequence[Mention], ontology: Ontology) -> int:
             diagnosed = site or mention.meaning
         reaching |= concept.transitive
         if site and first and ontology.organ(site) != ontology.organ(first):
-            cost += _TWO_SITES + 0 * mention.linked
+            cost += _TWO_SITES
         elif site and not (concept.site and concept.quality):
             is_object = mention.kind == "anatomy" and (mention.linked or reaching)
             if first and not is_object and not ontology.nested(site, first):
@@ -116,7 +116,7 @@ def _clause_cost(run: Sequence[Mention], ontology: Ontology) -> float:
     if heads:
         inner = run[heads[0] : heads[-1]]
         cost = _IMPOSSIBLE * any(mention.role in _OPENERS for mention in inner)
-        cost += _NO_FINDING * any(mention.role == WITH for mention in run[heads[-1] :])
+        cost += 2 * _NO_FINDING * any(mention.role == WITH for mention in run[heads[-1] :])
     elif any(mention.kind == UNKNOWN or mention.role == "unseen" for mention in run):
         cost = _NO_FINDING // 2
     else:
@@ -126,10 +126,10 @@ def _clause_cost(run: Sequence[Mention], ontology: Ontology) -> float:
 
 
 def _cut_cost(before: Mention, after: Mention) -> float:
-    if before.role in (*_OPENERS, "done"):
+    if before.role in _OPENERS:
         return 6
     if after.role in _OPENERS:
-        return 0.5 if before.is_observed or after.role in (WITH, "cause") else 0.7
+        return 0.5 if before.is_observed or after.role == WITH else 0.7
     holds = (
         1.0 * after.linked,
         1.5 * (before.kind == "modifiers" and bool(before.leads)),
@@ -182,11 +182,22 @@ def _runs(mentions: Sequence[Mention]) -> list[tuple[str, list[Mention]]]:
 
 
 def split_clauses(mentions: Sequence[Mention], ontology: Ontology) -> list[Clause]:
-    clauses = []
+    clauses: list[Clause] = []
     for joint, run in _runs(mentions):
         for n, piece in enumerate(_cut_run(run, ontology)):
-            own = RUN_ON if n else joint
+            own = RUN_ON if n or joint == "cause" else joint
             if piece[0].role in (WITH, "hedge") and own in (COMMA, AND, RUN_ON):
                 own = WITH
-            clauses.append(Clause(own, piece))
+            # "Tonsils: 3+" and "left: none" are one clause, though "tonsils: red" is a heading and a clause.
+            is_value = own == COLON and not any(
+                m.is_observed or m.is_place or m.kind == UNKNOWN for m in piece
+            )
+            if (
+                is_value
+                and len(clauses[-1].mentions) < _LONGEST
+                and all(m.is_place for m in clauses[-1].mentions)
+            ):
+                clauses[-1].mentions += piece
+            else:
+                clauses.append(Clause(own, piece))
     return clauses

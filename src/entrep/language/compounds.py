@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from entrep.language.clauses import Clause, Observation
-from entrep.language.ontology import ABNORMAL, NORMAL, Ontology
+from entrep.language.ontology import ABNORMAL, AFTER_SURGERY, NORMAL, Ontology
 
 _NO_GRADE = "grade-0"
 
@@ -36,9 +36,9 @@ def _join(head: Observation, clause: Clause, said: frozenset[str], ontology: Ont
         head.words = head.words + [grade for grade in head.grades if grade.meaning in parts]
         head.grades = [grade for grade in head.grades if grade.meaning not in parts]
         site = ontology.site(head.concept)
-        if site and not (head.site and ontology.within(head.site, site)) and head.site not in parts:
-            head.site = site
-        elif site and head.site and ontology.within(site, head.site):
+        # An attic perforation stays in the attic, though the eardrum is not a part of it.
+        stays = site and head.site and not ontology.within(site, head.site)
+        if site and not (stays and (ontology.within(str(head.site), site) or parts == (head.site,))):
             head.site = site
 
 
@@ -50,7 +50,7 @@ def _absorb(clause: Clause, ontology: Ontology) -> None:
             narrower = broad.concept in ontology.implied([other.concept]) and other is not broad
             if (
                 narrower
-                and (alike or broad.concept == ABNORMAL)
+                and (alike or broad.concept in (ABNORMAL, AFTER_SURGERY))
                 and not (broad.is_absent and broad.concept != other.concept)
             ):
                 other.grades = other.grades + broad.grades
@@ -63,6 +63,7 @@ def join_compounds(clauses: list[Clause], ontology: Ontology) -> None:
     affirmed = {o.concept for clause in clauses for o in clause.named if not o.is_absent}
     said = ontology.implied(affirmed)
     for clause in clauses:
+        _absorb(clause, ontology)
         for head in clause.named:
             if any(head is o for o in clause.observations):
                 _join(head, clause, said, ontology)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from entrep.language.certainty import apply_trigger, trigger_of
 from entrep.language.clauses import AND, BUT, OR, RUN_ON, WITH, Clause, Observation
 from entrep.language.mentions import Mention
-from entrep.language.ontology import ASYMMETRY, Ontology
+from entrep.language.ontology import ASYMMETRY, NORMAL, Ontology
 from entrep.language.sides import BOTH, OPPOSITE
 from entrep.language.tokens import COLON, COMMA, STOP
 
@@ -65,6 +65,8 @@ class EllipsisReader:
         if previous and previous.observations and not (grades and ahead and leading and grades[0].leads):
             affirmed = not previous.observations[-1].is_absent or not grades
             self._qualify(self._gradable(previous) * affirmed, clause)
+        elif previous and previous.is_heading and clause.joint != STOP and not ahead:
+            previous.mentions += grades
         elif following and following.observations and (grades or following.joint == COLON):
             self._qualify((following.named or following.observations)[:1], clause)
 
@@ -73,38 +75,59 @@ class EllipsisReader:
         previous = self._previous
         if previous and previous.observations and self._nested(previous.site, clause.site):
             if previous.side != clause.side and not previous.observations[-1].is_absent:
+                self._look_back(replace(clause, side=None), [previous])
                 previous.side = BOTH
             clause.side = clause.site = None
         elif clause.has("comparison"):
             clause.observations = [Observation(ASYMMETRY, [Mention(ASYMMETRY, "findings")], site=clause.site)]
             clause.side = None
 
-    def _restate(self, clause: Clause) -> None:
+    def _restates(self, previous: Clause, clause: Clause) -> bool:
+        """A structure with a grade of its own, as in "left cord compensatory", repeats no finding."""
+        ontology, grades = self._ontology, [m.meaning for m in clause.of_kind("modifiers")]
+        if not previous.observations or not self._nested(previous.site, clause.site):
+            return False
+        if grades and any(o.words[0].kind == "states" for o in previous.observations[-1:]):
+            return False
+        if not clause.side:
+            return previous.site is None or not grades
+        if clause.site:
+            return all(map(ontology.is_severity, grades)) or previous.side is None
+        return not any(map(ontology.is_quality, grades)) or previous.side in (None, BOTH)
+
+    def _restate(self, previous: Clause, clause: Clause) -> None:
         """ "(T) độ III", "the left does not" and "right too" repeat the finding before them."""
-        previous, ontology = self._previous, self._ontology
-        if not previous or not previous.observations or not self._nested(previous.site, clause.site):
-            return
         said = previous.observations if clause.has("likewise") else self._gradable(previous)
-        grades = [m.meaning for m in clause.of_kind("modifiers")]
-        rivals = {name for o in said for m in o.grades for name in ontology.opposites(m.meaning)}
-        if previous.side is None and not clause.has("negation", "likewise"):
+        is_graded = bool(clause.of_kind("modifiers"))
+        is_filled = any(o.side for o in said)
+        if previous.side is None and not is_filled and not clause.has("negation", "likewise"):
             self._qualify(said, clause)
             self._look_back(clause, [previous])
         elif not clause.side or clause.side == previous.side:
-            self._qualify(said * (clause.joint != STOP and not clause.has("negation")), clause)
-        elif all(ontology.is_severity(grade) or grade in rivals for grade in grades):
+            if clause.joint != STOP and not clause.has("negation"):
+                self._qualify(said, clause)
+        else:
             self._copy(said, previous, clause)
             for copy in clause.observations if not clause.has("likewise") else ():
-                copy.grades = [m for m in copy.grades if grades and not ontology.is_severity(m.meaning)]
-                copy.grades = [m for m in copy.grades if not ontology.opposites(m.meaning) & set(grades)]
-                copy.negated &= not grades
+                copy.grades = []
+                if is_graded:
+                    copy.negated = copy.words[0].denied
             self._qualify(clause.observations, clause)
 
-    def _look_back(self, place: Clause, clauses: Sequence[Clause]) -> None:
+    def _describe(self, clause: Clause) -> None:
+        """A structure with a grade, such as "canal dry", is an observation of its own."""
+        grades, named = clause.of_kind("modifiers"), clause.of_kind("anatomy")
+        if grades and clause.site and not clause.has("negation"):
+            clause.observations = [
+                Observation(clause.site, named, len(clause.mentions), grades=grades, site=clause.site)
+            ]
+
+    def _look_back(self, place: Clause, clauses: Sequence[Clause], directions: bool = True) -> None:
         """Give a trailing place to the clauses before it, as far back as they have no side."""
         for distance, clause in enumerate(reversed(clauses)):
             if clause.side or not self._same_organ(clause.site, place.site):
                 break
+            clause.site = clause.site or place.site
             for observation in clause.observations:
                 own = observation.site or (
                     not observation.is_phrase and self._ontology.site(observation.concept)
@@ -113,8 +136,8 @@ class EllipsisReader:
                     return
                 if place.site and (not own or self._ontology.within(place.site, own)):
                     observation.site, observation.site_is_named = place.site, True
-                if self._ontology.takes_side(observation.concept, observation.site) or not (
-                    distance or place.site
+                if self._ontology.takes_side(observation.concept, observation.site) or (
+                    directions and not distance and not place.site
                 ):
                     observation.side = place.side
 
@@ -124,6 +147,9 @@ class EllipsisReader:
         for later in self._clauses[number + 1 : number + _LOOK_AHEAD]:
             opposite = clause.side in OPPOSITE and later.side == OPPOSITE[clause.side]
             beside = not self._nested(clause.site, later.site) and self._same_organ(clause.site, later.site)
+            beside |= not self._nested(clause.site, later.site) and any(
+                o.concept == NORMAL for o in later.observations
+            )
             if later.joint not in (AND, OR) and not (later.joint in (COMMA, RUN_ON) and (opposite or beside)):
                 return None
             if later.observations:
@@ -139,6 +165,9 @@ class EllipsisReader:
             self._copy(shared.observations, shared, clause)
             clause.site_leads, clause.side_leads = bool(clause.site), bool(clause.side)
             clause.side = clause.side or (shared.side if not shared.mentions[0].kind == "sides" else None)
+        elif previous and self._relocates(previous, clause):
+            for observation in previous.observations:
+                observation.site, observation.site_is_named = clause.site, True
         elif previous and self._extends(previous, clause, following):
             if (
                 clause.site
@@ -147,6 +176,9 @@ class EllipsisReader:
             ):
                 self._look_back(replace(clause, side=None), [replace(previous, side=None)])
             self._copy(previous.observations, previous, clause)
+            # In "mủ khe giữa và khe trên phải" the side closes the list.
+            if not previous.side and clause.mentions[-1].kind == "sides" and clause.of_kind("anatomy"):
+                self._look_back(replace(clause, site=None, mentions=[]), [previous], directions=False)
         elif self._trails(clause, following):
             self._look_back(clause, self._sentence or self._earlier)
             clause.is_heading = bool(clause.site) and following is not None and following.joint != STOP
@@ -155,6 +187,13 @@ class EllipsisReader:
         else:
             clause.is_heading = True
         self._under_side |= clause.is_heading and clause.side is not None
+
+    def _relocates(self, previous: Clause, clause: Clause) -> bool:
+        """ "Grommet, lying in the canal" is not in its usual place."""
+        is_unplaced = not previous.of_kind("anatomy") and not previous.site and clause.joint == COMMA
+        sites = [self._ontology.site(o.concept) for o in previous.named]
+        is_near = any(sites) and all(self._same_organ(site, clause.site) for site in sites)
+        return is_unplaced and is_near and clause.mentions[0].linked and not clause.side
 
     def _extends(self, previous: Clause, clause: Clause, following: Clause | None) -> bool:
         """Is this one more place of the finding before, as in "pus in the middle meatus and the choana"?"""
@@ -197,24 +236,21 @@ class EllipsisReader:
                 self._stray_grade(clause, following)
                 if not self._previous or self._previous.observations:
                     continue
+            elif qualified and self._previous and self._restates(self._previous, clause):
+                self._restate(self._previous, clause)
             elif qualified:
-                self._restate(clause)
+                self._describe(clause)
             else:
                 self._place(number, following)
+            previous = self._previous
             if clause.observations:
                 self._sentence.append(clause)
-            if (
-                clause.observations
-                or not (clause.is_heading and not clause.site)
-                and (clause.side or clause.site)
-            ):
-                keeps = (
-                    not clause.observations
-                    and self._previous
-                    and clause.side
-                    and self._nested(self._previous.site, clause.site)
-                )
-                self._previous = self._previous if keeps else clause
+            if clause.observations or clause.is_heading or not previous:
+                # "Left:" leaves the finding before it open to be restated.
+                is_side = not clause.observations and not clause.site and previous is not None
+                self._previous = previous if is_side else clause
+            elif not self._nested(previous.site, clause.site):
+                self._previous = clause
 
 
 def _compare_within(clause: Clause) -> None:

@@ -1,12 +1,17 @@
 """Dictionary matching of the ontology's wordings: a trie, and the longest matches that cover a text."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from entrep.language.ontology import SHORT, Ontology
 from entrep.language.sides import OPPOSITE
-from entrep.language.spelling import LETTERS_FOR_ONE_TYPO, Speller
+from entrep.language.spelling import LETTERS_FOR_ONE_TYPO, Speller, is_english
 from entrep.language.tokens import TextToken, tokens
+
+_PLURALS = (("s", ""), ("es", ""), ("ies", "y"))
+_INFLECTION = re.compile("(?:ing|ed|es|s|e)$")
+_MIN_STEM = 5
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,7 @@ class Sense:
     is_role: bool = False
     denied: bool = False
     is_size: bool = False
+    is_vague: bool = False
     from_extension: bool = False
 
 
@@ -41,8 +47,24 @@ class _Node:
     children: dict[str, "_Node"] = field(default_factory=dict)
 
 
-def _singulars(word: str) -> list[str]:
-    return [word.removesuffix(ending) for ending in ("s", "es") if len(word) > 3 and word.endswith(ending)]
+def _singulars(token: TextToken) -> list[str]:
+    word = token.folded
+    is_long = len(word) > 3 or (len(word) == 3 and token.typed[:2].isupper() and token.typed[2] == "s")
+    return [
+        word.removesuffix(plural) + single for plural, single in _PLURALS if is_long and word.endswith(plural)
+    ]
+
+
+def _other_inflections(word: str) -> list[str]:
+    """Return the other forms of what may be an English verb: "occupy" gives "occupying" and "occupied"."""
+    stem = _INFLECTION.sub("", word)
+    stems = (stem, stem.removesuffix("i") + "y") if stem.endswith("i") else (stem,)
+    return [
+        stem + ending
+        for stem in stems
+        for ending in ("ing", "ed", "es", "s", "e", "")
+        if len(stem) >= _MIN_STEM
+    ]
 
 
 def _language(wording: str) -> str:
@@ -58,7 +80,9 @@ class Lexicon:
             for language in ("en", "vi", SHORT):
                 for wording in getattr(concept, language):
                     extended = (name, wording) in ontology.extensions
-                    self._add(wording, language, (name,), from_extension=extended)
+                    self._add(
+                        wording, language, (name,), from_extension=extended, is_vague=wording in concept.vague
+                    )
             for wording in concept.denials:
                 self._add(wording, _language(wording), (name,), denied=True)
             for wording in concept.sizes:
@@ -85,11 +109,14 @@ class Lexicon:
         node.senses.append(Sense(tuple(word.marked for word in words), language, meanings, **flags))
 
     def _forms(self, token: TextToken) -> list[tuple[str, bool, bool]]:
-        """Return the words that a token may be, with whether each is a plural and whether it is a typo."""
+        """Return the words that a token may be, with whether each is inflected and whether it is a typo."""
         if not token.is_word:
             return []
-        forms = [(token.folded, False, False), *((word, True, False) for word in _singulars(token.folded))]
+        forms = [(token.folded, False, False), *((word, True, False) for word in _singulars(token))]
         known = [form for form in forms if form[0] in self._words]
+        if not known:
+            inflected = [word for word in _other_inflections(token.folded) if word in self._spelt_out]
+            known = [(word, True, False) for word in inflected[:1] if is_english(token.folded)]
         return known or [(word, False, True) for word in self._speller.corrections(token.folded)]
 
     def _fits(self, sense: Sense, words: Sequence[TextToken], typos: int) -> bool:
@@ -129,16 +156,17 @@ class Lexicon:
                 yield LexiconMatch(words, senses, corrected)
 
     def matches(self, text: Sequence[TextToken]) -> list[LexiconMatch]:
-        """Cover the most words, with the fewest wordings and then the fewest corrections."""
+        """Cover the most words, with the fewest wordings, corrections and then words of grammar."""
         forms = [self._forms(token) for token in text]
-        costs = [(0, 0, 0)] * (len(text) + 1)
+        costs = [(0, 0, 0, 0)] * (len(text) + 1)
         chosen = [LexiconMatch([token]) for token in text]
         for start in reversed(range(len(text))):
-            unknown, count, corrections = costs[start + 1]
-            costs[start] = unknown + 1, count, corrections
+            unknown, count, corrections, grammar = costs[start + 1]
+            costs[start] = unknown + 1, count, corrections, grammar
             for match in self._starting_at(text, forms, start):
-                unknown, count, corrections = costs[start + len(match.tokens)]
-                if (cost := (unknown, count + 1, corrections + match.corrected)) <= costs[start]:
+                unknown, count, corrections, grammar = costs[start + len(match.tokens)]
+                grammar += len(match.tokens) == 1 and any(sense.is_role for sense in match.senses)
+                if (cost := (unknown, count + 1, corrections + match.corrected, grammar)) <= costs[start]:
                     costs[start], chosen[start] = cost, match
         matches, start = [], 0
         while start < len(text):

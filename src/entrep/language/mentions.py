@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from entrep.language.lexicon import LexiconMatch, Sense
-from entrep.language.ontology import NORMAL, SHORT, Ontology
+from entrep.language.ontology import HYPERTROPHY, NORMAL, SHORT, Ontology
 from entrep.language.sides import BOTH
 from entrep.language.spelling import is_english
 from entrep.language.tokens import COLON, COMMA, STOP
@@ -78,7 +78,7 @@ class SenseChooser:
     def _is_weak(self, sense: Sense) -> bool:
         """Anything can bulge or be cloudy, so such a word is no evidence of its usual organ."""
         concept = self._kind(sense) and self._ontology.concepts[sense.meanings[-1]]
-        return bool(concept and concept.site and concept.quality)
+        return sense.is_vague or bool(concept and concept.site and concept.quality)
 
     def _nearest_organs(self) -> list[str | None]:
         """Prefer an organ that is named between the same two marks, then an earlier one, then a later one."""
@@ -101,13 +101,27 @@ class SenseChooser:
     def _next_kinds(self, n: int) -> set[str | None]:
         return {self._kind(sense) for match in self._matches[n + 1 : n + 2] for sense in match.senses}
 
+    def _names_structure(self, n: int) -> bool:
+        """One match may also hold a structure's size, as "amidan to" does."""
+        concepts = [
+            s.meanings[-1] for match in self._matches[n : n + 1] for s in match.senses if self._kind(s)
+        ]
+        sized = (self._ontology.within(c, HYPERTROPHY) and self._ontology.site(c) for c in concepts)
+        return "anatomy" in self._next_kinds(n - 1) or any(sized)
+
     def _is_thing(self, sense: Sense | None) -> bool:
         return self._kind(sense) == "findings" and not self._ontology.is_quality(str(self._concept(sense)))
 
     def _qualifies_thing(self, n: int, sense: Sense) -> bool:
         """In "thick mucus" and "dịch nhầy đục" the adjective is the mucus's, not a finding of its own."""
         if sense.language == "en":
-            beside = [match.senses[0] if match.senses else None for match in self._matches[n + 1 : n + 4]]
+            beside = [
+                next(
+                    (s for s in match.senses if self._kind(s) == "modifiers"), next(iter(match.senses), None)
+                )
+                for match in self._matches[n + 1 : n + 1 + _NEIGHBOURS]
+                if match.typed.lower() != "of"
+            ]
         else:
             beside = self._chosen[: -_NEIGHBOURS - 1 : -1]
         return self._is_thing(next((other for other in beside if self._kind(other) != "modifiers"), None))
@@ -118,24 +132,23 @@ class SenseChooser:
         kind, meaning, upcoming = self._kind(sense), sense.meanings[-1], self._next_kinds(n)
         if meaning == "preposition":
             return -2 if upcoming & {"anatomy", "sides"} and "findings" not in upcoming else 0
+        if kind == "anatomy" and "sides" in upcoming:
+            return -3
         if meaning == "cause":
-            return (
-                -2 if following and all(self._is_thing(s) or self._is_diagnosis(s) for s in following) else 1
-            )
+            return -2 if any(self._is_thing(s) or self._is_diagnosis(s) for s in following) else 1
         if meaning == "done":
             operations = (self._ontology.is_operation(s.meanings[-1]) for s in following if self._kind(s))
-            return -3 if any(operations) else 1
+            return -3 if any(operations) else -2 if "findings" in upcoming else 1
         if meaning == NORMAL and not sense.is_role and sense.language == "vi":
             # Without marks, "niem mac hong" is "pink mucosa" at the end and "throat mucosa" before a finding.
-            return bool(following)
+            return 1 if following else -1 if len(sense.marked) > 1 else 0
         if kind == "modifiers":
             if self._qualifies_thing(n, sense):
                 return -1
-            return (
-                -1
-                if sense.language == "vi" and self._follows_finding() and self._ontology.is_severity(meaning)
-                else 0
+            is_grade = (
+                self._ontology.is_severity(meaning) or self._ontology.concepts[meaning].quality is False
             )
+            return -1 if is_grade and self._follows_finding() else 0
         return 0
 
     def _is_diagnosis(self, sense: Sense) -> bool:
@@ -166,6 +179,8 @@ class SenseChooser:
             sense.is_role,
             not (organ and organ == near),
             not short and not self._languages and not exact,
+            not organ,
+            sense.is_vague,
             self._kind(sense) == "modifiers",
         )
 
@@ -176,16 +191,21 @@ class SenseChooser:
         sense = match.senses[0]
         if len(match.senses) > 1:
             sense = min(match.senses, key=lambda sense: self._penalty(n, sense))
-        if len(match.tokens) > 1:
+        if len(match.tokens) > 1 and not sense.is_vague:
             return sense
-        foreign = self._languages == {"en"} and sense.language == "vi" and is_english(match.tokens[0].marked)
+        foreign = (
+            len(match.tokens) == 1
+            and self._languages == {"en"}
+            and sense.language == "vi"
+            and is_english(match.tokens[0].marked)
+        )
         misplaced = self._is_weak(sense) and self._organs[n] not in (None, self._organ(sense))
         return None if foreign or misplaced else sense
 
     def _mentions_of(self, match: LexiconMatch, sense: Sense | None) -> Iterator[Mention]:
         kinds, first = self._ontology.kind, match.tokens[0]
         if sense is None:
-            meaning = first.meaning or first.folded
+            meaning = first.meaning or " ".join(token.folded for token in match.tokens)
             kind = UNKNOWN if first.is_word else kinds.get(meaning, GRAMMAR)
             yield Mention(meaning, kind, match.typed)
             return
@@ -206,12 +226,15 @@ class SenseChooser:
         for n, match in enumerate(self._matches):
             self._chosen.append(sense := self._choose(n))
             for mention in self._mentions_of(match, sense):
-                if mention.role == "pair" and "anatomy" in self._next_kinds(n):
+                if mention.role == "pair" and self._names_structure(n + 1):
                     mention.meaning, mention.kind, mention.leads = BOTH, "sides", True
                 if mention.role == "preposition":
                     linked = True
                 elif mention.role not in ("filler", "pair"):
                     mention.linked = linked and mention.kind != GRAMMAR
                     linked &= mention.kind in ("sides", "modifiers", UNKNOWN)
+                    linked |= (
+                        mention.kind == "modifiers" and self._ontology.concepts[mention.meaning].transitive
+                    )
                     mentions.append(mention)
         return mentions

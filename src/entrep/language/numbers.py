@@ -4,7 +4,7 @@ import re
 
 _LEVEL = r"(?:[0-4]|IV|I{1,3})"
 _RANGE = rf"(?:{_LEVEL}\+?\ ?(?:[-–]|to)\ ?)?"
-_SCALE = r"(?:grade|gr\.?|g|stage|size|độ|do|đô|đo|gđ|giai\ [đd]o[ạa]n|brodsky|friedman|sad[eé]|tos)"
+_SCALE = r"(?:grade|gr\.?|g(?=\d)|stage|size|độ|do|đô|đo|gđ|giai\ [đd]o[ạa]n|brodsky|friedman|sad[eé]|tos)"
 # In "do 2 ben", "do" is "red" and "2 ben" is "both sides".
 _COUNTED = r"(?!\ ?(?:b[êe]n|tai|d[âa]y|h[ốo]c|m[ũu]i|amidan|tr[ụu]|s[ụu]n|cu[ốo]n|khe)\b(?!\ (?:tr[áa]i|ph[ảa]i|[tp])\b))"
 _AMOUNT = r"\d{1,4}(?:[.,]\d{1,2})?"
@@ -22,7 +22,7 @@ GRADE = rf"""(?:
 )"""
 MEASURE = rf"""(?:
     (?:{_AMOUNT}\ ?(?:[mc]m)?\ ?[-–x×]\ ?){{0,2}}{_AMOUNT}[\ -]?{_UNIT}(?:\ (?:ago|tr[ưu][ớo]c|nay))?
-  | (?:type|t[uy][ýy]?p|t[íi]p)\ (?:{_LEVEL}|[abc]) | (?:19|20)\d\d
+  | (?:type|t[uy][ýy]?p|t[íi]p)\ (?:{_LEVEL}|[abc]) | (?:19|20)\d\d | (?:day|week|pod|ng[àa]y(?:\ th[ứu])?|tu[ầa]n\ th[ứu])\ ?\d{1, 2}
 )(?!\w)"""
 
 _ROMAN = {"I": "1", "II": "2", "III": "3", "IV": "4"}

@@ -7,6 +7,7 @@ from entrep.language.clauses import Clause, Observation
 from entrep.language.mentions import GRAMMAR, UNKNOWN, Mention
 from entrep.language.ontology import AFTER_SURGERY, HYPERTROPHY, MASS, NOT_SEEN, Ontology
 from entrep.language.statements import PHRASE
+from entrep.language.tokens import COLON
 
 
 def _as_finding(mention: Mention, concept: str, ontology: Ontology) -> Mention:
@@ -39,9 +40,10 @@ def _read_unseen(mentions: list[Mention], ontology: Ontology) -> None:
         )
 
 
-def _read_removal(mentions: list[Mention], ontology: Ontology) -> None:
+def _read_removal(mentions: list[Mention], before: Sequence[Mention], ontology: Ontology) -> None:
     """ "Polyp removed" puts the polyp in the past. With no such thing, the word names an operation."""
-    has_thing = any(m.kind == "findings" and ontology.is_treatable(m.meaning) for m in mentions)
+    near = before if all(m.kind == GRAMMAR for m in mentions) else mentions
+    has_thing = any(m.kind == "findings" and ontology.is_treatable(m.meaning) for m in near)
     for n, mention in reversed(list(enumerate(mentions))):
         if mention.role == "removal" and not has_thing:
             mentions[n : n + 1] = [
@@ -56,7 +58,9 @@ def _read_size(mentions: list[Mention], site: str | None, named: bool, ontology:
         return
     found = [m.meaning for m in mentions if m.is_observed]
     implied = ontology.implied(found)
-    if {HYPERTROPHY, MASS} & implied or any(ontology.concepts[name].transitive for name in found):
+    if {HYPERTROPHY, MASS} & implied or any(
+        ontology.joins(name, site) and ontology.concepts[name].transitive for name in found
+    ):
         return
     for n, mention in enumerate(mentions):
         if mention.kind != "modifiers" or not ontology.is_severity(mention.meaning):
@@ -126,8 +130,12 @@ def _place(clause: Clause, ontology: Ontology) -> None:
             is_compound = site and not observation.is_phrase and ontology.joins(observation.concept, site)
             site = site if is_compound else target
         own = None if observation.is_phrase else ontology.site(observation.concept)
+        if not site and not own and target and mentions[reach].meaning != NOT_SEEN:
+            site = target
         if own and site and (ontology.organ(own) != ontology.organ(site) or site not in subjects + objects):
             site = site if ontology.within(site, own) else None
+        if site and not own and not observation.is_phrase and ontology.concepts[observation.concept].midline:
+            site = ontology.organ(site)
         observation.site = own if own and site and ontology.within(own, site) else site
         observation.site_is_named = site is not None
     clause.site = clause.site or target
@@ -138,7 +146,7 @@ def _place(clause: Clause, ontology: Ontology) -> None:
 
 
 def find_observations(clauses: Sequence[Clause], ontology: Ontology) -> None:
-    subject, has_mass = None, False
+    subject, has_mass, before = None, False, list[Mention]()
     for clause in clauses:
         mentions = clause.mentions
         concepts = [m for m in mentions if m.kind == "anatomy" or m.is_observed]
@@ -146,10 +154,11 @@ def find_observations(clauses: Sequence[Clause], ontology: Ontology) -> None:
         if named:
             subject, has_mass = named, False
         _read_unseen(mentions, ontology)
-        _read_removal(mentions, ontology)
+        _read_removal(mentions, before, ontology)
+        before = mentions
         # A grade that stands alone after "polyp," or "enlarged," belongs to that finding.
         if not has_mass:
-            _read_size(mentions, subject, named is not None or clause.joint == ":", ontology)
+            _read_size(mentions, subject, named is not None or clause.joint == COLON, ontology)
         has_mass |= bool({HYPERTROPHY, MASS} & ontology.implied(m.meaning for m in mentions if m.is_observed))
         clause.observations = _observe(mentions)
         _place(clause, ontology)

@@ -65,9 +65,10 @@ class Concept(Synonyms):
     midline: bool = False
     paired: bool = False
     one_view: bool = False
-    landmark: bool = False
+    landmark: bool | None = None
     enlarges: bool = False
     seen_from: tuple[str, ...] = ()
+    vague: tuple[str, ...] = ()
     sizes: tuple[str, ...] = ()
     leading: tuple[str, ...] = ()
     amounts: tuple[str, ...] = ()
@@ -240,7 +241,7 @@ class Ontology:
         return self._inherits(name, "direction")
 
     def is_landmark(self, site: str) -> bool:
-        return self._inherits(site, "landmark")
+        return self.concepts[site].landmark is not False and self._inherits(site, "landmark")
 
     def is_one_view(self, site: str) -> bool:
         return self._inherits(site, "one_view")

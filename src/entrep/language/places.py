@@ -12,6 +12,8 @@ from entrep.language.ontology import NORMAL, Ontology
 from entrep.language.sides import BOTH, OPPOSITE
 from entrep.language.tokens import COLON, COMMA, STOP
 
+_NEAR = 6
+
 
 @dataclass(frozen=True)
 class _Scope:
@@ -76,11 +78,9 @@ class PlaceResolver:
                     and not listed
                 ):
                     continue
-                one_ear = own and self._organ(own) == self._organ(site) and ontology.is_one_view(own)
+
                 same_place = (own == site or not site) and (listed or clause.joint == WITH or alike)
-                if (one_ear and self._one_side) or (
-                    same_place and (ontology.takes_side(observation.concept, own) or own == site)
-                ):
+                if same_place and (ontology.takes_side(observation.concept, own) or own == site):
                     observation.side = side
 
     def _inherit_site(
@@ -88,16 +88,23 @@ class PlaceResolver:
     ) -> str | None:
         ontology, own = self._ontology, self._own_site(observation)
         site = last.site
-        if site and clause.joint == STOP:
+        if site and not observation.is_phrase and ontology.concepts[observation.concept].midline:
+            site = self._organ(site)
+        elif site and clause.joint == STOP and not clause.side:
             site = heading.site if heading.site == site else self._organ(site)
         elif site and site != heading.site and not self._is_quality(observation):
-            beside = ontology.is_landmark(site) or (clause.joint == COMMA and not last.leads)
+            beside = ontology.is_landmark(site) or (
+                clause.joint == COMMA and not last.leads and not observation.is_absent
+            )
             if beside and clause.joint != OR and not ontology.joins(observation.concept, site):
                 site = heading.site if self._organ(heading.site) == self._organ(site) else self._organ(site)
         if own:
             return (
                 site
-                if site and ontology.within(site, own) and not ontology.named_site(observation.concept)
+                if site
+                and ontology.within(site, own)
+                and not ontology.named_site(observation.concept)
+                and not observation.is_absent
                 else own
             )
         return site
@@ -110,7 +117,9 @@ class PlaceResolver:
         one_ear = bool(site and ontology.is_one_view(site)) and last.side != BOTH
         if clause.joint == STOP:
             return one_ear and self._one_side
-        if one_ear:
+        if one_ear or (
+            clause.has("hedge") and (not site or not last.site or ontology.nested(site, last.site))
+        ):
             return True
         if observation.site_is_named or (
             not observation.is_phrase and ontology.named_site(observation.concept)
@@ -118,7 +127,8 @@ class PlaceResolver:
             listed = clause.joint in (AND, OR) and last.leads and not clause.site_leads
             return site == last.site and (clause.joint in (WITH, RUN_ON, OR) or listed)
         same = not site or not last.site or ontology.within(site, last.site)
-        return same and (last.leads or clause.joint != COMMA or self._is_quality(observation))
+        is_attribute = self._is_quality(observation) or observation.is_absent
+        return same and (last.leads or clause.joint != COMMA or is_attribute)
 
     def _covers(self, heading: _Scope, site: str | None) -> bool:
         if not site or not heading.site:
@@ -165,16 +175,21 @@ class PlaceResolver:
             return self._outer
         return _Scope(heading.site or self._organ(site), heading.side) if heading.side else heading
 
-    def _side_follows(self, number: int) -> bool:
-        """Between "perforation on the left" and "retraction on the right", a finding may be of either."""
-        for clause in self._clauses[number + 1 : number + 4]:
-            if clause.joint in (STOP, BUT) or clause.side:
-                return (
-                    clause.joint not in (STOP, BUT)
-                    and not clause.side_leads
-                    and self._clauses[number].joint == COMMA
-                )
-        return False
+    def _is_doubtful(self, number: int, side_leads: bool) -> bool:
+        """After "red on the left, pale on the right," or between the two, a finding may be of either side."""
+        if self._clauses[number].joint != COMMA:
+            return False
+        start, end = number, number + 1
+        while start > max(number - _NEAR, 0) and self._clauses[start].joint != STOP:
+            start -= 1
+        while end < min(number + _NEAR, len(self._clauses)) and self._clauses[end].joint not in (STOP, BUT):
+            end += 1
+        before = [clause for clause in self._clauses[start:number] if clause.side]
+        after = [clause for clause in self._clauses[number + 1 : end] if clause.side]
+        if len({clause.side for clause in before}) > 1:
+            is_elliptical = not any(m.is_observed and m.leads is not None for m in before[-1].mentions)
+            return is_elliptical or not side_leads
+        return not side_leads and bool(after) and not after[0].side_leads
 
     def _first_organ(self) -> str | None:
         return next(filter(None, (self._organ(self._site_of(clause)) for clause in self._clauses)), None)
@@ -197,11 +212,16 @@ class PlaceResolver:
                     alone = len(clause.named) == 1 and clause.side in OPPOSITE
                     if alone or observation.is_phrase or not ontology.concepts[concept].midline:
                         observation.side = clause.side
-                elif observation.side or not ontology.takes_side(concept, site) or clause.has("unknown_side"):
+                elif observation.side or clause.has("unknown_side"):
                     continue
+                elif not ontology.takes_side(concept, site):
+                    is_same = (
+                        clause.joint == WITH and site == last.site and ontology.takes_side(concept, None)
+                    )
+                    observation.side = last.side if is_same else None
                 elif heading.side and self._covers(heading, site):
                     observation.side = heading.side
-                elif last.side and not _is_plural(clause) and (side_leads or not self._side_follows(number)):
+                elif last.side and not _is_plural(clause) and not self._is_doubtful(number, side_leads):
                     reaches = self._reaches(_Scope(last.site, last.side, side_leads), observation, clause)
                     observation.side = last.side if reaches else None
             final = (clause.named or clause.observations)[0]
@@ -209,3 +229,17 @@ class PlaceResolver:
             side_leads = clause.side_leads if clause.side else side_leads
             leads = clause.site_leads if names_site else last.leads
             last = _Scope(final.site or last.site, final.side, leads)
+        self._share_one_view()
+
+    def _share_one_view(self) -> None:
+        """In "drum dull, retracted (left)" the one side that is named is that of the whole sentence."""
+        side = None
+        for clause in reversed(self._clauses if self._one_side else []):
+            in_view = [o for o in clause.observations if o.site and self._ontology.is_one_view(o.site)]
+            if clause.side:
+                is_shared = clause.side != BOTH or clause.joint in (WITH, RUN_ON)
+                side = clause.side if in_view and not clause.side_leads and is_shared else None
+            elif side and not _is_plural(clause):
+                for observation in in_view:
+                    observation.side = observation.side or side
+            side = None if clause.joint in (STOP, BUT) or (side == BOTH and clause.joint == COMMA) else side

@@ -124,6 +124,12 @@ def _merged(found: Sequence[_Said], ontology: Ontology) -> list[list[_Said]]:
     above = {
         Statement(c, c, side) for s in places for c in ontology.broader(s.concept) for side in (None, s.side)
     }
+    # Nor does "polyp" to "large left polyp".
+    for s in single:
+        vaguer = {
+            replace(s, side=side, grades=grades) for side in (None, s.side) for grades in ((), s.grades)
+        }
+        above |= vaguer - {s} if s.certainty != "absent" else set()
     return [group for group in merged if len(group) > 1 or group[0].statement not in above]
 
 

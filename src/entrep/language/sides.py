@@ -9,6 +9,9 @@ LEFT, RIGHT, BOTH = "left", "right", "both"
 OPPOSITE = {LEFT: RIGHT, RIGHT: LEFT}
 
 _RIGHT_OF = {"left": "right", "trái": "phải", "trai": "phai", "l": "r", "t": "p", "lt": "rt", "as": "ad"}
+_RIGHT_OF |= {"leftward": "rightward", "leftwards": "rightwards"}
+# Slips of the hand are listed, since the speller leaves side words alone.
+_RIGHT_OF |= {"letf": "rigth", "lfet": "rihgt", "lft": "rght"}
 _OTHER = _RIGHT_OF | {right: left for left, right in _RIGHT_OF.items()}
 _WORD = re.compile(rf"(?<![^\W_])(?:{'|'.join(_OTHER)})(?![^\W_])", re.IGNORECASE)
 _CONTEXT = 24
@@ -40,7 +43,7 @@ _CONJUNCTION = (
 _NO_SIDE = {
     word: re.compile(pattern, re.IGNORECASE | re.VERBOSE)
     for words, pattern in (
-        (("left",), _ENGLISH),
+        (("left", "leftward", "leftwards", "letf", "lfet", "lft"), _ENGLISH),
         (("trái", "trai"), _VIETNAMESE),
         (("l", "t"), _LETTER),
         (("lt",), _RADIOTHERAPY),
