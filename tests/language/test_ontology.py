@@ -15,6 +15,13 @@ def test_an_extension_adds_wordings_and_concepts():
     assert parser.read("gunk").text == "earwax"
 
 
+def test_an_extension_wins_an_id_and_a_wording_that_are_built_in():
+    findings = {"fleshy": {"en": ["fleshy look"]}, "plug": {"en": ["tube"]}}
+    parser = Parser(Ontology([built_in(), ("mine.toml", {"format": 1, "findings": findings})]))
+    assert {"fleshy", "abnormal"} <= parser.read("fleshy look").present
+    assert "plug" in parser.read("tube").present
+
+
 @pytest.mark.parametrize(
     ("table", "message"),
     [
@@ -24,6 +31,7 @@ def test_an_extension_adds_wordings_and_concepts():
         ({"findings": {"ear": {"en": ["x"]}}}, "already among the anatomy"),
         ({"anatomy": {"ear": {"parents": ["eardrum"]}}}, "its own ancestor"),
         ({"findings": {"x": {"en": ["x"], "means": ["pus"]}}}, "a single concept"),
+        ({"shorthand": {"x": ["lefft"]}}, 'Did you mean "left"'),
         ({"format": 2}, "newer than this entrep"),
     ],
 )

@@ -90,7 +90,12 @@ def _reach_back(
 
 
 def _scope(trigger: str, position: int, clause: Clause) -> list[Observation]:
-    ahead = [o for o in clause.observations if o.position > position]
+    # In "no regrowth after adenoidectomy" the operation is not denied.
+    ends = (n for n, m in enumerate(clause.mentions) if n > position + 1 and m.role == "done")
+    end = (
+        next(ends, len(clause.mentions) + 1) if trigger in ("negation", "hedge") else len(clause.mentions) + 1
+    )
+    ahead = [o for o in clause.observations if position < o.position < end]
     first = next((n for n, o in enumerate(ahead) if not o.is_phrase), len(ahead))
     if trigger in ("past", "plan"):
         return ahead[: first + 1]
@@ -109,6 +114,10 @@ def _read_surgery(clause: Clause, ontology: Ontology) -> None:
             is_diagnosis = ontology.is_treatable(second.concept) and ontology.is_diagnosis(second.concept)
             is_object = not first.words[0].leads or second.words[0].linked
             if ontology.is_operation(second.concept) or (is_diagnosis and is_object):
+                second.certainty = "past"
+        elif first.certainty == "past" and ontology.is_operation(first.concept) and second.words[0].leads:
+            purpose = clause.mentions[first.position + 1]
+            if purpose.linked and ontology.is_diagnosis(second.concept) and second.certainty == "present":
                 second.certainty = "past"
 
 

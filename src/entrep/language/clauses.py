@@ -1,11 +1,11 @@
-"""Cut mentions into clauses, each about one place: at punctuation and terminators, and where both are missing.
+"""Cut mentions into clauses of one place each: at punctuation and terminators, and where both are missing.
 
 A run such as "tai P thủng nhĩ tai T bình thường" is cut by dynamic programming, at the least cost.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from entrep.language.mentions import GRAMMAR, UNKNOWN, Mention
 from entrep.language.ontology import NORMAL, Ontology
@@ -68,23 +68,38 @@ class Clause:
         return [observation for observation in self.observations if not observation.is_phrase]
 
 
+def _skip_standard(mark: Mention, mentions: Sequence[Mention], start: int) -> int:
+    """Return where the text goes on after "than the left ear". A side with a finding of its own stays."""
+    ahead = ["sides" if m.role == "other_side" else m.kind for m in mentions[start : start + 2]]
+    if ahead[:1] != ["sides"] and ahead != ["anatomy", "sides"]:
+        mark.meaning = "comparative" if mark.role == "comparison" else mark.meaning
+        return start
+    end = start + (2 if set(ahead) == {"anatomy", "sides"} else 1)
+    goes_on = any(m.is_observed or m.role == "negation" for m in mentions[end : end + 1])
+    if goes_on and start > 1 and not mentions[start - 2].is_place:
+        mark.meaning = BUT
+        return start
+    return end
+
+
 def _resolve_references(mentions: Sequence[Mention]) -> Iterator[Mention]:
     """Replace "the other side" by a side, "except" by what it does, and "than the left ear" by one mark."""
-    side, all_clear, n = None, False, 0
+    side, named, all_clear, n = None, set[str](), False, 0
     while n < len(mentions):
         mention, n = mentions[n], n + 1
         if mention.role in ("other_side", "same_side"):
             meant = OPPOSITE.get(side or "") if mention.role == "other_side" else side
+            # Where both sides are named, or one follows, the reference only repeats it.
+            rest = takewhile(lambda m: m.role not in (*_BREAKS, WITH), mentions[n : n + _LONGEST])
+            if named >= OPPOSITE.keys() or any(m.kind == "sides" for m in rest):
+                continue
             mention.meaning, mention.kind = (meant, "sides") if meant else ("unknown_side", GRAMMAR)
         elif mention.role == "exception":
             mention.meaning = BUT if all_clear else "negation"
-        elif mention.role == "comparison":
-            ahead = [m.kind if m.role != "other_side" else "sides" for m in mentions[n : n + 2]]
-            if ahead[:1] == ["sides"] or ahead == ["anatomy", "sides"]:
-                n += 2 if set(ahead) == {"anatomy", "sides"} else 1
-            else:
-                mention.meaning = "comparative"
+        elif mention.role in ("comparison", "unlike"):
+            n = _skip_standard(mention, mentions, n)
         side = mention.meaning if mention.kind == "sides" else side
+        named = set() if mention.role == STOP else named | ({mention.meaning} & OPPOSITE.keys())
         if mention.meaning == NORMAL or mention.denied or mention.role in ("negation", STOP):
             all_clear = mention.role != STOP
         yield mention

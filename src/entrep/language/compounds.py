@@ -38,7 +38,10 @@ def _join(head: Observation, clause: Clause, said: frozenset[str], ontology: Ont
         site = ontology.site(head.concept)
         # An attic perforation stays in the attic, though the eardrum is not a part of it.
         stays = site and head.site and not ontology.within(site, head.site)
-        if site and not (stays and (ontology.within(str(head.site), site) or parts == (head.site,))):
+        if site and not (
+            stays
+            and (ontology.within(str(head.site), site) or (parts == (head.site,) and head.site_is_named))
+        ):
             head.site = site
 
 

@@ -1,12 +1,13 @@
 """Read the clauses that name no finding: headings, stray grades and places, and "but the left does not"."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
 from entrep.language.certainty import apply_trigger, trigger_of
 from entrep.language.clauses import AND, BUT, OR, RUN_ON, WITH, Clause, Observation
 from entrep.language.mentions import Mention
-from entrep.language.ontology import ASYMMETRY, NORMAL, Ontology
+from entrep.language.ontology import ASYMMETRY, HYPERTROPHY, NORMAL, Ontology
 from entrep.language.sides import BOTH, OPPOSITE
 from entrep.language.tokens import COLON, COMMA, STOP
 
@@ -19,6 +20,7 @@ class EllipsisReader:
         self._previous: Clause | None = None
         self._sentence: list[Clause] = []
         self._earlier: list[Clause] = []
+        self._sided: deque[Clause] = deque(maxlen=_LOOK_AHEAD)
         self._under_side = False
 
     def _same_organ(self, first: str | None, second: str | None) -> bool:
@@ -29,7 +31,8 @@ class EllipsisReader:
 
     def _copy(self, observations: Sequence[Observation], source: Clause, clause: Clause) -> None:
         """Say the same of the clause's own place."""
-        keeps_site = not clause.site or bool(source.site and self._ontology.within(source.site, clause.site))
+        is_broader = bool(clause.site and source.site and self._ontology.within(source.site, clause.site))
+        keeps_site = not clause.site or (is_broader and bool(clause.side or clause.joint != AND))
         for observation in observations:
             own = self._ontology.site(observation.concept) if not observation.is_phrase else None
             if not self._same_organ(own, clause.site):
@@ -63,8 +66,12 @@ class EllipsisReader:
         leading = following and following.mentions[0].kind == "modifiers" and following.mentions[0].leads
         previous = self._previous
         if previous and previous.observations and not (grades and ahead and leading and grades[0].leads):
-            affirmed = not previous.observations[-1].is_absent or not grades
-            self._qualify(self._gradable(previous) * affirmed, clause)
+            affirmed = [o for o in previous.observations if not o.is_absent]
+            # In "exudate, ?strep" only the grade is in doubt, and a grade has no certainty.
+            if not grades or (affirmed and not clause.has("hedge", "hedge_after")):
+                self._qualify(
+                    self._gradable(replace(previous, observations=affirmed) if grades else previous), clause
+                )
         elif previous and previous.is_heading and clause.joint != STOP and not ahead:
             previous.mentions += grades
         elif following and following.observations and (grades or following.joint == COLON):
@@ -78,9 +85,16 @@ class EllipsisReader:
                 self._look_back(replace(clause, side=None), [previous])
                 previous.side = BOTH
             clause.side = clause.site = None
+        elif clause.of_kind("modifiers"):
+            self._describe(clause)
         elif clause.has("comparison"):
             clause.observations = [Observation(ASYMMETRY, [Mention(ASYMMETRY, "findings")], site=clause.site)]
             clause.side = None
+
+    def _side_so_far(self, previous: Clause) -> str | None:
+        """In "right ear: pus with a perforation, left ear dry" the perforation has a side already."""
+        earlier = (c.side for c in reversed(self._sided) if self._same_organ(c.site, previous.site))
+        return next(filter(None, (previous.side, *(o.side for o in previous.observations), *earlier)), None)
 
     def _restates(self, previous: Clause, clause: Clause) -> bool:
         """A structure with a grade of its own, as in "left cord compensatory", repeats no finding."""
@@ -89,18 +103,30 @@ class EllipsisReader:
             return False
         if grades and any(o.words[0].kind == "states" for o in previous.observations[-1:]):
             return False
+        is_small = any(m.is_size and m.meaning == "mild" for m in clause.mentions)
+        if is_small and any(HYPERTROPHY in ontology.implied([o.concept]) for o in previous.named):
+            clause.site = clause.site or previous.site
+            return False
         if not clause.side:
             return previous.site is None or not grades
         if clause.site:
-            return all(map(ontology.is_severity, grades)) or previous.side is None
-        return not any(map(ontology.is_quality, grades)) or previous.side in (None, BOTH)
+            return all(map(ontology.is_severity, grades)) or self._side_so_far(previous) is None
+        is_new = clause.joint == STOP and not all(map(ontology.is_severity, grades))
+        return not (is_new or any(map(ontology.is_quality, grades))) or self._side_so_far(previous) in (
+            None,
+            BOTH,
+        )
 
     def _restate(self, previous: Clause, clause: Clause) -> None:
         """ "(T) độ III", "the left does not" and "right too" repeat the finding before them."""
         said = previous.observations if clause.has("likewise") else self._gradable(previous)
-        is_graded = bool(clause.of_kind("modifiers"))
-        is_filled = any(o.side for o in said)
-        if previous.side is None and not is_filled and not clause.has("negation", "likewise"):
+        grades = [grade.meaning for grade in clause.of_kind("modifiers")]
+        is_graded = bool(grades)
+        if said[-1].words[0].denied and not all(map(self._ontology.is_severity, grades)):
+            # In "tube patent on the left, extruded on the right" it is the tube that is extruded.
+            things = [o for c in self._sentence for o in c.named if not o.is_absent]
+            said = things[-1:] or said
+        if not self._side_so_far(previous) and not clause.has("negation", "likewise"):
             self._qualify(said, clause)
             self._look_back(clause, [previous])
         elif not clause.side or clause.side == previous.side:
@@ -116,11 +142,17 @@ class EllipsisReader:
 
     def _describe(self, clause: Clause) -> None:
         """A structure with a grade, such as "canal dry", is an observation of its own."""
-        grades, named = clause.of_kind("modifiers"), clause.of_kind("anatomy")
+        grades, named = (
+            clause.of_kind("modifiers"),
+            clause.of_kind("anatomy") or [Mention(clause.site or "", "anatomy")],
+        )
         if grades and clause.site and not clause.has("negation"):
             clause.observations = [
                 Observation(clause.site, named, len(clause.mentions), grades=grades, site=clause.site)
             ]
+        elif clause.side and clause.side_leads:
+            # Whatever follows is no longer about the side before.
+            clause.is_heading = True
 
     def _look_back(self, place: Clause, clauses: Sequence[Clause], directions: bool = True) -> None:
         """Give a trailing place to the clauses before it, as far back as they have no side."""
@@ -139,7 +171,7 @@ class EllipsisReader:
                 if self._ontology.takes_side(observation.concept, observation.site) or (
                     directions and not distance and not place.site
                 ):
-                    observation.side = place.side
+                    observation.side = observation.side or place.side
 
     def _shared_predicate(self, number: int) -> Clause | None:
         """Return the clause whose finding also holds here, as in "canal and drum normal"."""
@@ -159,12 +191,14 @@ class EllipsisReader:
     def _place(self, number: int, following: Clause | None) -> None:
         clause, previous = self._clauses[number], self._previous
         previous = previous if previous and previous.observations and clause.joint != STOP else None
+        if following and following.joint in (AND, OR) and not following.observations and not previous:
+            clause.site = clause.site or following.site
         if following and (following.joint == COLON or (following.joint == WITH and not previous)):
             clause.is_heading = True
         elif (shared := self._shared_predicate(number)) and not (previous and clause.joint in (AND, OR)):
             self._copy(shared.observations, shared, clause)
             clause.site_leads, clause.side_leads = bool(clause.site), bool(clause.side)
-            clause.side = clause.side or (shared.side if not shared.mentions[0].kind == "sides" else None)
+            clause.side = clause.side or (shared.side if shared.mentions[0].kind != "sides" else None)
         elif previous and self._relocates(previous, clause):
             for observation in previous.observations:
                 observation.site, observation.site_is_named = clause.site, True
@@ -181,7 +215,9 @@ class EllipsisReader:
                 self._look_back(replace(clause, site=None, mentions=[]), [previous], directions=False)
         elif self._trails(clause, following):
             self._look_back(clause, self._sentence or self._earlier)
-            clause.is_heading = bool(clause.site) and following is not None and following.joint != STOP
+            clause.is_heading = bool(
+                clause.site and following and following.observations and following.joint != STOP
+            )
             self._sentence, self._earlier = [], []
             return
         else:
@@ -211,8 +247,11 @@ class EllipsisReader:
 
     def _trails(self, clause: Clause, following: Clause | None) -> bool:
         before = self._sentence or self._earlier
+        # After "right: wax," a side that more text follows opens the other side's part.
+        opens = bool(self._sided and clause.side and following and following.joint != STOP)
         if (
             self._under_side
+            or opens
             or not before
             or before[-1].side
             or not self._same_organ(before[-1].site, clause.site)
@@ -220,14 +259,19 @@ class EllipsisReader:
             return False
         return bool(self._sentence) or not self._clauses[-1].observations or following is None
 
+    def _is_qualified(self, clause: Clause) -> bool:
+        """In "a mass that extends to the lateral wall" the modifier is only a part of the place."""
+        ontology, grades = self._ontology, [m.meaning for m in clause.of_kind("modifiers")]
+        if clause.joint == AND and clause.site and not clause.side:
+            grades = [grade for grade in grades if ontology.is_severity(grade) or ontology.is_quality(grade)]
+        return bool(grades) or clause.has("likewise") or any(map(trigger_of, clause.mentions))
+
     def read(self) -> None:
         for number, clause in enumerate(self._clauses):
             following = self._clauses[number + 1] if number + 1 < len(self._clauses) else None
             if clause.joint == STOP and self._sentence:
                 self._earlier, self._sentence = [*self._earlier[-_LOOK_AHEAD:], *self._sentence], []
-            qualified = clause.has("likewise") or any(
-                m.kind == "modifiers" or trigger_of(m) for m in clause.mentions
-            )
+            qualified = self._is_qualified(clause)
             if clause.observations:
                 _compare_within(clause)
             elif clause.side and clause.has("comparison", "comparative"):
@@ -243,6 +287,8 @@ class EllipsisReader:
             else:
                 self._place(number, following)
             previous = self._previous
+            if clause.side:
+                self._sided.append(clause)
             if clause.observations:
                 self._sentence.append(clause)
             if clause.observations or clause.is_heading or not previous:
@@ -254,7 +300,7 @@ class EllipsisReader:
 
 
 def _compare_within(clause: Clause) -> None:
-    """ "Polyps R>L" and "polyps worse on the left" are on both sides. "Left tonsil larger than right" is not."""
+    """ "Polyps R>L" and "worse on the left" are on both sides. "Left tonsil larger than right" is not."""
     if clause.side and not clause.side_leads:
         roles = [mention.role or mention.kind for mention in clause.mentions]
         if "comparison" in roles or "comparative" in roles[: roles.index("sides")]:

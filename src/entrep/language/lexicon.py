@@ -25,6 +25,8 @@ class Sense:
     denied: bool = False
     is_size: bool = False
     is_vague: bool = False
+    is_incidental: bool = False
+    in_capitals: bool = False
     from_extension: bool = False
 
 
@@ -74,14 +76,19 @@ def _language(wording: str) -> str:
 class Lexicon:
     def __init__(self, ontology: Ontology) -> None:
         self._root = _Node()
+        self._needs_marks = {tuple(token.marked for token in tokens(w)) for w in ontology.needs_marks}
         self._words: set[str] = set()
         self._spelt_out: set[str] = set()
         for name, concept in ontology.concepts.items():
             for language in ("en", "vi", SHORT):
                 for wording in getattr(concept, language):
-                    extended = (name, wording) in ontology.extensions
                     self._add(
-                        wording, language, (name,), from_extension=extended, is_vague=wording in concept.vague
+                        wording,
+                        language,
+                        (name,),
+                        from_extension=(name, wording) in ontology.extensions,
+                        is_vague=wording in concept.vague,
+                        is_incidental=wording in concept.incidental,
                     )
             for wording in concept.denials:
                 self._add(wording, _language(wording), (name,), denied=True)
@@ -106,7 +113,8 @@ class Lexicon:
                 self._spelt_out.add(word.folded)
         if flags.get("is_size"):
             node.senses[:] = [sense for sense in node.senses if sense.meanings != meanings]
-        node.senses.append(Sense(tuple(word.marked for word in words), language, meanings, **flags))
+        marked = tuple(word.marked for word in words)
+        node.senses.append(Sense(marked, language, meanings, in_capitals=wording.isupper(), **flags))
 
     def _forms(self, token: TextToken) -> list[tuple[str, bool, bool]]:
         """Return the words that a token may be, with whether each is inflected and whether it is a typo."""
@@ -122,6 +130,8 @@ class Lexicon:
     def _fits(self, sense: Sense, words: Sequence[TextToken], typos: int) -> bool:
         """Diacritics are trusted where they are typed, and sides are what `side_words` says they are."""
         wrong = sum(w.marked not in (w.folded, m) for w, m in zip(words, sense.marked, strict=True))
+        if sense.marked in self._needs_marks and sense.marked != tuple(word.marked for word in words):
+            return False
         names_side = any(meaning in OPPOSITE for meaning in sense.meanings)
         return wrong <= typos and (sense.from_extension or names_side == any(word.side for word in words))
 

@@ -1,10 +1,11 @@
 """Word-sense disambiguation: what each matched wording means, given its neighbours and the nearest organ."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from entrep.language.lexicon import LexiconMatch, Sense
-from entrep.language.ontology import HYPERTROPHY, NORMAL, SHORT, Ontology
+from entrep.language.ontology import ABNORMAL, HYPERTROPHY, NORMAL, SHORT, Ontology
 from entrep.language.sides import BOTH
 from entrep.language.spelling import is_english
 from entrep.language.tokens import COLON, COMMA, STOP
@@ -13,6 +14,8 @@ GRAMMAR, UNKNOWN = "grammar", "unknown"
 OBSERVED = ("findings", "states")
 _PUNCTUATION = (STOP, COMMA, COLON)
 _NEIGHBOURS = 3
+# These may stand between an adjective and its noun: "thick nasal mucus", "lots of wax".
+_ADJECTIVE_OR_OF = re.compile(r"of|\w+(?:nasal|ngeal)|nasal|septal|aural", re.IGNORECASE)
 
 
 @dataclass
@@ -30,6 +33,7 @@ class Mention:
     corrected: bool = False
     denied: bool = False
     is_size: bool = False
+    is_incidental: bool = False
     linked: bool = False
 
     @property
@@ -110,17 +114,19 @@ class SenseChooser:
         return "anatomy" in self._next_kinds(n - 1) or any(sized)
 
     def _is_thing(self, sense: Sense | None) -> bool:
-        return self._kind(sense) == "findings" and not self._ontology.is_quality(str(self._concept(sense)))
+        concept = str(self._concept(sense))
+        is_lesion = concept == ABNORMAL
+        return is_lesion or (self._kind(sense) == "findings" and not self._ontology.is_quality(concept))
 
     def _qualifies_thing(self, n: int, sense: Sense) -> bool:
         """In "thick mucus" and "dịch nhầy đục" the adjective is the mucus's, not a finding of its own."""
-        if sense.language == "en":
+        if sense.language == "en" or self._matches[n].typed.lower() in self._ontology.amounts:
             beside = [
                 next(
                     (s for s in match.senses if self._kind(s) == "modifiers"), next(iter(match.senses), None)
                 )
                 for match in self._matches[n + 1 : n + 1 + _NEIGHBOURS]
-                if match.typed.lower() != "of"
+                if not _ADJECTIVE_OR_OF.fullmatch(match.typed)
             ]
         else:
             beside = self._chosen[: -_NEIGHBOURS - 1 : -1]
@@ -137,8 +143,9 @@ class SenseChooser:
         if meaning == "cause":
             return -2 if any(self._is_thing(s) or self._is_diagnosis(s) for s in following) else 1
         if meaning == "done":
+            is_unknown = any(m.tokens[0].is_word and not m.senses for m in self._matches[n + 1 : n + 2])
             operations = (self._ontology.is_operation(s.meanings[-1]) for s in following if self._kind(s))
-            return -3 if any(operations) else -2 if "findings" in upcoming else 1
+            return -3 if any(operations) else -2 if "findings" in upcoming or is_unknown else 1
         if meaning == NORMAL and not sense.is_role and sense.language == "vi":
             # Without marks, "niem mac hong" is "pink mucosa" at the end and "throat mucosa" before a finding.
             return 1 if following else -1 if len(sense.marked) > 1 else 0
@@ -168,13 +175,16 @@ class SenseChooser:
         capitals = words[0].typed.isupper() and not self._all_capitals
         exact = tuple(word.marked for word in words) == sense.marked
         short = sense.language == SHORT
+        # "IT" is a turbinate, and "it" is not.
+        is_word = any(other.is_role and other.language == "en" for other in self._matches[n].senses)
         return (
             not sense.from_extension,
-            short and inside and not capitals,
+            short and not capitals and (inside or is_word),
             self._has_marks and not exact,
             not short and bool(self._languages) and sense.language not in self._languages,
             bool(organ and near and organ != near),
             not short,
+            short and sense.in_capitals != words[0].typed.isupper(),
             self._out_of_place(n, sense),
             sense.is_role,
             not (organ and organ == near),
@@ -215,9 +225,8 @@ class SenseChooser:
             language = letters.get(first.folded, "vi" if self._languages == {"vi"} else "en")
         for meaning in sense.meanings:
             kind = GRAMMAR if sense.is_role else kinds.get(meaning, GRAMMAR)
-            yield Mention(
-                meaning, kind, match.typed, language == "en", match.corrected, sense.denied, sense.is_size
-            )
+            flags = match.corrected, sense.denied, sense.is_size, sense.is_incidental
+            yield Mention(meaning, kind, match.typed, language == "en", *flags)
 
     def mentions(self) -> list[Mention]:
         """Fillers are left out, and a preposition only marks the place that follows it."""

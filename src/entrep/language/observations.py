@@ -22,12 +22,16 @@ def _deepest(sites: Sequence[str], ontology: Ontology) -> str | None:
     return deepest
 
 
-def _read_unseen(mentions: list[Mention], ontology: Ontology) -> None:
+def _read_unseen(mentions: list[Mention], previous: Sequence[Mention], ontology: Ontology) -> None:
     """ "Polyp not seen" denies the polyp, while "drum not seen" says that the drum is out of view."""
     for n, mention in enumerate(mentions):
         if mention.role != "unseen":
             continue
         before = [m for m in mentions[:n] if m.is_observed or (m.kind == "anatomy" and not m.linked)]
+        if not before and any(m.kind == "sides" for m in mentions):
+            # "Left drum normal, right not seen" is about the drum.
+            before = [m for m in previous if m.is_observed or (m.kind == "anatomy" and not m.linked)][:1]
+            before *= not any(m.kind == "findings" and not ontology.is_quality(m.meaning) for m in previous)
         after = [m for m in mentions[n + 1 :] if m.kind not in ("sides", "modifiers", GRAMMAR)]
         if any(m.is_observed for m in after) or (after and after[0].kind == UNKNOWN):
             is_hidden = False
@@ -65,6 +69,8 @@ def _read_size(mentions: list[Mention], site: str | None, named: bool, ontology:
     for n, mention in enumerate(mentions):
         if mention.kind != "modifiers" or not ontology.is_severity(mention.meaning):
             continue
+        if mention.meaning == "mild" and mention.is_size:
+            return
         if mention.is_size and all(map(ontology.is_quality, found)):
             if named or not mention.leads:
                 mentions[n] = _as_finding(mention, HYPERTROPHY, ontology)
@@ -72,6 +78,14 @@ def _read_size(mentions: list[Mention], site: str | None, named: bool, ontology:
         if mention.leads is None or (named and not found and mention.meaning != "mild"):
             mentions.insert(n, _as_finding(mention, HYPERTROPHY, ontology))
             return
+
+
+def _drop_incidental(mentions: list[Mention]) -> None:
+    """ "On phonation" means closed cords, and "smooth" normal, only where no finding stands beside them."""
+    if any(m.kind == "findings" and not m.denied for m in mentions) and all(
+        m.role != "negation" for m in mentions
+    ):
+        mentions[:] = [mention for mention in mentions if not mention.is_incidental]
 
 
 def _observe(mentions: Sequence[Mention]) -> list[Observation]:
@@ -134,7 +148,12 @@ def _place(clause: Clause, ontology: Ontology) -> None:
             site = target
         if own and site and (ontology.organ(own) != ontology.organ(site) or site not in subjects + objects):
             site = site if ontology.within(site, own) else None
-        if site and not own and not observation.is_phrase and ontology.concepts[observation.concept].midline:
+        if (
+            site
+            and not own
+            and not observation.is_phrase
+            and ontology.is_organ_wide(observation.concept, site)
+        ):
             site = ontology.organ(site)
         observation.site = own if own and site and ontology.within(own, site) else site
         observation.site_is_named = site is not None
@@ -153,7 +172,8 @@ def find_observations(clauses: Sequence[Clause], ontology: Ontology) -> None:
         named = _deepest([site for m in concepts if (site := ontology.named_site(m.meaning))], ontology)
         if named:
             subject, has_mass = named, False
-        _read_unseen(mentions, ontology)
+        _drop_incidental(mentions)
+        _read_unseen(mentions, before, ontology)
         _read_removal(mentions, before, ontology)
         before = mentions
         # A grade that stands alone after "polyp," or "enlarged," belongs to that finding.

@@ -36,6 +36,7 @@ Role = Literal[
     "exception",
     "comparison",
     "comparative",
+    "unlike",
     "likewise",
     "other_side",
     "same_side",
@@ -58,17 +59,29 @@ class Concept(Synonyms):
     means: tuple[str, ...] = ()
     also: tuple[tuple[str, ...], ...] = ()
     excludes: tuple[str, ...] = ()
-    # How it behaves in a sentence.
+    # It describes a structure, as redness does, and is not a thing on it, as a polyp is.
     quality: bool | None = None
+    # Its side is the way that it points, as for a deviation.
     direction: bool = False
+    # The structure after it is its object, as in "blocking the choana".
     transitive: bool = False
+    # It takes no side from its neighbours.
     midline: bool = False
+    # An organ whose frames show one side.
     paired: bool = False
+    # An organ whose parts are seen together, so that they share a side.
     one_view: bool = False
+    # A part that the next finding lies beside, not on.
     landmark: bool | None = None
+    # A part whose size or grade alone means hypertrophy, as in "tonsils 3+".
     enlarges: bool = False
+    # Other organs whose frames show this part.
     seen_from: tuple[str, ...] = ()
+    # Wordings that mean this only in its own organ.
     vague: tuple[str, ...] = ()
+    # Wordings that mean this only where their clause has no finding.
+    incidental: tuple[str, ...] = ()
+    # A grade's wordings that name a size, that precede their finding in Vietnamese, and that count things.
     sizes: tuple[str, ...] = ()
     leading: tuple[str, ...] = ()
     amounts: tuple[str, ...] = ()
@@ -87,6 +100,7 @@ class _OntologyFile(StrictModel):
     modifiers: dict[str, Concept] = {}
     grammar: dict[Role, Synonyms] = {}
     shorthand: dict[str, tuple[str, ...]] = {}
+    needs_marks: tuple[str, ...] = ()
 
 
 def _merged(old: Synonyms | None, new: Synonyms) -> Any:
@@ -111,6 +125,7 @@ class Ontology:
         self.shorthand: dict[str, tuple[str, ...]] = {}
         # The concepts and wordings of every file but the first, which win where a wording is ambiguous.
         self.extensions: set[tuple[str, str]] = set()
+        self.needs_marks: set[str] = set()
         self._lineage: dict[str, tuple[str, ...]] = {}
         self._sites: dict[str, str | None] = {}
         self._implied: dict[str, frozenset[str]] = {}
@@ -143,6 +158,7 @@ class Ontology:
         for role, words in file.grammar.items():
             self.grammar[role] = _merged(self.grammar.get(role), words)
         self.shorthand |= file.shorthand
+        self.needs_marks |= set(file.needs_marks)
 
     def _release(self, name: str, source: object) -> None:
         """A file may use an id for another kind of concept, as long as nothing is built on the old one."""
@@ -261,6 +277,11 @@ class Ontology:
     def is_treatable(self, name: str) -> bool:
         """Can it be removed, or operated for?"""
         return self.kind[name] == "findings" and (not self.is_quality(name) or bool(self.named_site(name)))
+
+    def is_organ_wide(self, name: str, site: str) -> bool:
+        """Reflux beside "left arytenoid" concerns the whole larynx. An asymmetry concerns the part named."""
+        is_local = self.is_quality(name) or (self.is_operation(name) and self.concepts[site].midline)
+        return self.concepts[name].midline and not is_local
 
     def takes_side(self, name: str, site: str | None) -> bool:
         """May it take a side that was said of something else?"""

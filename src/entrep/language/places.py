@@ -33,6 +33,8 @@ class PlaceResolver:
     def __init__(self, clauses: Sequence[Clause], ontology: Ontology, organ: str | None) -> None:
         self._clauses = [clause for clause in clauses if clause.observations or clause.is_heading]
         self._ontology, self._frame_organ = ontology, organ
+        # The sided heading that a heading of one of its parts stands under.
+        self._outer: _Scope | None = None
         self._one_side = len({clause.side for clause in clauses} - {None}) == 1
 
     def _own_site(self, observation: Observation) -> str | None:
@@ -40,6 +42,10 @@ class PlaceResolver:
 
     def _is_quality(self, observation: Observation) -> bool:
         return observation.is_phrase or self._ontology.is_quality(observation.concept)
+
+    def _describes_structure(self, observation: Observation) -> bool:
+        is_relation = not observation.is_phrase and self._ontology.concepts[observation.concept].transitive
+        return self._is_quality(observation) and not is_relation
 
     def _organ(self, site: str | None) -> str | None:
         return site and self._ontology.organ(site)
@@ -64,22 +70,33 @@ class PlaceResolver:
             for observation in before.observations:
                 own = observation.site or self._own_site(observation)
                 alike = self._is_quality(observation) and self._is_quality(source) and not subject
-                same_claim = observation.is_absent == source.is_absent and observation.concept != NORMAL
-                if not own and source.site and not clause.site_leads and (listed or alike) and same_claim:
-                    if not before.side or before.side == side or not side:
-                        observation.site, observation.site_is_named = source.site, True
-                        own = site
+                # "Grommet in place and patent on the left" affirms both, though "patent" denies a blockage.
+                same_claim = observation.is_absent == source.is_absent or (
+                    clause.joint == AND and source.words[0].denied and not self._is_quality(observation)
+                )
+                same_claim &= observation.concept != NORMAL
+                # "Crusts and atrophic turbinates" does not place the crusts, as "crusts on them" would.
+                is_adjective = any(m.leads and not m.linked for m in clause.of_kind("anatomy")[:1])
+                is_adjective &= self._is_quality(source) and not self._is_quality(observation)
+                is_detail = clause.joint == WITH and not subject and not before.side
+                is_detail &= any(m.linked for m in clause.mentions if m.is_place)
+                is_shared = (listed or alike or is_detail) and same_claim and not is_adjective
+                is_shared &= not side or before.side in (None, side)
+                if is_shared and not own and source.site and not clause.site_leads:
+                    observation.site, observation.site_is_named = source.site, True
+                    own = site
                 if (
                     not side
                     or before.side
                     or observation.side
                     or not same_claim
-                    or clause.side == BOTH
-                    and not listed
+                    or (clause.side == BOTH and not listed)
                 ):
                     continue
 
                 same_place = (own == site or not site) and (listed or clause.joint == WITH or alike)
+                if clause.joint == RUN_ON and own and site and before.joint in (STOP, COMMA) and not subject:
+                    same_place |= ontology.is_one_view(own) and self._organ(own) == self._organ(site)
                 if same_place and (ontology.takes_side(observation.concept, own) or own == site):
                     observation.side = side
 
@@ -88,13 +105,14 @@ class PlaceResolver:
     ) -> str | None:
         ontology, own = self._ontology, self._own_site(observation)
         site = last.site
-        if site and not observation.is_phrase and ontology.concepts[observation.concept].midline:
+        if site and not observation.is_phrase and ontology.is_organ_wide(observation.concept, site):
             site = self._organ(site)
         elif site and clause.joint == STOP and not clause.side:
             site = heading.site if heading.site == site else self._organ(site)
-        elif site and site != heading.site and not self._is_quality(observation):
+        elif site and site != heading.site and not self._describes_structure(observation):
             beside = ontology.is_landmark(site) or (
-                clause.joint == COMMA and not last.leads and not observation.is_absent
+                clause.joint == COMMA
+                and not (last.leads or observation.is_absent or ontology.concepts[site].midline)
             )
             if beside and clause.joint != OR and not ontology.joins(observation.concept, site):
                 site = heading.site if self._organ(heading.site) == self._organ(site) else self._organ(site)
@@ -147,6 +165,8 @@ class PlaceResolver:
     def _next_heading(self, clause: Clause, heading: _Scope) -> _Scope:
         site = self._site_of(clause)
         if clause.is_heading:
+            if heading.side and not heading.site and not clause.side:
+                return _Scope(site, heading.side, True)
             is_part = bool(site and site != self._organ(site)) and self._covers(heading, site)
             if clause.side is None and is_part and not _is_plural(clause):
                 self._outer = self._outer or heading
@@ -187,7 +207,9 @@ class PlaceResolver:
         before = [clause for clause in self._clauses[start:number] if clause.side]
         after = [clause for clause in self._clauses[number + 1 : end] if clause.side]
         if len({clause.side for clause in before}) > 1:
-            is_elliptical = not any(m.is_observed and m.leads is not None for m in before[-1].mentions)
+            described = [m for o in before[-1].observations for m in o.words if m.kind == "anatomy"]
+            subjects = described + [m for m in before[-1].mentions if m.is_observed]
+            is_elliptical = all(m.leads is None for m in subjects)
             return is_elliptical or not side_leads
         return not side_leads and bool(after) and not after[0].side_leads
 
@@ -196,7 +218,7 @@ class PlaceResolver:
 
     def resolve(self) -> None:
         self._share_trailing_places()
-        ontology, heading, self._outer = self._ontology, _Scope(), None
+        ontology, heading = self._ontology, _Scope()
         last = _Scope(self._frame_organ or self._first_organ())
         side_leads = False
         for number, clause in enumerate(self._clauses):
@@ -204,6 +226,9 @@ class PlaceResolver:
             if clause.is_heading:
                 last, side_leads = _Scope(heading.site or self._organ(last.site), None, True), True
                 continue
+            after_side = (
+                number > 0 and self._clauses[number - 1].is_heading and not self._clauses[number - 1].site
+            )
             for observation in clause.observations:
                 if not observation.site:
                     observation.site = self._inherit_site(observation, clause, last, heading)
@@ -218,7 +243,8 @@ class PlaceResolver:
                     is_same = (
                         clause.joint == WITH and site == last.site and ontology.takes_side(concept, None)
                     )
-                    observation.side = last.side if is_same else None
+                    is_direction = after_side and ontology.is_direction(concept)
+                    observation.side = heading.side if is_direction else last.side if is_same else None
                 elif heading.side and self._covers(heading, site):
                     observation.side = heading.side
                 elif last.side and not _is_plural(clause) and not self._is_doubtful(number, side_leads):
@@ -227,8 +253,14 @@ class PlaceResolver:
             final = (clause.named or clause.observations)[0]
             names_site = final.site_is_named or final.site != last.site
             side_leads = clause.side_leads if clause.side else side_leads
-            leads = clause.site_leads if names_site else last.leads
-            last = _Scope(final.site or last.site, final.side, leads)
+            is_subject = clause.site_leads or bool(final.site and ontology.enlarges(final.site))
+            leads = is_subject if names_site else last.leads
+            following = self._clauses[number + 1 : number + 2]
+            # The way that a septum bends is not the side of the redness that is listed after it.
+            is_direction = not final.is_phrase and ontology.is_direction(final.concept)
+            ends = is_direction and any(c.joint == COMMA and not c.of_kind("anatomy") for c in following)
+            ends &= all(map(self._is_quality, (o for c in following for o in c.observations)))
+            last = _Scope(final.site or last.site, None if ends else final.side, leads)
         self._share_one_view()
 
     def _share_one_view(self) -> None:
@@ -238,7 +270,8 @@ class PlaceResolver:
             in_view = [o for o in clause.observations if o.site and self._ontology.is_one_view(o.site)]
             if clause.side:
                 is_shared = clause.side != BOTH or clause.joint in (WITH, RUN_ON)
-                side = clause.side if in_view and not clause.side_leads and is_shared else None
+                trails = not clause.side_leads or (clause.joint == RUN_ON and clause.has("done"))
+                side = clause.side if in_view and trails and is_shared else None
             elif side and not _is_plural(clause):
                 for observation in in_view:
                     observation.side = observation.side or side

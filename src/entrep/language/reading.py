@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import cast
 
 from entrep.language.certainty import PLANNED
@@ -81,15 +82,13 @@ def _bare(clause: Clause, said: Sequence[Statement], ontology: Ontology) -> Stat
 
 def _collect(clauses: Sequence[Clause], ontology: Ontology) -> list[_Said]:
     groups, found = _groups(clauses), list[_Said]()
-    sizes = {
-        group: groups.count(group)
-        for group in set(groups[n] for n in range(1, len(groups)) if groups[n] == groups[n - 1])
-    }
+    alternatives = {group for group, following in pairwise(groups) if group == following}
     for number, (clause, group) in enumerate(zip(clauses, groups, strict=True)):
         said = [o for o in clause.observations if o.certainty != PLANNED]
         is_last = number + 1 == len(groups) or groups[number + 1] != group
-        choice = (clause.named or said or [None])[0 if is_last else -1] if group in sizes else None
-        for n, observation in enumerate(said):
+        choices = clause.named or said
+        choice = choices[0 if is_last else -1] if choices and group in alternatives else None
+        for observation in said:
             own = group if observation is choice else -1 - len(found)
             found.append(_Said(_statement(observation, ontology), observation.words, own))
     statements = list(dict.fromkeys(said.statement for said in found))

@@ -1,17 +1,16 @@
 """Typo correction by optimal string alignment (OSA) distance, which never changes a real word.
 
-A real word is an English one that SCOWL lists, or any well-formed Vietnamese syllable.
+A real word is an English one in pyspellchecker's dictionary, or any well-formed Vietnamese syllable.
 """
 
-import gzip
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from pathlib import Path
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
+from spellchecker import SpellChecker
 
 LETTERS_FOR_ONE_TYPO, _LETTERS_FOR_TWO = 5, 10
 _MIN_LETTERS = 3
@@ -21,16 +20,15 @@ _SYLLABLE = re.compile(
     r"(?:(?:a|e|i|o|u|y|ie|ye|oa|oe|oo|ua|ue|uo|uy|uye)(?:ch|ng|nh|[cmnpt])?"
     r"|a[iouy]|e[ou]|i[au]|[iy]eu|oa[ioy]|oeo|oi|u[iu]|uay|uo[iu]|uy[au])"
 )
-# Medical words that SCOWL lacks differ by just these parts: hypoplasia, otosis, adductor, myringotomy.
+# Medical words that the dictionary lacks can differ by just these parts: otosis, adductor, myringotomy.
 _MORPHEME = re.compile(
     r"^(?:hypo|hyper|ab(?=d)|ad(?=d)|in(?:tra|fra|ter))|(?:itis|osis|oma|ectomy|otomy|ostomy)$"
 )
 
 
 @cache
-def _english_words() -> frozenset[str]:
-    packed = Path(__file__).with_name("english_words.txt.gz").read_bytes()
-    return frozenset(gzip.decompress(packed).decode().split())
+def _english_words() -> SpellChecker:
+    return SpellChecker(language="en")
 
 
 def is_english(folded: str) -> bool:

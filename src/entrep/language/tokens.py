@@ -74,6 +74,8 @@ def tokens(text: str) -> list[TextToken]:
         for match in _TOKEN.finditer(line):
             if match["word"]:
                 found.append(_word(match[0], sides.get(match.span())))
+            elif match["plus"] and "++" in line:  # Alone, one plus sign only says "present".
+                found.append(TextToken(match[0], meaning="grade-1"))
             else:
                 meanings = (grade_of(match),) if match["grade"] else _SIGNS[str(match.lastgroup)]
                 found += [TextToken(match[0].strip(), meaning=meaning) for meaning in meanings]
