@@ -20,7 +20,7 @@ GRADE = rf"""(?:
     (?P<level>[0134]|IV|I{{1,3}}|2(?:{_COUNTED}|(?<=ộ\ 2)))(?:\+|/(?:4|IV))?(?![\w/%]|\.\d)
   | {_RANGE}(?P<pluses>[0-4])\+(?!\w) | \+(?P<signed>[1-4])(?![\w/%])
   | (?P<roman>(?-i:IV|III?|(?<=\w\ )I(?!\ [a-z']{{2}})))(?![\w'’])
-  | (?<=[a-z]\ )(?P<score>[0-4])(?=[,;]|\.(?!\d)|$|\ (?:on|left|right|bilaterally)\b)(?!,\d)
+  | (?<=[a-z]{{3}}\ )(?P<score>[0-4])(?=[,;]|\.(?!\d)|$|\ (?:on|left|right|bilaterally)\b)(?!,\d)
   | (?P<signs>\+{{2,4}})
   | [<>~]?\ ?(?:\d{{1,3}}\ ?[-–]\ ?)?(?P<percent>\d{{1,3}})\ ?(?:%|percent\b)
   | (?<!anterior\ )(?<!posterior\ )(?<!middle\ )(?P<above>[1-3])/(?P<below>[2-4])(?![\w/]){_PART}
