@@ -5,13 +5,15 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from entrep.core.errors import EntrepError
+from entrep.core.notebook import SYNTHETIC as SYNTHETIC
 from entrep.core.progress import note, printable, was_skipped
 from entrep.core.records import FileReport, Skipped
 from entrep.core.spreadsheets import Row, csv_text
 from entrep.core.textfiles import to_jsonable
+from entrep.scoring.display import IN_PERCENT, SCORE_COLUMNS, other_figures, percent_rows, score_rows
 
 if TYPE_CHECKING:
     from entrep.library.service import Hits, NamedStatement
@@ -19,11 +21,8 @@ if TYPE_CHECKING:
 
 _ANSWER_COLUMNS = "region", "probability", "organ", "organ_probability", "type", "type_probability"
 PREDICTION_COLUMNS = "path", *_ANSWER_COLUMNS, "flag"
-_CLASSIFICATION_METRICS = "accuracy", "precision", "recall", "f1"
-_RETRIEVAL_METRICS = "recall_at_1", "mrr", "recall_at_5", "recall_at_10", "precision_at_10", "map", "ndcg"
 _MAX_REPORT_LINES = 20
 _CAPTIONS: dict[str | None, str] = {"no": "  does not fit", "unsure": "  unsure"}
-SYNTHETIC = "Synthetic frames: these figures say nothing about real ones."
 
 
 def print_json(body: object) -> None:
@@ -126,26 +125,10 @@ class Output:
         self.draw(title, [(query, None, "query"), *frames] if query else frames)
 
     def scores(self, scores: "Scores") -> None:
-        tasks = {name: value for name, value in asdict(scores).items() if isinstance(value, dict)}
-        finding_auc = tasks.pop("finding_auc", {})
-        accuracies = {name: getattr(scores, name) for name in ("similar_cases", "frame_to_description")}
-        tasks |= {name: {"accuracy": share} for name, share in accuracies.items() if share is not None}
-        rows: list[dict[str, Any]] = [
-            {"task": name} | figures | {"synthetic": scores.synthetic} for name, figures in tasks.items()
-        ]
-        metrics = *_CLASSIFICATION_METRICS, *_RETRIEVAL_METRICS
-        columns = ("task", *metrics, "queries", "unanswered")
         if self.json or self.csv:
-            self.show(scores, (*columns, "synthetic"), rows)
+            self.show(scores, (*SCORE_COLUMNS, "synthetic"), score_rows(scores))
             return
-        for row in rows:
-            row |= {key: 100 * row[key] for key in metrics if key in row}
-            row["task"] = row["task"].replace("_", " ")
-        print_table(columns, rows, digits=1)
-        if scores.calibration_error is not None:
-            print(f"Calibration error: {scores.calibration_error:.3f}. Flagged frames: {scores.flagged}.")
-        if scores.type_auc is not None:
-            print(f"Type AUC: {scores.type_auc:.3f}.")
-        if aucs := [f"{printable(name)} {auc:.3f}" for name, auc in finding_auc.items()]:
-            print(f"Finding AUC: {', '.join(aucs)}.")
-        print(f"The table is in percent. {SYNTHETIC if scores.synthetic else ''}".strip())
+        print_table(SCORE_COLUMNS, percent_rows(scores), digits=1)
+        for line in other_figures(scores):
+            print(printable(line))
+        print(f"{IN_PERCENT} {SYNTHETIC if scores.synthetic else ''}".strip())

@@ -1,12 +1,13 @@
-"""List and read files. A path may lead through a zip file, as in `data.zip/imgs/a.png`."""
+"""List and read files. A path may lead through a zip file, as in `data.zip/imgs/a.png`, or to memory."""
 
 import hashlib
+import io
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING, Self
 
 from entrep.core.archive import Archive, is_clutter, is_snapshot, open_archive
 from entrep.core.errors import EntrepError, UnreadableFile, first_line
@@ -22,6 +23,32 @@ FRAME_SUFFIXES = frozenset(
     | {".heic", ".heif", ".avif", ".gif"}
 )
 FRAME_FORMATS = "PNG, JPEG, BMP, TIFF, WebP, HEIC, AVIF or GIF"
+
+
+if TYPE_CHECKING:
+    _NativePath = Path
+else:
+    _NativePath = type(Path())  # Before Python 3.12, Path itself cannot be subclassed.
+
+
+class MemoryFile(_NativePath):
+    """A path that carries its file, or the reason why that cannot be read. `Path(file)` is only its name.
+
+    `from_pixels` says that entrep encoded the content, so that no file of the user's has these bytes.
+    """
+
+    content: bytes | UnreadableFile | None = None
+    from_pixels = False
+
+    @classmethod
+    def of(cls, name: Path, content: bytes | UnreadableFile, from_pixels: bool = False) -> Self:
+        file = cls(name)
+        file.content, file.from_pixels = content, from_pixels
+        return file
+
+
+def _in_memory(path: Path) -> bytes | UnreadableFile | None:
+    return path.content if isinstance(path, MemoryFile) else None
 
 
 def is_frame(path: Path) -> bool:
@@ -40,15 +67,34 @@ def _inside_zip(path: Path) -> tuple[Archive, str] | None:
     return None
 
 
+def is_file(path: Path) -> bool:
+    """Like `Path.is_file`, also through a zip."""
+    try:
+        inside = _inside_zip(path)
+        return inside[1] in inside[0].members if inside else path.is_file()
+    except (OSError, UnreadableFile):
+        return False
+
+
+def _check_limit(path: Path, size: int, limit: int) -> None:
+    if size > limit:
+        raise UnreadableFile(path, f"is {size // 2**20:,} MiB; the limit is {limit // 2**20:,} MiB")
+
+
 @contextmanager
 def _opened(path: Path, limit: int) -> Iterator[tuple[IO[bytes], int]]:
+    if isinstance(content := _in_memory(path), UnreadableFile):
+        raise content
+    if content is not None:
+        _check_limit(path, len(content), limit)
+        yield io.BytesIO(content), len(content)
+        return
     try:
         inside = _inside_zip(path)
         if inside and inside[1] not in inside[0].members:
             raise UnreadableFile(path, "no such file in the zip")
         size = inside[0].members[inside[1]].file_size if inside else path.stat().st_size
-        if size > limit:
-            raise UnreadableFile(path, f"is {size // 2**20:,} MiB; the limit is {limit // 2**20:,} MiB")
+        _check_limit(path, size, limit)
         if not inside and not path.is_file():
             raise UnreadableFile(path, "is a folder, not a file" if path.is_dir() else "is not a plain file")
         with inside[0].open(inside[1]) if inside else path.open("rb") as file:
@@ -118,7 +164,13 @@ def file_digest(path: Path, limit: int = 2**63) -> str:
 
 
 def as_paths(sources: PathLike | Iterable[PathLike]) -> list[Path]:
-    return [Path(sources)] if isinstance(sources, str | os.PathLike) else [*map(Path, sources)]
+    many = isinstance(sources, Iterable) and not isinstance(sources, str | os.PathLike | bytes)
+    paths = []
+    for source in sources if many else [sources]:  # type: ignore[union-attr]
+        if not isinstance(source, str | os.PathLike):
+            raise EntrepError(f"This call takes paths, not {type(source).__name__}. Save it as a file first.")
+        paths.append(source if isinstance(source, MemoryFile) else Path(source))
+    return paths
 
 
 @dataclass
@@ -163,6 +215,8 @@ def list_folders(path: Path, passed: PassedOver) -> Iterable[tuple[Path, list[st
 
     A folder comes before those inside it. Every file that is not given goes into `passed`.
     """
+    if _in_memory(path) is not None:
+        return None
     if path.is_dir():
         return _walk(path, passed)
     if is_zip(path):

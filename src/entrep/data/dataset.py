@@ -1,12 +1,14 @@
 """Records and relevance pairs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from typing import Any
 
 from entrep.core.errors import EntrepError, suggest
 from entrep.core.labels import LabelSet
 from entrep.core.names import name_key
+from entrep.core.notebook import dataframe
 from entrep.core.records import Record
 
 SYNTHETIC_DEVICE = "synthetic phantom"
@@ -49,6 +51,10 @@ class Dataset:
             advice = suggest(name, self.splits) if self.splits else "It has no splits."
             raise EntrepError(f'{self.source}: has no split "{name}". {advice}')
         return subset(self, {record.path for record in self.records if record.split == name})
+
+    def to_dataframe(self) -> Any:
+        """Return the records as a pandas DataFrame, which `read_dataset` reads. It holds no pairs."""
+        return dataframe(map(vars, self.records), [field.name for field in fields(Record)])
 
 
 def subset(data: Dataset, paths: set[Path]) -> Dataset:

@@ -1,12 +1,15 @@
 """Match the names in a table to the frames on disk."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from entrep.core.errors import EntrepError
-from entrep.core.files import is_frame
+from entrep.core.files import is_file, is_frame, list_files
 from entrep.core.names import name_key, normalize_text
+from entrep.data.formats.in_memory import RECORDS
 from entrep.data.formats.label_studio import name_before_upload
 
 
@@ -51,3 +54,28 @@ class FrameIndex:
         if match_score(best) == match_score(second):
             raise EntrepError(f'{table}: "{name}" could be {best} or {second}. Write its folder as well.')
         return best
+
+
+class RecordPaths:
+    """Finds the frames of records that the caller made. Unlike a table's, their paths may lead anywhere.
+
+    A name that is not a file's path is looked for under `root`, as a table's is. The working folder, which
+    may be huge, is not searched unless it is given as the root.
+    """
+
+    def __init__(self, root: Path | None, spellings: Iterable[str]) -> None:
+        self._root = root
+        # The table reader tidies spaces and Unicode forms, which a file system tells apart.
+        self._spellings = {normalize_text(text): text for text in spellings}
+
+    @cached_property
+    def _index(self) -> FrameIndex:
+        return FrameIndex(filter(is_frame, (self._root and list_files(self._root)) or ()))
+
+    def find(self, name: str, split: str | None) -> Path:
+        """Return the frame, or for a missing one the place where it would be."""
+        path = Path(self._root or "", os.path.expanduser(self._spellings.get(name, name)))  # noqa: PTH111
+        if self._root is None or is_file(path):
+            return path
+        found = self._index.find(name, self._root / RECORDS, split)
+        return found if is_file(found) else path

@@ -1,21 +1,35 @@
 """Read a dataset in any supported layout, without being told which."""
 
+import os
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from entrep.core.errors import EntrepError
-from entrep.core.files import FRAME_FORMATS, PathLike, is_frame, list_files
+from entrep.core.files import FRAME_FORMATS, PassedOver, PathLike, is_file, is_frame, list_files, list_folders
 from entrep.core.labels import LabelSet
 from entrep.core.names import label_key, name_key, normalize_text
 from entrep.core.progress import note
 from entrep.core.records import TYPES, Record
 from entrep.data.annotations import TABLE_SUFFIXES, Annotations, read_annotations
 from entrep.data.dataset import Dataset
+from entrep.data.formats.in_memory import (
+    RECORDS,
+    RecordsLike,
+    file_names,
+    is_dataframe,
+    json_records,
+    records_table,
+)
 from entrep.data.layout import group_in_name, rows_from_folders, split_name, split_of
-from entrep.data.locate import FrameIndex
+from entrep.data.locate import FrameIndex, RecordPaths
 from entrep.data.tables import ARCHIVE_FIELDS, Row
 from entrep.scoring.submission import TRACKS
+
+DatasetLike = Dataset | PathLike | RecordsLike
+# Given a name, the table that it stands in and its split, return the frame.
+FindFrame = Callable[[str, Path, str | None], Path]
 
 LABELS_FILE = "labels.toml"
 TYPE_WORDS = {label_key(word): word for word in TYPES}
@@ -23,15 +37,29 @@ TYPE_WORDS |= {label_key("bình thường"): "normal", label_key("bất thườn
 
 
 def read_dataset(
-    path: PathLike, *, labels: PathLike | LabelSet | None = None, columns: Mapping[str, str] | None = None
+    path: PathLike | RecordsLike,
+    *,
+    labels: PathLike | LabelSet | None = None,
+    columns: Mapping[str, str] | None = None,
+    root: PathLike | None = None,
 ) -> Dataset:
-    """Read a folder, a zip, or one table whose frames lie beside it.
+    """Read a folder, a zip, one table whose frames lie beside it, a list of dicts or a pandas DataFrame.
 
     `labels` is a preset's name, a TOML file, or class names between commas. Without it the label
     set is a `labels.toml` in the data, else `ent7` where the classes fit it, else the data's own.
     `columns` maps a table's own headings to fields, as in `{"Hospital no.": "Patient"}`.
+    `root` is the folder or zip where the relative paths of dicts or of a DataFrame start.
     """
-    source = Path(path)
+    if not isinstance(path, str | os.PathLike):
+        return _read_records(path, None if root is None else Path(root), labels, columns)
+    if root is not None:
+        raise EntrepError(f"{path}: its frames lie in it or beside it. `root` is for dicts or a DataFrame.")
+    return _read_files(Path(path), labels, columns)
+
+
+def _read_files(
+    source: Path, labels: PathLike | LabelSet | None, columns: Mapping[str, str] | None
+) -> Dataset:
     files = list_files(source)
     one_table = files is None
     if files is None:
@@ -51,7 +79,7 @@ def read_dataset(
     for annotation_file in filter(None, annotations.values()):
         for text in annotation_file.notes:
             note(text)
-    builder = _DatasetBuilder(root, frames, [*filter(None, annotations.values())])
+    builder = _DatasetBuilder(root, FrameIndex(frames).find, [*filter(None, annotations.values())])
     if not one_table:
         builder.add_unlisted(frames, label_set)
     if not builder.rows and not builder.text_pairs:
@@ -66,14 +94,71 @@ def read_dataset(
     return builder.dataset(source, label_set or LabelSet.infer(builder.regions()))
 
 
-def as_dataset(data: Dataset | PathLike, labels: PathLike | LabelSet | None = None) -> Dataset:
+def _under_one_folder(frames: Sequence[Path], root: Path) -> tuple[Path, Sequence[Path]]:
+    """Return `root` if it holds all the frames, and else the nearest folder that does."""
+    if all(f.is_relative_to(root) and f.is_absolute() == root.is_absolute() for f in frames):
+        return root, frames
+    frames = [frame.absolute() for frame in frames]
+    try:
+        return Path(os.path.commonpath([frame.parent for frame in frames])), frames
+    except ValueError as error:
+        raise EntrepError(
+            f"{RECORDS}: their frames lie on several drives. Make a dataset of each."
+        ) from error
+
+
+def _read_records(
+    given: RecordsLike,
+    root: Path | None,
+    labels: PathLike | LabelSet | None,
+    columns: Mapping[str, str] | None,
+) -> Dataset:
+    if root and list_folders(root, PassedOver()) is None:
+        raise EntrepError(f"{root}: is a file, and `root` is a folder or a zip")
+    records = json_records(given)
+    table = records_table(records, columns)
+    for text in table.notes:
+        note(text)
+    paths = RecordPaths(root, file_names(records, columns))
+    named = [
+        *{(row.values["name"], row.values.get("split")): 0 for row in table.rows if "name" in row.values}
+    ]
+    found = [paths.find(*name) for name in named]
+    folder, frames = _under_one_folder(found, root or Path())
+    by_name = dict(zip(named, frames, strict=True))
+    builder = _DatasetBuilder(
+        folder, lambda name, _, split: by_name[name, split], [Annotations(RECORDS, table.rows)]
+    )
+    if missing := [frame for frame in builder.rows if not is_file(frame)]:
+        count = f"{len(missing)} of {len(builder.rows)} frames"
+        advice = "" if root else " Pass root=FOLDER to say where they lie."
+        note(f"{RECORDS}: {count} are missing, such as {missing[0]}.{advice}")
+    if labels is None and root and is_file(root / LABELS_FILE):
+        labels = root / LABELS_FILE
+    return builder.dataset(
+        folder, LabelSet.infer(builder.regions()) if labels is None else LabelSet.load(labels)
+    )
+
+
+def as_dataset(data: DatasetLike, labels: PathLike | LabelSet | None = None) -> Dataset:
     return data if isinstance(data, Dataset) else read_dataset(data, labels=labels)
+
+
+def as_datasets(
+    data: DatasetLike | Iterable[DatasetLike], labels: PathLike | LabelSet | None = None
+) -> list[Dataset]:
+    """A list of dicts is one dataset, and any other list is several."""
+    sources: list[Any] = [data]
+    if isinstance(data, Iterable) and not (isinstance(data, str | bytes | Mapping) or is_dataframe(data)):
+        items = [*data]
+        sources = [items] if not items or isinstance(items[0], Mapping) else items
+    return [as_dataset(source, labels) for source in sources]
 
 
 class _DatasetBuilder:
     """Everything that a dataset's files say, gathered by frame."""
 
-    def __init__(self, root: Path, frames: Sequence[Path], files: Sequence[Annotations]) -> None:
+    def __init__(self, root: Path, find: FindFrame, files: Sequence[Annotations]) -> None:
         self.root = root
         self.rows: dict[Path, list[Row]] = {}
         self.names: dict[Path, str] = {}
@@ -81,13 +166,13 @@ class _DatasetBuilder:
         self.text_pairs: dict[str, list[Path]] = defaultdict(list)
         self.text_splits: dict[str, set[str | None]] = defaultdict(set)
         self.to_classify: set[Path] = set()
-        self._index = FrameIndex(frames)
+        self._find = find
         self._texts: dict[str, str] = {}
         for file in files:
             self._add(file)
 
     def _frame(self, name: str, table: Path, split: str | None = None) -> Path:
-        frame = self._index.find(name, table, split)
+        frame = self._find(name, table, split)
         if table.stem.lower() in TRACKS:  # Submissions must spell names as these files do.
             self.names.setdefault(frame, normalize_text(name))
         self.rows.setdefault(frame, [])

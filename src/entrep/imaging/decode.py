@@ -22,6 +22,8 @@ from entrep.imaging.sequence import FrameSequence, NumberedFrames
 
 HEAD_BYTES = 512
 MAX_PAGES = 2000
+# 16-bit colour whose high bytes are all below this holds 14 bits or fewer.
+DEEP_COLOUR_BELOW = 64
 # Without the preamble, a file starts with a low tag of group 0002 or 0008, and soon names its SOP class.
 _DICOM = re.compile(rb".{128}DICM|[\x02\x08]\0[\0-\x16]\0.{4,400}1\.2\.840\.10008\.", re.DOTALL)
 # Pillow's name for each format, and how its files begin.
@@ -159,10 +161,27 @@ class PictureFile:
             upright = ImageOps.exif_transpose(image)
             if deep_colour:
                 upright = _deep_colour(upright, self._content, page)
-            is_grey = Image.getmodebase(image.mode) == "L"
-            profile = None if is_grey else image.info.get("icc_profile")
-            colours = to_srgb(upright if image.mode == "CMYK" else _to_rgb(upright), profile, self.notes)
-            return _smooth_palette(colours) if image.mode == "P" else colours
+            return _true_colours(image, upright, self.notes)
+
+
+def upright_rgb(image: Image.Image, source: object) -> Image.Image:
+    """Treat a picture that the user opened with Pillow as `decode` treats its file."""
+    check_size(*image.size, source)
+    if 0 in image.size:
+        raise UnreadableFile(source, "has no pixels")
+    notes: list[str] = []
+    with _as_unreadable(source):
+        colours = _true_colours(image, ImageOps.exif_transpose(image), notes)
+    for message in notes:
+        note_on(source, message)
+    return colours
+
+
+def _true_colours(image: Image.Image, upright: Image.Image, notes: list[str]) -> Image.Image:
+    is_grey = Image.getmodebase(image.mode) == "L"
+    profile = None if is_grey else image.info.get("icc_profile")
+    colours = to_srgb(upright if image.mode == "CMYK" else _to_rgb(upright), profile, notes)
+    return _smooth_palette(colours) if image.mode == "P" else colours
 
 
 def _open(content: bytes) -> ImageFile.ImageFile:
@@ -200,7 +219,7 @@ def _smooth_palette(image: Image.Image) -> Image.Image:
 
 def _deep_colour(high: Image.Image, content: bytes, page: int) -> Image.Image:
     """Pillow keeps only the high byte of 16-bit colour, which leaves a 12-bit frame nearly black."""
-    if np.asarray(high).max() >= 64:
+    if np.asarray(high).max() >= DEEP_COLOUR_BELOW:
         return high
     low = _open(content)
     low.seek(page)

@@ -24,6 +24,10 @@ def png_bytes(image: Image.Image) -> bytes:
     return _encoded(image, "PNG", compress_level=3)
 
 
+def bmp_bytes(image: Image.Image) -> bytes:
+    return _encoded(image, "BMP")
+
+
 def thumbnail(image: Image.Image, box: Box) -> bytes:
     """Return the field of view as a small JPEG."""
     width, height = box[2] - box[0], box[3] - box[1]

@@ -1,17 +1,20 @@
 """The public face of a library."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Self, TypedDict, Unpack
 
 from entrep.core.errors import EntrepError
-from entrep.core.files import PathLike, as_paths, read_bytes
+from entrep.core.files import MemoryFile, PathLike, read_bytes
 from entrep.data.layout import group_in_name
-from entrep.inference import Files, Model, engine_of
+from entrep.imaging.in_memory import FrameLike, FramesLike, frame_path, frame_paths
+from entrep.inference import Model, engine_of
 from entrep.library.feedback.corrections import correct, undo
 from entrep.library.feedback.lessons import Lesson, accept, learn
 from entrep.library.feedback.review import Prompt, queue
+from entrep.library.ingest.from_memory import add_from_memory
 from entrep.library.ingest.importer import Added, Importer
 from entrep.library.ingest.listing import ImportOptions
 from entrep.library.ingest.reports import keep_report, new_import_id
@@ -21,9 +24,15 @@ from entrep.library.maintenance.check import Checked, check
 from entrep.library.maintenance.export import Exported, export
 from entrep.library.maintenance.rebuild import Rebuilt, rebuild
 from entrep.library.maintenance.remove import Removed, remove, resume_removals
-from entrep.library.query.entries import Hits
+from entrep.library.query.entries import Hits, with_pictures
 from entrep.library.query.filters import Filter, matching
-from entrep.library.query.search import image_query_of, search_by_image, search_by_text, stored_descriptions
+from entrep.library.query.search import (
+    image_query_of,
+    search_by_image,
+    search_by_text,
+    stored_descriptions,
+    stored_twin,
+)
 from entrep.library.session import LibrarySession, create
 from entrep.library.storage.changes import Change
 from entrep.library.storage.layout import is_library
@@ -86,7 +95,7 @@ class Library:
 
     def add(
         self,
-        files: Files,
+        files: FramesLike,
         *,
         patient: str | None = None,
         patient_folders: bool = False,
@@ -98,21 +107,29 @@ class Library:
 
         `patient` is the ID for files that name none. `patient_level` says which folders are patients:
         0 is a given folder itself, and 1 those in it. `columns` maps a table's headings to fields.
+        Of frames in memory, the library keeps copies.
         """
         options = ImportOptions(patient, patient_folders, patient_level, columns)
-        listing = listing_of(as_paths(files), self._session.regions(), options)
+        paths = frame_paths(files)
+        if any(isinstance(path, MemoryFile) for path in paths):
+            return add_from_memory(self._session, paths, options, restore)
+        listing = listing_of(paths, self._session.regions(), options)
         added = (importer := Importer(self._session, listing, restore=restore)).run()
         keep_report(self._session.store, new_import_id(), importer)
         return added
 
     def similar(
-        self, file: PathLike, k: int = 10, *, other_patients: bool = False, **filters: Unpack[Filters]
+        self, file: FrameLike, k: int = 10, *, other_patients: bool = False, **filters: Unpack[Filters]
     ) -> Hits:
         """Return other views of this frame's site, or with `other_patients` like cases, one a patient."""
-        content = read_bytes(path := Path(file))
+        content = read_bytes(path := frame_path(file))
         with self._session.reading() as snapshot:
-            query = image_query_of(snapshot, content, file, group_in_name(path))
-            return search_by_image(snapshot, query, k, other_patients, Filter(**filters))
+            query = image_query_of(snapshot, content, path, group_in_name(path))
+            if isinstance(path, MemoryFile) and path.from_pixels:
+                query = stored_twin(snapshot, query) or query
+            return with_pictures(
+                snapshot, search_by_image(snapshot, query, k, other_patients, Filter(**filters))
+            )
 
     def search(self, words: str, k: int = 10, **filters: Unpack[Filters]) -> Hits:
         """Return the frames that best fit the words, in English or Vietnamese.
@@ -120,12 +137,14 @@ class Library:
         Words that the model is blind to find only frames whose records say them. A filter only narrows.
         """
         with self._session.reading() as snapshot:
-            return search_by_text(snapshot, words, k, Filter(**filters))
+            return with_pictures(snapshot, search_by_text(snapshot, words, k, Filter(**filters)))
 
-    def describe(self, file: PathLike, k: int = 5) -> Description:
+    def describe(self, file: FrameLike, k: int = 5) -> Description:
         """Rank descriptions and findings for a frame. The library's descriptions are candidates too."""
-        snapshot = self._session.snapshot()
-        return snapshot.text_pipeline.describe(Path(file), k, stored_descriptions(snapshot))
+        path, snapshot = frame_path(file), self._session.snapshot()
+        return replace(
+            snapshot.text_pipeline.describe(path, k, stored_descriptions(snapshot)), path=Path(path)
+        )
 
     def frames(self, **filters: Unpack[Filters]) -> list[int]:
         """Return the numbers of the frames that pass the filters."""

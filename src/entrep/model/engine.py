@@ -3,7 +3,7 @@
 import copy
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -43,6 +43,7 @@ class Prediction:
     """A flagged frame gets no answers. A probability is None where it is not calibrated.
 
     The organ is the region's parent in the label set, and may be confident where the side is not.
+    `probabilities` maps each region that the model knows to its probability.
     """
 
     path: Path
@@ -53,6 +54,7 @@ class Prediction:
     type: str | None = None
     type_probability: float | None = None
     flag: str | None = None
+    probabilities: dict[str, float] | None = field(default=None, hash=False)
 
 
 def _likeliest(head: Classifier, names: Sequence[str], probabilities: np.ndarray) -> tuple[str, float | None]:
@@ -168,6 +170,9 @@ class Engine:
             probabilities = head.probabilities(encoding.features)
             region, probability = _likeliest(head, head.classes, probabilities)
             answer = replace(answer, region=region, probability=probability)
+            if probability is not None:
+                by_class = dict(zip(head.classes, probabilities.tolist(), strict=True))
+                answer = replace(answer, probabilities=by_class)
             parents = {label.name: label.parent for label in self.manifest.labels.classes}
             if any(parents.values()):
                 organs = [parents.get(name) or name for name in head.classes]

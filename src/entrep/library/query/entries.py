@@ -1,15 +1,22 @@
 """What a list of frames says about each one."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
+from textwrap import shorten
+from typing import Any
 
+from entrep.core.notebook import MAX_PICTURES, dataframe, html_pictures
+from entrep.data.dataset import SYNTHETIC_DEVICE
 from entrep.language.statements import Term
 from entrep.library.query.frame_table import wordings_in
 from entrep.library.query.mending import mend_record
 from entrep.library.query.reading import Clauses
 from entrep.library.query.snapshot import LibrarySnapshot
+from entrep.library.storage.contents import stored_thumbnail
 from entrep.library.storage.originals import locate
+
+_CAPTION_CHARACTERS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +63,18 @@ class Hit(Entry):
     relevant: bool | None = None
 
 
+def _caption(rank: int, hit: Hit) -> list[str | None]:
+    region = hit.settled if hit.checked else hit.region
+    return [
+        f"{rank}. {region or ''}",
+        f"score {hit.score:.2f}",
+        "does not fit" if hit.fits is False else None,
+        hit.flag and f"flagged as {hit.flag}",
+        hit.description and shorten(hit.description, _CAPTION_CHARACTERS, placeholder="…"),
+        hit.path.name + ("" if hit.time is None else f" at {hit.time:.1f} s"),
+    ]
+
+
 class Hits(list[Hit]):
     """The best hit first. `reading` is how the words were read, and `warnings` what to tell the user.
 
@@ -74,9 +93,28 @@ class Hits(list[Hit]):
         super().__init__(hits)
         self.reading, self.warnings, self.subject = list(reading), list(warnings), subject
         self.clauses = clauses or []
+        self._thumbnails: dict[int, bytes] = {}
+        self._synthetic = False
 
     def body(self) -> dict[str, object]:
-        return {"hits": list(self), **vars(self)}
+        return {"hits": list(self)} | {name: value for name, value in vars(self).items() if name[0] != "_"}
+
+    def to_dataframe(self) -> Any:
+        """Return a pandas DataFrame with each hit's `rank` and fields."""
+        rows = ({"rank": rank} | vars(hit) for rank, hit in enumerate(self, 1))
+        return dataframe(rows, [*dict.fromkeys(("rank", "score", *(field.name for field in fields(Hit))))])
+
+    def _repr_html_(self) -> str:
+        shown = enumerate(self[:MAX_PICTURES], 1)
+        pictures = [(self._thumbnails.get(hit.frame), _caption(rank, hit)) for rank, hit in shown]
+        return html_pictures(pictures, len(self), notes=self.warnings, synthetic=self._synthetic)
+
+
+def with_pictures(snapshot: LibrarySnapshot, hits: Hits) -> Hits:
+    """Fetch the thumbnails now, since a notebook may show the hits after the library is closed."""
+    hits._thumbnails = {hit.frame: stored_thumbnail(snapshot.store, hit.frame) for hit in hits[:MAX_PICTURES]}
+    hits._synthetic = snapshot.engine.manifest.synthetic or any(h.device == SYNTHETIC_DEVICE for h in hits)
+    return hits
 
 
 def entry(snapshot: LibrarySnapshot, row: int) -> Entry:

@@ -25,8 +25,10 @@ from entrep.retrieval.by_text import admissible, search
 from entrep.retrieval.gallery import Ranked
 from entrep.retrieval.text_pipeline import Description
 from entrep.retrieval.text_query import TextQuery
+from entrep.retrieval.top_k import top_k
 
 _MAX_DESCRIPTIONS = 2000
+_TWIN_CANDIDATES = 8
 _MARK_REASONS = {
     True: ["a person marked it as relevant"],
     False: ["a person marked it as not relevant"],
@@ -64,6 +66,20 @@ def image_query_of(
         return image_query_of(snapshot, frame.id)
     encoding = engine.encode_bytes(content, source)
     return ImageQuery(encoding, engine.vectors(encoding.features), f"picture:{digest[:16]}", None, group)
+
+
+def stored_twin(snapshot: LibrarySnapshot, query: ImageQuery) -> ImageQuery | None:
+    """Find the stored frame that has the query's pixels, by its features. A digest knows only files."""
+    if not len(snapshot):
+        return None
+    candidates = for_view(
+        snapshot, query.vectors, _TWIN_CANDIDATES, Scope(Filter(), matching(snapshot, Filter()))
+    )
+    nearest = top_k(candidates.gallery.vectors.image @ query.vectors.image, _TWIN_CANDIDATES)
+    for frame in snapshot.ids[nearest if candidates.rows is None else candidates.rows[nearest]].tolist():
+        if np.array_equal(snapshot.store.features([frame])[0], query.encoding.features):
+            return image_query_of(snapshot, frame)
+    return None
 
 
 def _hits(
