@@ -6,6 +6,7 @@ Every function takes plain text and escapes it.
 import base64
 import html
 from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ _TILE = 160
 def dataframe(rows: Iterable[Row], columns: Sequence[str] | None = None) -> Any:
     """Return a pandas DataFrame, with paths as text. With `columns`, an empty one has them too."""
     try:
-        import pandas
+        pandas = import_module("pandas")
     except ImportError as error:
         raise EntrepError("to_dataframe() needs pandas. Install it with `pip install pandas`.") from error
     plain = [{key: str(v) if isinstance(v, Path) else v for key, v in row.items()} for row in rows]
