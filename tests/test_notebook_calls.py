@@ -199,3 +199,11 @@ def test_a_table_escapes_all_text_and_takes_rows_in_either_form():
     shown = html_table([MARKUP, "b"], [[MARKUP, 0.5]], notes=[MARKUP])
     assert shown.count("&lt;img") == 3 and "<img" not in shown and ">0.500<" in shown
     assert shown == html_table([MARKUP, "b"], [{"b": 0.5, MARKUP: MARKUP}], notes=[MARKUP])
+
+
+def test_adapting_takes_frames_in_memory(tiny, tmp_path):
+    frames = [*np.random.default_rng(0).integers(0, 256, (8, 32, 32, 3), np.uint8)]
+    with pytest.raises(EntrepError, match="found 7"):
+        entrep.adapt([*frames[:7], Image.fromarray(frames[0])], tmp_path / "out")
+    out = entrep.adapt(frames, tmp_path / "out", encoder=tiny / "test_resnet", epochs=1)
+    assert (out / "model.safetensors").is_file()
