@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from entrep.core.labels import LabelSet as LabelSet
     from entrep.data.dataset import Dataset as Dataset
     from entrep.data.read import read_dataset as read_dataset
+    from entrep.evaluation.compare import compare as compare
     from entrep.evaluation.run import evaluate as evaluate
     from entrep.evaluation.run import submit as submit
     from entrep.evaluation.truth import score as score
     from entrep.inference import Model as Model
     from entrep.library.library import Library as Library
     from entrep.training.adapt import adapt as adapt
+    from entrep.training.cross_validation import cross_validate as cross_validate
     from entrep.training.distill import distill as distill
     from entrep.training.train import train as train
     from entrep.training.zero_shot import zero_shot as zero_shot
@@ -28,6 +30,8 @@ _MODULES = {
     "Library": "library.library",
     "Model": "inference",
     "adapt": "training.adapt",
+    "compare": "evaluation.compare",
+    "cross_validate": "training.cross_validation",
     "distill": "training.distill",
     "evaluate": "evaluation.run",
     "read_dataset": "data.read",

@@ -5,13 +5,8 @@ from collections.abc import Sequence
 from entrep.challenge.challenge import Challenge
 from entrep.challenge.ranking import Leaderboard, leaderboard
 from entrep.challenge.store import PRIVATE, PUBLIC
+from entrep.core.latex import latex_percent, latex_table, latex_text
 from entrep.core.spreadsheets import csv_bytes
-
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
-}
 
 
 def latest_split(challenge: Challenge) -> str:
@@ -37,38 +32,22 @@ def results_csv(leaderboards: Sequence[Leaderboard]) -> bytes:
     return csv_bytes(("track", "split", "rank", "team", *figures, *details, "synthetic"), rows)
 
 
-def _escape(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
-
-
-def _latex_table(board: Leaderboard) -> list[str]:
+def _latex_table(board: Leaderboard) -> str:
     rows = []
     for standing in board.standings:
         tie = rf"$^{{\approx {standing.level_with}}}$" if standing.level_with else ""
-        cells = [
-            rf"{100 * standing.scores[name]:.2f} {{\scriptsize [{100 * low:.1f}, {100 * high:.1f}]}}"
-            for name, (low, high) in standing.intervals.items()
-        ]
-        rows.append(" & ".join([f"{standing.rank}{tie}", _escape(standing.team), *cells]) + r" \\")
-    return [
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{_escape(board.title)}, {board.split} split, in percent with 95\% bootstrap intervals. "
-        rf"$\approx n$: not clearly below rank $n$.{' Synthetic frames.' * board.synthetic}}}",
-        rf"\begin{{tabular}}{{ll{'r' * len(board.columns)}}}",
-        r"\hline",
-        " & ".join(["Rank", "Team", *board.columns.values()]) + r" \\",
-        r"\hline",
-        *rows,
-        r"\hline",
-        r"\end{tabular}",
-        r"\end{table}",
-        "",
-    ]
+        cells = [latex_percent(standing.scores[name], *ends) for name, ends in standing.intervals.items()]
+        rows.append([f"{standing.rank}{tie}", latex_text(standing.team), *cells])
+    caption = (
+        rf"{latex_text(board.title)}, {board.split} split, in percent with 95\% bootstrap intervals. "
+        rf"$\approx n$: not clearly below rank $n$.{' Synthetic frames.' * board.synthetic}"
+    )
+    headings = ["Rank", "Team", *board.columns.values()]
+    return latex_table(caption, "ll" + "r" * len(board.columns), headings, rows)
 
 
 def results_latex(leaderboards: Sequence[Leaderboard]) -> bytes:
-    return "\n".join(line for board in leaderboards for line in _latex_table(board)).encode()
+    return "\n".join(map(_latex_table, leaderboards)).encode()
 
 
 WRITERS = {"csv": results_csv, "tex": results_latex}

@@ -16,7 +16,7 @@ FAILED, SKIPPED_SOME = 1, 3
 # Each is a module of this package. `--help` lists them in this order.
 _MODEL_COMMANDS = "inspect", "split", "train", "adapt", "distill", "zero_shot", "classify", "explain"
 _LIBRARY_COMMANDS = "index", "similar", "search", "describe", "serve"
-_OTHER_COMMANDS = "embed", "submit", "score", "evaluate", "phantoms"
+_OTHER_COMMANDS = "embed", "submit", "score", "evaluate", "cross_validate", "compare", "phantoms"
 _COMMAND_GROUPS = "library", "account", "federate", "challenge"
 
 app = typer.Typer(

@@ -20,6 +20,10 @@ Labels = Annotated[
     str | None, Option("--labels", help="Fix the classes: ent7, a TOML file, or names between commas.")
 ]
 Split = Annotated[str | None, Option("--split", help="Which split of DATA to use, where it has several.")]
+TrainingSplits = Annotated[
+    list[str] | None, Option("--split", help="A split to train on, in place of train. Repeatable.")
+]
+Recipe = Annotated[str, Option("--recipe", help="standard, fast, tuned, best, adapters, or a TOML file.")]
 Seed = Annotated[int, Option("--seed", min=0, max=2**32 - 1, help="Seed for every random choice.")]
 Count = Annotated[int, Option("-k", "--k", min=1, help="How many hits to show.")]
 Encoder = Annotated[
@@ -33,6 +37,7 @@ ModelOut = Annotated[Path, Option("--out", help="The model folder to write.")]
 Report = Annotated[Path | None, Option("--report", help="Also write a self-contained HTML page.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
+Latex = Annotated[bool, Option("--latex", help="Print LaTeX tables.")]
 Sheet = Annotated[Path | None, Option("--sheet", help="Also draw the frames into this PNG or JPEG file.")]
 
 PatientFolders = Annotated[

@@ -16,6 +16,7 @@ T = TypeVar("T")
 _SECONDS_BETWEEN_LINES = 10
 _skipped: ContextVar[set[Skipped] | None] = ContextVar("skipped", default=None)
 _notes: ContextVar[list[Skipped] | None] = ContextVar("notes", default=None)
+_said: ContextVar[set[str] | None] = ContextVar("said", default=None)
 _listener: ContextVar[Callable[[int, int], None] | None] = ContextVar("listener", default=None)
 
 
@@ -25,8 +26,22 @@ def printable(text: object) -> str:
 
 
 def note(message: str) -> None:
+    if (said := _said.get()) is not None:
+        if message in said:
+            return
+        said.add(message)
     if _listener.get() is None:
         print(printable(message), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def without_repeats() -> Iterator[None]:
+    """Print each of the block's notes once, as for a warning that every fold would give."""
+    token = _said.set(set())
+    try:
+        yield
+    finally:
+        _said.reset(token)
 
 
 @contextmanager

@@ -12,11 +12,11 @@ from entrep.core.files import read_bytes
 from entrep.core.parallel import cores
 from entrep.core.records import Record
 from entrep.data.dataset import Dataset
-from entrep.data.scan import members_by_key, scan_dataset
+from entrep.data.scan import members_by_key
 from entrep.evaluation.detection import Detection
 from entrep.evaluation.pages import write_page
 from entrep.model.engine import Engine, Prediction
-from entrep.scoring.bootstrap import bootstrap_class_scores, bootstrap_means
+from entrep.scoring.bootstrap import bootstrap_class_scores, bootstrap_means, percentile_intervals
 from entrep.scoring.curves import OperatingPoint, accuracy_by_coverage, roc_auc
 from entrep.scoring.judge import Scores
 from entrep.scoring.metrics import Gains, Rankings, Relevant, class_scores, first_relevant, query_scores
@@ -36,7 +36,7 @@ IMAGE_TRACK, TEXT_TRACK = "Image to image", "Text to image"
 
 
 def _with_intervals(names: Sequence[str], values: Sequence[float], draws: np.ndarray) -> list[Figure]:
-    return list(zip(names, values, *np.percentile(draws, (2.5, 97.5), axis=0).tolist(), strict=True))
+    return [(n, v, *ends) for n, v, ends in zip(names, values, percentile_intervals(draws), strict=True)]
 
 
 def _class_figures(truth: Mapping[str, str], answers: list[str | None], groups: list[int]) -> list[Figure]:
@@ -62,7 +62,7 @@ def _coverage_rows(curve: Sequence[OperatingPoint]) -> list[OperatingPoint]:
     return list(dict.fromkeys(points))
 
 
-def _track(track: Track, by_image: bool, group_of: dict[str, int], paths: dict[str, Path]) -> object:
+def _track(track: Track, by_image: bool, group_of: Mapping[str, int], paths: dict[str, Path]) -> object:
     """Return a retrieval track's figures, and its worst queries with the frames to show."""
     truth, rankings, _ = track
     per_query = np.array([[row[name] for name in _RANK_FIGURES] for row in query_scores(*track)])
@@ -107,6 +107,7 @@ def write_report(
     path: Path,
     engine: Engine,
     data: Dataset,
+    group_of: Mapping[str, int],
     scores: Scores,
     labels: Mapping[str, Mapping[str, str]],
     predictions: Mapping[str, Prediction],
@@ -114,11 +115,8 @@ def write_report(
     detections: Mapping[str, Detection],
 ) -> None:
     """`labels` holds the true "region" and "type" by frame name, for those of the two that were scored."""
-    scanned = scan_dataset(data)
-    keys: dict[str, object] = {record.name: record.group or record.name for record in data.records}
-    keys |= {r.name: int(group) for r, group in zip(scanned.data.records, scanned.groups, strict=True)}
-    numbers: dict[object, int] = {}
-    group_of = {name: numbers.setdefault(key, len(numbers)) for name, key in keys.items()}
+    unreadable = {file.path for file in scores.skipped}
+    readable = [record for record in data.records if record.path not in unreadable]
 
     def answers(head: str) -> list[str | None]:
         return [getattr(predictions[n], head) if n in predictions else None for n in labels.get(head, {})]
@@ -127,7 +125,7 @@ def write_report(
     for head, truth in labels.items():
         groups = [group_of[name] for name in truth]
         tasks[head.capitalize()] = len(truth), _class_figures(truth, answers(head), groups)
-    paths = {record.name: record.path for record in scanned.data.records}
+    paths = {record.name: record.path for record in readable}
     tracks = {name: _track(track, name == IMAGE_TRACK, group_of, paths) for name, track in retrieval.items()}
 
     regions = labels.get("region", {})
@@ -172,6 +170,6 @@ def write_report(
         coverage_rows=_coverage_rows(curve),
         mistakes=mistakes[:_MISTAKES],
         mistake_count=len(mistakes),
-        milliseconds=round(1000 * _latency(engine, scanned.data.records)),
+        milliseconds=round(1000 * _latency(engine, readable)),
         cores=cores(),
     )

@@ -13,12 +13,20 @@ from entrep.data.truth import truth_of
 from entrep.evaluation.answers import Answers
 from entrep.evaluation.described import frame_to_description, similar_cases
 from entrep.evaluation.detection import finding_detections, type_detection
-from entrep.evaluation.pages import check_page_path
+from entrep.evaluation.pages import check_page_path, check_table_path, write_table
 from entrep.evaluation.report import IMAGE_TRACK, TEXT_TRACK, write_report
+from entrep.evaluation.responses import (
+    group_numbers,
+    model_responses,
+    outcomes_of,
+    types_of,
+    with_probabilities,
+)
 from entrep.evaluation.truth import held_out_part
 from entrep.inference import Model, engine_of
 from entrep.scoring.judge import Scores
 from entrep.scoring.metrics import class_scores, rank_scores
+from entrep.scoring.outcomes import OUTCOME_COLUMNS
 from entrep.scoring.submission import TRACKS, submission_bytes
 from entrep.scoring.trec import run_bytes
 from entrep.scoring.uncertainty import calibration_error
@@ -84,14 +92,20 @@ def evaluate(
     split: str | None = None,
     labels: PathLike | LabelSet | None = None,
     report: PathLike | None = None,
+    outcomes: PathLike | None = None,
 ) -> Scores:
-    """Score the model on every track that the data has answers for. An unreadable frame counts as wrong."""
+    """Score the model on every track that the data has answers for. An unreadable frame counts as wrong.
+
+    `outcomes` is a CSV file to write, with each frame's answer and each query's rank.
+    """
     if report:
         check_page_path(Path(report))
+    if outcomes:
+        check_table_path(Path(outcomes))
     engine = engine_of(model)
     data = held_out_part(data, split, labels)
     truth, heads = truth_of(data), engine.heads
-    types = {record.name: record.type for record in data.records if record.type}
+    types = types_of(data)
     if not (truth.cls or truth.i2i or truth.t2i or types):
         advice = "`entrep submit` needs none."
         raise EntrepError(f"{data.source}: has no labels or pairs to score against. {advice}")
@@ -104,21 +118,19 @@ def evaluate(
         note(f"The model was not trained on {', '.join(sorted(unknown))}. Those frames count as wrong.")
 
     answers = Answers(engine, data)
-    predictions = answers.predictions()
-    answered_regions = {frame: p.region for frame, p in predictions.items() if p.region}
-    answered_types = {frame: p.type for frame, p in predictions.items() if p.type}
+    predictions, responses = answers.predictions(), model_responses(engine, truth, answers)
     labelled = [(p, regions[name]) for name, p in predictions.items() if name in regions]
-    outcomes = [(p.probability, p.region == region) for p, region in labelled if p.probability]
-    similar = (truth.i2i, answers.similar(None), truth.gains("i2i")) if truth.i2i else None
-    searched = (truth.t2i, answers.search(None), truth.gains("t2i")) if truth.t2i and heads.text else None
+    confidences = [(p.probability, p.region == region) for p, region in labelled if p.probability]
+    ranked = {t: (getattr(truth, t), rankings, truth.gains(t)) for t, rankings in responses.rankings.items()}
+    similar, searched, answered = ranked.get("i2i"), ranked.get("t2i"), responses.classes
     describes = heads.text and heads.can.describe
     abnormal, findings = type_detection(engine, data, answers), finding_detections(engine, data, answers)
     scores = Scores(
-        classification=class_scores(regions, answered_regions) if regions and heads.region else None,
-        type=class_scores(types, answered_types) if types and heads.type else None,
+        classification=class_scores(truth.cls, answered["cls"]) if regions and heads.region else None,
+        type=class_scores(types, answered["type"]) if types and heads.type else None,
         image_to_image=rank_scores(*similar) if similar else None,
         text_to_image=rank_scores(*searched) if searched else None,
-        calibration_error=calibration_error(*zip(*outcomes, strict=True)) if outcomes else None,
+        calibration_error=calibration_error(*zip(*confidences, strict=True)) if confidences else None,
         flagged=sum(bool(prediction.flag) for prediction in predictions.values()),
         synthetic=data.synthetic or engine.manifest.synthetic,
         skipped=tuple(answers.skipped),
@@ -127,11 +139,16 @@ def evaluate(
         type_auc=abnormal.auc if abnormal else None,
         finding_auc={name: auc for name, task in findings.items() if (auc := task.auc) is not None} or None,
     )
+    group_of = group_numbers(data) if report or outcomes else {}
+    if outcomes:
+        rows = with_probabilities(outcomes_of(responses, truth, types, group_of), predictions)
+        write_table(Path(outcomes), [vars(row) for row in rows], OUTCOME_COLUMNS)
+        note(f"Wrote {outcomes}.")
     if report:
         by_head = {"region": regions, "type": types}
         scored = {head: classes for head, classes in by_head.items() if classes and getattr(heads, head)}
         tracks = {task: track for task, track in ((IMAGE_TRACK, similar), (TEXT_TRACK, searched)) if track}
         detections = ({"Type: abnormal": abnormal} if abnormal else {}) | findings
-        write_report(Path(report), engine, data, scores, scored, predictions, tracks, detections)
+        write_report(Path(report), engine, data, group_of, scores, scored, predictions, tracks, detections)
         note(f"Wrote {report}.")
     return scores

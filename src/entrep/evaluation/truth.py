@@ -32,7 +32,7 @@ def held_out_part(
     return data if split is None else data.split(split)
 
 
-def _submissions(paths: Iterable[Path]) -> Iterator[Submission]:
+def read_submissions(paths: Iterable[Path]) -> Iterator[Submission]:
     for path in paths:
         if not path.is_dir():
             yield read_submission(path)
@@ -59,5 +59,5 @@ def score(
     if isinstance(submission, Mapping):
         submissions = [Submission("the submission", [(str(key), value) for key, value in submission.items()])]
     else:
-        submissions = list(_submissions(as_paths(submission)))
+        submissions = list(read_submissions(as_paths(submission)))
     return replace(judge(submissions, truth_of(data), track), synthetic=data.synthetic)

@@ -46,6 +46,11 @@ def bootstrap_rank_scores(ranks: Sequence[Any], groups: Sequence[int]) -> np.nda
     return bootstrap_means(np.c_[reciprocals == 1, reciprocals], groups)
 
 
+def percentile_intervals(draws: np.ndarray) -> list[tuple[float, float]]:
+    """Return each column's 95% interval. That of two entries' difference is a paired interval."""
+    return [(low, high) for low, high in np.percentile(draws, (2.5, 97.5), axis=0).T.tolist()]
+
+
 def clearly_better(first: np.ndarray, second: np.ndarray) -> bool:
     """Does the 95% interval of the difference in the ranking figure lie above zero?"""
-    return bool(np.percentile(first[:, 0] - second[:, 0], 2.5) > 1e-12)
+    return percentile_intervals(first - second)[0][0] > 1e-12

@@ -11,7 +11,15 @@ from entrep.core.labels import LabelSet
 from entrep.core.progress import note
 from entrep.core.records import Skipped
 from entrep.scoring.graded_relevance import soft_gains
-from entrep.scoring.metrics import ClassScores, Gains, RankScores, Relevant, class_scores, rank_scores
+from entrep.scoring.metrics import (
+    ClassScores,
+    Gains,
+    Rankings,
+    RankScores,
+    Relevant,
+    class_scores,
+    rank_scores,
+)
 from entrep.scoring.names import NameResolver
 from entrep.scoring.submission import TRACKS, Submission, as_list
 
@@ -49,6 +57,17 @@ class Scores:
     frame_to_description: float | None = None
     type_auc: float | None = None
     finding_auc: Mapping[str, float] | None = field(default=None, hash=False)
+
+
+@dataclass(frozen=True)
+class Responses:
+    """What a model or a submission answered, by the truth's names. A track that it left out is missing.
+
+    `classes` holds the `cls` and `type` tracks, and `rankings` holds `i2i` and `t2i`.
+    """
+
+    classes: Mapping[str, Mapping[str, str]]
+    rankings: Mapping[str, Rankings]
 
 
 def track_of(submission: Submission, truth: Truth) -> str:
@@ -102,15 +121,15 @@ def _class_of(value: Any, submission: Submission, labels: LabelSet, where: str) 
     return labels.resolve(value, where)
 
 
-def _score_classes(submission: Submission, truth: Truth) -> ClassScores:
+def _classes(submission: Submission, truth: Truth) -> dict[str, str]:
     answers = {}
     for frame, values in _answers(submission, truth, "cls").items():
         if values:
             answers[frame] = _class_of(values[0], submission, truth.labels, f'{submission.source}, "{frame}"')
-    return class_scores(truth.cls, answers)
+    return answers
 
 
-def _score_rankings(submission: Submission, truth: Truth, track: str) -> RankScores:
+def _rankings(submission: Submission, truth: Truth, track: str) -> Rankings:
     """A frame counts once in a ranking, and never in its own."""
     frames = NameResolver(truth.frames, are_files=True)
     rankings = {}
@@ -124,10 +143,10 @@ def _score_rankings(submission: Submission, truth: Truth, track: str) -> RankSco
         rankings[query] = [frame for frame in ranking if track == "t2i" or frame != query]
     if unknown:
         note(f'{submission.source}: {len(unknown)} answers are unknown frames, such as "{unknown[0]}".')
-    return rank_scores(getattr(truth, track), rankings, truth.gains(track))
+    return rankings
 
 
-def judge(submissions: Iterable[Submission], truth: Truth, track: str | None = None) -> Scores:
+def responses_of(submissions: Iterable[Submission], truth: Truth, track: str | None = None) -> Responses:
     if track is not None and track not in TRACKS:
         raise EntrepError(f'"{track}" is not a track. {suggest(track, TRACKS)}')
     by_track: dict[str, Submission] = {}
@@ -138,8 +157,20 @@ def judge(submissions: Iterable[Submission], truth: Truth, track: str | None = N
         if (first := by_track.setdefault(name, submission)) is not submission:
             sources = f"{first.source} and {submission.source}"
             raise EntrepError(f"{sources} both answer the {name} track. Score one at a time.")
+    return Responses(
+        {name: _classes(file, truth) for name, file in by_track.items() if name == "cls"},
+        {name: _rankings(file, truth, name) for name, file in by_track.items() if name != "cls"},
+    )
+
+
+def judge(submissions: Iterable[Submission], truth: Truth, track: str | None = None) -> Scores:
+    responses = responses_of(submissions, truth, track)
+    ranked = {
+        name: rank_scores(getattr(truth, name), rankings, truth.gains(name))
+        for name, rankings in responses.rankings.items()
+    }
     return Scores(
-        classification=_score_classes(by_track["cls"], truth) if "cls" in by_track else None,
-        image_to_image=_score_rankings(by_track["i2i"], truth, "i2i") if "i2i" in by_track else None,
-        text_to_image=_score_rankings(by_track["t2i"], truth, "t2i") if "t2i" in by_track else None,
+        classification=class_scores(truth.cls, responses.classes["cls"]) if responses.classes else None,
+        image_to_image=ranked.get("i2i"),
+        text_to_image=ranked.get("t2i"),
     )

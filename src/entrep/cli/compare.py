@@ -1,0 +1,66 @@
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import entrep
+from entrep.cli import options
+from entrep.cli.figures import FigureOutput
+from entrep.cli.output import print_table
+from entrep.core.progress import note
+
+if TYPE_CHECKING:
+    from entrep.evaluation.compare import Disagreement
+
+_SHOWN_PER_TRACK = 5
+
+
+def _row(disagreement: "Disagreement") -> dict[str, object]:
+    row: dict[str, object] = {key: getattr(disagreement, key) for key in ("track", "fold", "query", "truth")}
+    for entry, answer in disagreement.answers.items():
+        row |= {f"answer of {entry}": answer, f"rank by {entry}": disagreement.ranks[entry]}
+    return row
+
+
+def run(
+    data: options.Data,
+    entries: Annotated[
+        list[Path],
+        Argument(
+            metavar="A B...", help="Models, submissions or cross-validations. The first is the baseline."
+        ),
+    ],
+    split: options.Split = None,
+    labels: options.Labels = None,
+    report: options.Report = None,
+    disagreements: Annotated[
+        Path | None, Option("--disagreements", help="Also write the queries on which they differ, as CSV.")
+    ] = None,
+    json: options.Json = False,
+    csv: options.Csv = False,
+    latex: options.Latex = False,
+) -> None:
+    """Compare models or submissions, with paired intervals."""
+    from entrep.evaluation.pages import check_table_path, write_table
+
+    output = FigureOutput(json, csv, latex)
+    if disagreements:
+        check_table_path(disagreements)
+    comparison = entrep.compare(data, entries, split=split, labels=labels, report=report)
+    output.show(comparison)
+    rows = [*map(_row, comparison.disagreements)]
+    by_entry = (f"{kind} {entry}" for entry in comparison.entries for kind in ("answer of", "rank by"))
+    columns = "track", "fold", "query", "truth", *by_entry
+    if output.is_table:
+        counts = Counter(str(row["track"]) for row in rows)
+        listed = ", ".join(f"{count} in {track}" for track, count in counts.items())
+        print(f"\nQueries that only some get right: {listed or 'none'}.")
+        firsts = [
+            row for track in counts for row in [r for r in rows if r["track"] == track][:_SHOWN_PER_TRACK]
+        ]
+        if firsts:
+            print_table(columns, firsts)
+    if disagreements:
+        write_table(disagreements, rows, columns)
+        note(f"Wrote {disagreements}.")

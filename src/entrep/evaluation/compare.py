@@ -1,0 +1,180 @@
+"""Compare models, submissions or cross-validations on the same queries, with paired bootstrap intervals."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from entrep.core.errors import EntrepError
+from entrep.core.files import PathLike
+from entrep.core.labels import LabelSet
+from entrep.core.progress import note
+from entrep.data.dataset import Dataset
+from entrep.data.read import as_dataset
+from entrep.data.truth import truth_of
+from entrep.evaluation.answers import Answers
+from entrep.evaluation.figures import Estimate, FigureViews, estimates, tables
+from entrep.evaluation.folds import is_cross_validation, read_outcomes
+from entrep.evaluation.pages import check_page_path, readable_frames, write_page
+from entrep.evaluation.responses import group_numbers, model_responses, outcomes_of, types_of
+from entrep.evaluation.truth import held_out_part, read_submissions
+from entrep.inference import Model, engine_of
+from entrep.model.manifest import MANIFEST
+from entrep.scoring.judge import responses_of
+from entrep.scoring.outcomes import TITLES, Outcome, by_track
+
+Entry = Model | PathLike
+_SHOWN_PER_TRACK = 24
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """A query that some entries answer rightly and others do not. The mappings are by entry."""
+
+    track: str
+    query: str
+    truth: str
+    answers: Mapping[str, str | None]
+    correct: Mapping[str, bool]
+    ranks: Mapping[str, int | None]
+    fold: str | None = None
+
+
+@dataclass(frozen=True)
+class Comparison(FigureViews):
+    entries: tuple[str, ...]
+    figures: tuple[Estimate, ...] = field(repr=False)
+    disagreements: tuple[Disagreement, ...] = field(repr=False)
+    synthetic: bool
+
+
+def _named(entries: Iterable[Entry] | Mapping[str, Entry]) -> dict[str, Entry]:
+    """An entry is called by the shortest end of its path that tells all of them apart."""
+    if isinstance(entries, Mapping):
+        return {str(name): entry for name, entry in entries.items()}
+    listed = [entries] if isinstance(entries, str | os.PathLike | Model) else [*entries]
+    paths = [(engine_of(e).folder if isinstance(e, Model) else Path(e)).resolve() for e in listed]
+    if repeated := [path for number, path in enumerate(paths) if path in paths[:number]]:
+        raise EntrepError(f"{repeated[0]}: is given twice")
+    depth = 1
+    while len({path.parts[-depth:] for path in paths}) < len(paths):
+        depth += 1
+    return {"/".join(path.parts[-depth:]): entry for path, entry in zip(paths, listed, strict=True)}
+
+
+def _is_model(entry: Entry) -> bool:
+    return isinstance(entry, Model) or (Path(entry) / MANIFEST).exists()
+
+
+def _scored(data: Dataset, entries: Mapping[str, Entry]) -> tuple[dict[str, list[Outcome]], bool]:
+    """Return each model's or submission's outcomes, and whether any frames were synthetic."""
+    truth, types = truth_of(data), types_of(data)
+    if not (truth.cls or truth.i2i or truth.t2i or types):
+        advice = "Compare two results of `entrep cross-validate` instead."
+        raise EntrepError(f"{data.source}: has no labels or pairs to score against. {advice}")
+    # A bad file or folder is refused before any model runs.
+    engines = {name: engine_of(entry) for name, entry in entries.items() if _is_model(entry)}
+    responses = {
+        name: responses_of(read_submissions([Path(entry)]), truth)
+        for name, entry in entries.items()
+        if name not in engines and not isinstance(entry, Model)
+    }
+    for name, submitted in responses.items():
+        if any(max(map(len, rankings.values())) == 1 for rankings in submitted.rankings.values()):
+            note(f"{name} gives one frame a query, which caps its MRR and mAP. `submit --top N` gives more.")
+    responses |= {name: model_responses(e, truth, Answers(e, data)) for name, e in engines.items()}
+    group_of = group_numbers(data)
+    outcomes = {name: outcomes_of(responses[name], truth, types, group_of) for name in entries}
+    return outcomes, data.synthetic or any(engine.manifest.synthetic for engine in engines.values())
+
+
+def _cross_validated(data: Dataset, folders: Mapping[str, Path]) -> dict[str, list[Outcome]]:
+    outcomes = {name: read_outcomes(folder) for name, folder in folders.items()}
+    names = {record.name for record in data.records}
+    first: dict[str, tuple[Path, list[tuple[object, ...]]]] = {}
+    for name, folder in folders.items():
+        for track, own in by_track(outcomes[name]).items():
+            if not {o.truth if track == "t2i" else o.query for o in own} <= names:
+                raise EntrepError(f"{folder}: was made from other frames than those of {data.source}")
+            # Which relevant frame a ranking finds first is its own affair.
+            has_label = track in ("cls", "type")
+            queries: list[tuple[object, ...]] = [
+                (o.query, o.fold, o.group, has_label and o.truth) for o in own
+            ]
+            other, expected = first.setdefault(track, (folder, queries))
+            if queries != expected:
+                advice = "Cross-validate both with the same data, --folds and --seed."
+                raise EntrepError(f"{folder}: has other folds or labels than {other}. {advice}")
+    return outcomes
+
+
+def _disagreements(entries: Mapping[str, Sequence[Outcome]]) -> Iterator[Disagreement]:
+    tracks = {name: by_track(outcomes) for name, outcomes in entries.items()}
+    for track in TITLES:
+        answered = {name: own[track] for name, own in tracks.items() if track in own}
+        for row in zip(*answered.values(), strict=True):
+            if len({outcome.correct for outcome in row}) > 1:
+                right = next(outcome for outcome in row if outcome.correct)
+                by_entry = (
+                    {name: getattr(outcome, key) for name, outcome in zip(answered, row, strict=True)}
+                    for key in ("answer", "correct", "rank")
+                )
+                answers, correct, ranks = by_entry
+                yield Disagreement(track, right.query, right.truth, answers, correct, ranks, right.fold)
+
+
+def _write_report(path: Path, data: Dataset, comparison: Comparison) -> None:
+    differing = {t: [d for d in comparison.disagreements if d.track == t] for t in TITLES}
+    shown = [d for members in differing.values() for d in members[:_SHOWN_PER_TRACK]]
+    names = [name for d in shown for name in (d.query, d.truth, *d.answers.values())]
+    # A name that several splits use is a training frame's, since only a cross-validation sees them all.
+    records = sorted(data.records, key=lambda record: record.split == "train")
+    write_page(
+        path,
+        "comparison.html",
+        source=data.source.resolve().name,
+        synthetic=comparison.synthetic,
+        tables=tables(comparison.figures),
+        differing={TITLES[track]: members for track, members in differing.items() if members},
+        limit=_SHOWN_PER_TRACK,
+        frames=readable_frames({record.name: record.path for record in records}, names),
+    )
+    note(f"Wrote {path}.")
+
+
+def compare(
+    data: Dataset | PathLike,
+    entries: Iterable[Entry] | Mapping[str, Entry],
+    *,
+    split: str | None = None,
+    labels: PathLike | LabelSet | None = None,
+    report: PathLike | None = None,
+) -> Comparison:
+    """Score each entry, and give its paired difference from the first. A mapping gives them names.
+
+    An entry is a model, a submission file or a folder of them, or the folder of a cross-validation.
+    """
+    if report:
+        check_page_path(Path(report))
+    named = _named(entries)
+    if len(named) < 2:
+        raise EntrepError("Give at least two models, submissions or cross-validations to compare.")
+    paths = {name: Path(entry) for name, entry in named.items() if not isinstance(entry, Model)}
+    folders = {name: path for name, path in paths.items() if is_cross_validation(path)}
+    if not folders:
+        data = held_out_part(data, split, labels)
+        outcomes, synthetic = _scored(data, named)
+    elif len(folders) == len(named):
+        data = as_dataset(data, labels)
+        outcomes, synthetic = _cross_validated(data, folders), data.synthetic
+    else:
+        folder = next(iter(folders.values()))
+        raise EntrepError(f"{folder}: is a cross-validation, and can only be compared with others")
+    for name, own in outcomes.items():
+        if not own:
+            raise EntrepError(f"{name}: answers nothing that {data.source} has labels for")
+    figures = tuple(estimates(outcomes, paired=True))
+    comparison = Comparison(tuple(named), figures, tuple(_disagreements(outcomes)), synthetic)
+    if report:
+        _write_report(Path(report), data, comparison)
+    return comparison
