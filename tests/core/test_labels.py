@@ -24,6 +24,16 @@ def test_a_class_is_found_however_it_is_written(spelling):
     assert LabelSet.load("ent7").resolve(spelling, "here") == "nose-left"
 
 
+def test_where_an_id_is_another_class_name_only_names_are_read():
+    grades = LabelSet.load("1,2,3")
+    assert [grades.resolve(name, "here") for name in "123"] == ["1", "2", "3"]
+    for number in (0, "0", 1):
+        with pytest.raises(EntrepError, match=r"here: . may be a class id.*in quotes"):
+            grades.resolve(number, "here")
+    assert [LabelSet.load(names).resolve(1, "here") for names in ("0,1,2", "10,20")] == ["1", "20"]
+    assert LabelSet.load("10,20").resolve(10, "here") == "10"
+
+
 def test_classes_that_fit_ent7_keep_its_ids():
     assert LabelSet.infer(["Throat", "VC-open"]) == LabelSet.load("ent7")
 

@@ -12,7 +12,7 @@ from entrep import EntrepError
 from entrep.scoring.bootstrap import bootstrap_class_scores, bootstrap_rank_scores, clearly_better
 from entrep.scoring.checking import Questions
 from entrep.scoring.metrics import class_scores, rank_scores, recall_and_mrr
-from entrep.scoring.submission import parse_submission
+from entrep.scoring.submission import parse_submission, submission_bytes
 
 FRAMES = ["a.png", "b.png", "c.png"]
 QUESTIONS = Questions(
@@ -23,10 +23,19 @@ QUESTIONS = Questions(
 )
 
 
-def check(content, name="answers.json"):
+def check(content, name="answers.json", questions=QUESTIONS):
     content = content if isinstance(content, bytes) else content.encode()
-    submission = parse_submission(content, name, QUESTIONS.limits(2**20))
-    return QUESTIONS.check(submission, QUESTIONS.track_of(submission))
+    submission = parse_submission(content, name, questions.limits(2**20))
+    return questions.check(submission, questions.track_of(submission))
+
+
+def among(*classes):
+    """Every frame is a query of both cls and i2i, as in most challenges."""
+    return Questions(FRAMES, {"cls": FRAMES, "i2i": FRAMES}, classes, {name: name for name in classes})
+
+
+def always(answer):
+    return json.dumps(dict.fromkeys(FRAMES, answer))
 
 
 def zipped(files):
@@ -51,7 +60,7 @@ def test_files_as_people_save_them_are_simply_read():
 
 def test_every_fault_is_told_at_once():
     with pytest.raises(EntrepError) as refused:
-        check('{"a.png": 2, "b.png": 0, "B.png": 0, "x.png": 0, "y.png": 0}')
+        check('{"a.png": 2, "b.png": 0, "B.png": 0, "x.png": 0, "y.png": 0}', "cls.json")
     assert refused.value.problems == [
         'Unknown classes (1): "2" for "a.png".',
         'Repeated keys (1): "B.png".',
@@ -63,6 +72,62 @@ def test_every_fault_is_told_at_once():
         EntrepError, match=r'own match \(1\): "a.png". Answers that are not test frames \(1\): "z.png"'
     ):
         check('{"a.png": ["b.png", "a.png"], "b.png": "z.png"}', "i2i.json")
+
+
+@pytest.mark.parametrize(
+    "scores", [[0, 1, 0], [1.0, 0.0, 0.0], [0, 0.2, 0.8], [2, -1, 0], [False, True, False], ["0", "1", "0"]]
+)
+def test_one_hot_lists_probabilities_and_logits_are_not_classes(scores):
+    with pytest.raises(EntrepError, match=r"Lists of scores in place of a class \(3\).*not a one-hot list"):
+        check(always(scores), "cls.json", among("ear", "nose", "throat"))
+
+
+def test_a_ranked_list_of_classes_gives_its_first_unless_it_may_be_one_hot():
+    assert check(always([2, 0, 1]), "cls.json", among("ear", "nose", "throat"))["a.png"] == ["throat"]
+    assert check(always(["nose", "ear"]), "cls.json")["a.png"] == ["nose"]
+    with pytest.raises(EntrepError, match="Lists of scores"):
+        check(always([0, 1]), "cls.json")
+    with pytest.raises(EntrepError, match=r'Unknown classes .*"40"'):
+        check(always([1, 40]), "cls.json")
+
+
+def test_numbers_alone_do_not_tell_classes_from_image_pairs():
+    questions, positions = among("ear", "nose", "throat"), '{"a.png": 1, "b.png": 0, "c.png": 0}'
+    with pytest.raises(EntrepError, match=r"do not tell whether it is for cls or i2i. Choose the track"):
+        check(positions, questions=questions)
+    assert check(positions, "cls.json", questions)["a.png"] == ["nose"]
+    only_classes = questions.track_of(
+        parse_submission(positions.encode(), "a", questions.limits(99)), ["cls"]
+    )
+    assert only_classes == "cls"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"a.png": 1, "b.png": 0}', 'not test frames .*by its file name, such as "a.png".*the i2i track'),
+        ('{"a.png": "old/x.jpg", "b.png": "y.jpg", "c.png": "z.jpg"}', "not test frames"),
+        ('{"ráy tai": [2, 0]}', "not test frames .*the t2i track"),
+        ('{"ráy tai": "x"}', "not test frames"),
+        ('{"0": 1}', 'None of its keys, such as "0", is a query of any track'),
+    ],
+)
+def test_a_bad_retrieval_file_gets_a_retrieval_error(content, message):
+    with pytest.raises(EntrepError, match=message) as refused:
+        check(content)
+    assert "class" not in str(refused.value)
+
+
+def test_classes_named_by_numbers_are_never_read_as_ids():
+    grades = among("1", "2", "3")
+    assert check(always("1"), questions=grades)["a.png"] == ["1"]
+    for number in (0, 1, 1.0, "0", 3):
+        with pytest.raises(EntrepError, match="Write each name in quotes"):
+            check(always(number), "cls.json", grades)
+    with zipfile.ZipFile(io.BytesIO(submission_bytes("cls", dict.fromkeys(FRAMES, 0), "123"))) as archive:
+        assert check(archive.read("cls.json"), "cls.json", grades)["a.png"] == ["1"]
+    assert check(always(1), "cls.json", among("0", "1"))["a.png"] == ["1"]
+    assert check(always(20), "cls.json", among("10", "20"))["a.png"] == ["20"]
 
 
 _KEYS = st.sampled_from([*FRAMES, "ráy tai", "", "\ud800"])

@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from entrep.core.class_ids import ids_are_ambiguous
 from entrep.core.parallel import map_in_order
 from entrep.core.progress import track
 from entrep.data.dataset import Dataset
@@ -20,16 +21,23 @@ _README = """\
 Some test queries count for the public leaderboard and the others for the final ranking. Answer them all.
 
 A submission is one JSON object, alone in a zip, with a key for every query of one track.
+Name the file after its track, as `cls.json`.
 
 | Track | Key | Value |
 |---|---|---|
-| cls | a file name of `cls.csv` | a class id or name |
-| i2i | a file name of `i2i.csv` | the best other test frame, or a ranked list |
-| t2i | a text of `t2i.csv` | the best test frame, or a ranked list |
+| cls | a file name of `cls.csv` | a class, as below |
+| i2i | a file name of `i2i.csv` | the file name of the best other test frame, or a ranked list of names |
+| t2i | a text of `t2i.csv` | the file name of the best test frame, or a ranked list of names |
 
-| Class id | Name |
-|---|---|
 """
+
+
+def _class_table(names: Sequence[str]) -> str:
+    if ids_are_ambiguous(names):
+        quoted = ", ".join(f'"{name}"' for name in names)
+        return f"Give a class by its name in quotes, and not as a number: {quoted}.\n"
+    rows = "".join(f"| {number} | {name} |\n" for number, name in enumerate(names))
+    return f"Give a class by its id or its name.\n\n| Class id | Name |\n|---|---|\n{rows}"
 
 
 def _column(lines: Iterable[str]) -> bytes:
@@ -49,7 +57,7 @@ def write_pack(
     picture: Callable[[str], bytes],
 ) -> None:
     """Members are in the order of their random names, and all have one date."""
-    readme = _README + "".join(f"| {number} | {name} |\n" for number, name in enumerate(train.labels.names))
+    readme = _README + _class_table(train.labels.names)
     tables = {"README.md": readme.encode(), LABELS_FILE: labels_bytes(train.labels)}
     tables |= {f"train/{name}": content for name, content in dataset_files(train).items()}
     tables |= {f"test/{name}.csv": _column(lines) for name, lines in queries.items()}

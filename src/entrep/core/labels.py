@@ -9,6 +9,7 @@ from typing import Self
 
 from pydantic import model_validator
 
+from entrep.core.class_ids import NAMES_ONLY, class_id, ids_are_ambiguous
 from entrep.core.errors import EntrepError, suggest
 from entrep.core.files import PathLike
 from entrep.core.names import label_key, normalize_text
@@ -108,13 +109,24 @@ class LabelSet(StrictModel):
     def find(self, spelling: str) -> str | None:
         return self._by_key.get(label_key(spelling))
 
+    @cached_property
+    def _ids_are_ambiguous(self) -> bool:
+        return ids_are_ambiguous(self.names, self._by_key)
+
     def resolve(self, value: str | int, where: object) -> str:
-        """Return the class that a name, an alias or an id stands for."""
+        """Return the class that a name, an alias or an id stands for.
+
+        Where one class's id is another's name, as among "1", "2" and "3", only names are read.
+        """
         if isinstance(value, str) and (name := self.find(value)):
             return name
         text = str(value).strip()
-        if text.isdecimal() and len(text) < 10 and int(text) < len(self.classes):
-            return self.classes[int(text)].name
+        if (number := class_id(text, len(self.classes))) is not None:
+            if self._ids_are_ambiguous:
+                raise EntrepError(f"{where}: {text} may be a class id. {NAMES_ONLY}")
+            return self.classes[number].name
+        if text.isdecimal() and (name := self.find(text)):
+            return name
         raise EntrepError(f'{where}: "{text}" is not a class of {self.name}. {suggest(text, self.names)}')
 
     def id_of(self, name: str) -> int:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from entrep.core.archive import Archive
+from entrep.core.class_ids import ids_are_ambiguous
 from entrep.core.errors import EntrepError
 from entrep.core.files import MAX_FILE_BYTES, read_bytes
 from entrep.core.textfiles import JsonMembers, decode_text, json_bytes, parse_json
@@ -18,6 +19,7 @@ from entrep.scoring import trec
 
 TRACKS = ("cls", "i2i", "t2i")
 _MEMBER_MARK, _MAX_MEMBERS = b"PK\x01\x02", 200
+_NUMBER = re.compile(r" *[-+]?[0-9]{1,20}(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,3})? *")
 _RUN_LINE = re.compile(r"\s*[^\s{\[]\S*[ \t]+Q?0[ \t]")
 
 
@@ -48,8 +50,27 @@ def as_list(answer: Any) -> list[Any]:
     return list(answer) if type(answer) in (list, tuple) else [] if answer in (None, "") else [answer]
 
 
+def _is_number(value: object) -> bool:
+    """Also in quotes, as from a table that was read as text."""
+    return isinstance(value, int | float) or (isinstance(value, str) and bool(_NUMBER.fullmatch(value)))
+
+
+def is_score_vector(values: Sequence[Any], class_count: int) -> bool:
+    """Tell one-hot lists, probabilities and logits from a ranking, which gives each class at most once.
+
+    With two classes, [0, 1] could be either, and counts as scores.
+    """
+    if len(values) < 2 or not all(map(_is_number, values)):
+        return False
+    digits = {str(value).strip().removesuffix(".0") for value in values}
+    is_ranking = len(digits) == len(values) and all(map(str.isdecimal, digits))
+    return not is_ranking or (class_count == 2 and digits == {"0", "1"})
+
+
 def submission_bytes(track: str, answers: Mapping[str, object], classes: Sequence[str] = ()) -> bytes:
     """Return the zip. Its comment lists the classes, since only a preset's ids are known elsewhere."""
+    if ids_are_ambiguous(classes):  # Unpacking the zip loses its comment.
+        answers = {key: classes[value] if type(value) is int else value for key, value in answers.items()}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         member = zipfile.ZipInfo(f"{track}.json")
