@@ -1,6 +1,7 @@
 """Play a team's part in a challenge."""
 
 import json
+import re
 
 from entrep.challenge.store import SPLITS
 
@@ -24,6 +25,11 @@ def answers(folder, track="cls", wrong=(0, 0)):
     return given
 
 
+def variant(content, number):
+    """The same answers in a file of other bytes, since a file that is sent again is not a new submission."""
+    return json.dumps(content).encode() + b" " * number
+
+
 def join(client, name):
     assert client.post("/api/v1/teams", json={"name": name, "password": PASSWORD}).status_code == 201
     assert client.post("/api/v1/agreement", json={"version": "1"}).status_code == 200
@@ -33,6 +39,12 @@ def join(client, name):
 def send(client, content, name="cls.json"):
     content = content if isinstance(content, bytes) else json.dumps(content).encode()
     return client.post("/api/v1/submissions", data=DECLARED, files={"file": (name, content)})
+
+
+def set_phase(folder, lines):
+    """Replace the first phase's time zone and dates."""
+    text = (folder / "challenge.toml").read_text("utf-8")
+    edit_rules(folder, re.search(r"time_zone.*\nopens.*\ncloses.*", text)[0], lines)
 
 
 def edit_rules(folder, old, new):

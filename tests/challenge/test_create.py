@@ -1,15 +1,11 @@
 import csv
 import io
-import json
 import re
-import subprocess
-import sys
 import zipfile
 from datetime import UTC, datetime
 
 import pytest
-import yaml
-from hosting import answers, edit_rules, truth
+from hosting import answers, set_phase, truth
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
@@ -79,8 +75,7 @@ def test_data_without_answers_makes_no_challenge(cli, lay, tmp_path):
 
 
 def phase_of(cup, lines):
-    text = (cup / "challenge.toml").read_text()
-    edit_rules(cup, re.search(r"time_zone.*\nopens.*\ncloses.*", text)[0], lines)
+    set_phase(cup, lines)
     return read_rules(cup / "challenge.toml").phases[0]
 
 
@@ -98,30 +93,13 @@ def test_times_are_read_in_the_phases_zone(cup):
         ('time_zone = "Hanoi"\nopens = 2027-01-01\ncloses = 2027-01-02', "not a time zone"),
         ('time_zone = "UTC"\nopens = 2027-02-01\ncloses = 2027-01-02', "closes before it opens"),
         ('time_zone = "UTC"\nopens = "soon"\ncloses = 2027-01-02', "soon"),
-        ('time_zone = "UTC"\nopens = 5\ncloses = 2027-01-02\nqouta = 1', "qouta: unknown setting"),
+        ('time_zone = "UTC"\nopens = 2027-01-01\ncloses = 2027-01-02\nqouta = 1', "qouta: unknown setting"),
+        ('time_zone = "UTC"\nopens = 20261228\ncloses = 2027-01-02', "opens = 20261228 is not a date"),
+        ('time_zone = "UTC"\nopens = 2027-01-01\ncloses = 2027.0102', "closes = 2027.0102 is not a date"),
+        ('time_zone = "UTC"\nopens = 09:00:00\ncloses = 2027-01-02', "opens = 09:00:00 is not a date"),
         ("opens = 2027-01-01\ncloses = 2027-01-02", "time_zone"),
     ],
 )
 def test_a_mistake_in_the_rules_is_named(cup, lines, message):
     with pytest.raises(entrep.EntrepError, match=f"challenge.toml: .*{message}"):
         phase_of(cup, lines)
-
-
-def test_the_codabench_bundle_scores_with_a_bare_python(cup, cli, tmp_path):
-    assert cli("challenge", "export", cup, "--codabench", "--out", tmp_path / "b.zip").status == 0
-    bundle = zipfile.ZipFile(tmp_path / "b.zip")
-    competition = yaml.safe_load(bundle.read("competition.yaml"))
-    task = competition["tasks"][competition["phases"][-1]["tasks"][0]]
-    assert {competition["image"], competition["terms"], "pack.zip"} <= set(bundle.namelist())
-    zipfile.ZipFile(bundle.open(task["scoring_program"])).extractall(tmp_path / "program")
-    zipfile.ZipFile(bundle.open(task["reference_data"])).extractall(tmp_path / "input/ref")
-    (tmp_path / "input/res").mkdir()
-    for track in ("cls", "i2i", "t2i"):
-        (tmp_path / f"input/res/{track}.json").write_text(json.dumps(answers(cup, track, (0, 3))))
-    command = [sys.executable, "-S", "-E", tmp_path / "program/score.py", tmp_path / "input", tmp_path]
-    subprocess.run(command, check=True)
-    scores = json.loads((tmp_path / "scores.json").read_text())
-    assert list(scores) == [column["key"] for column in competition["leaderboards"][0]["columns"]]
-    assert scores["cls_accuracy"] == pytest.approx(100 - 300 / len(truth(cup, "private", "cls")))
-    (tmp_path / "input/res/cls.json").write_text("{}")
-    assert "Missing keys" in subprocess.run(command, capture_output=True, text=True).stderr

@@ -1,6 +1,7 @@
 import contextlib
 import csv
 import io
+import itertools
 import json
 import re
 import resource
@@ -18,7 +19,7 @@ from pathlib import Path
 
 import httpx
 import pytest
-from hosting import DECLARED, PASSWORD, answers, edit_rules, join, send, truth
+from hosting import DECLARED, PASSWORD, answers, edit_rules, join, send, truth, variant
 
 import entrep
 from entrep.challenge import submissions, teams
@@ -69,9 +70,9 @@ def test_fifty_at_once_against_a_quota_of_five_admit_five_and_bad_ones_cost_none
         [f'Missing keys (1): "{next(iter(content))}".'],
     )
 
-    def together(_):
+    def together(number):
         ready.wait()
-        return send(team, content).status_code
+        return send(team, variant(content, number)).status_code
 
     with ThreadPoolExecutor(50) as pool:
         assert Counter(pool.map(together, range(50))) == {201: 5, 429: 45}
@@ -88,7 +89,6 @@ def test_a_day_begins_at_midnight_in_the_phases_zone_and_a_phase_ends(cup):
     )
     with Challenge(cup) as challenge:
         teams.accept(challenge, team := teams.enrol(challenge, 7, "A"), "1")
-        upload = submissions.Upload("cls.json", json.dumps(answers(cup)).encode(), **DECLARED)
         for day, hour, refusal in [
             (1, 1, None),
             (1, 16, "today"),
@@ -96,6 +96,7 @@ def test_a_day_begins_at_midnight_in_the_phases_zone_and_a_phase_ends(cup):
             (2, 17, "this phase"),
             (3, 17, "No phase"),
         ]:
+            upload = submissions.Upload("cls.json", variant(answers(cup), 24 * day + hour), **DECLARED)
             with pytest.raises(entrep.EntrepError, match=refusal) if refusal else contextlib.nullcontext():
                 submissions.submit(challenge, team, upload, datetime(2027, 1, day, hour, tzinfo=UTC))
         assert len(submissions.entries(challenge)) == 2
@@ -131,7 +132,7 @@ def test_rescoring_disqualifying_and_exports(host, cup, cli, tmp_path):
     assert (row["team"], row["accuracy"], row["synthetic"]) == (f"'{hostile}", "1.0", "True")
     cli("challenge", "export", cup, "--out", tmp_path / "r.tex")
     assert (
-        r"1 & =1+1 \textbackslash{}input\{x\} \& \textless{}b\textgreater{} & 100.00"
+        r"1 & =1+1 \textbackslash{}input\{x\} \& \textless{}b\textgreater{} & $100.00$"
         in (tmp_path / "r.tex").read_text()
     )
     assert cli("challenge", "disqualify", cup, hostile).status == 1
@@ -230,14 +231,14 @@ def server(folder, **options):
 
 def test_a_kill_loses_no_acknowledged_submission(cup, cli):
     edit_rules(cup, "quota = 100\ndaily_quota = 5", "")
-    acknowledged, content = [], answers(cup)
+    acknowledged, content, numbers = [], answers(cup), itertools.count()
     with server(cup) as (process, team):
         join(team, "A")
 
         def keep_sending(_):
             with contextlib.suppress(httpx.TransportError):
                 while True:
-                    acknowledged.append(send(team, content).json()["id"])
+                    acknowledged.append(send(team, variant(content, next(numbers))).json()["id"])
                     if len(acknowledged) >= 30:
                         process.kill()
 

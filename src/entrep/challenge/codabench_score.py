@@ -30,6 +30,9 @@ def score(folder: Path) -> dict[str, float]:
         answers, truth = questions.check(submission, track), reference["truth"][track]
         metrics = track_metrics(track, truth, outcomes(track, truth, answers))
         scores |= {f"{track}_{name}": 100 * share for name, share in metrics.items()}
+    # Codabench keeps one entry for each user and one quota for all tracks, so an entry must be whole.
+    if missing := [track for track in questions.queries if track not in tracks]:
+        raise EntrepError(f"The submission does not answer every track. Add {missing[0]}.json.")
     return scores
 
 

@@ -12,7 +12,7 @@ from entrep.challenge.divide import Division, divide
 from entrep.challenge.pack import PACK, write_pack
 from entrep.challenge.rules import RULES, first_rules, zone
 from entrep.challenge.store import PUBLIC, SPLITS, ChallengeStore
-from entrep.challenge.truth import TRUTH, read_truth
+from entrep.challenge.truth import GROUPS, TRUTH, read_truth
 from entrep.core.atomic import atomic_folder, check_replaceable
 from entrep.core.errors import EntrepError
 from entrep.core.names import label_key, normalize_text
@@ -47,7 +47,7 @@ def _write_truth(folder: Path, division: Division) -> None:
             table = {query: answer if answer[1:] else answer[0] for query, answer in sorted(answers.items())}
             (split_folder / f"{track}.json").write_bytes(json_bytes(table))
         groups = [{"Path": r.name, "Group": r.group} for r in division.test if r.split == split]
-        (split_folder / "groups.csv").write_bytes(csv_bytes(("Path", "Group"), groups))
+        (split_folder / GROUPS).write_bytes(csv_bytes(("Path", "Group"), groups))
         (split_folder / LABELS_FILE).write_bytes(labels_bytes(division.train.labels))
     (folder / SOURCES).write_bytes(_sources_table(division, division.sources))
 

@@ -1,15 +1,16 @@
 """What only the organiser does: rescore, publish and audit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Any
 
 from entrep.challenge.challenge import Challenge
-from entrep.challenge.ranking import final_entries
+from entrep.challenge.finals import final_entries, log_moves, picks
 from entrep.challenge.store import PRIVATE, PUBLIC, Event
 from entrep.challenge.submissions import ScoredSubmission, check_not_published, entries, file_of, scored
 from entrep.challenge.teams import Team, teams
-from entrep.challenge.truth import TRUTH, read_truth
+from entrep.challenge.truth import TRUTH, read_truth, unread_tables
 from entrep.core.database import now
 from entrep.core.errors import Refused
 from entrep.core.files import MAX_FILE_BYTES, digest_of
@@ -34,7 +35,10 @@ class Twins:
 
 @dataclass(frozen=True)
 class Audit:
-    """`problems` is empty while every file matches its hash and the log's hash chain is intact."""
+    """`problems` is empty while every file matches its hash and the log's hash chain is intact.
+
+    `picked` are the `finals` that no longer follow the public scores.
+    """
 
     teams: list[Team]
     acceptances: list[Acceptance]
@@ -43,30 +47,34 @@ class Audit:
     identical: list[Twins]
     log: list[Event]
     problems: list[str]
+    picked: list[int] = field(default_factory=list)
 
 
-def _score_again(challenge: Challenge, split: str, targets: Sequence[ScoredSubmission]) -> dict[str, object]:
+def _score_again(challenge: Challenge, split: str, targets: Sequence[ScoredSubmission]) -> dict[str, Any]:
     """Call it in a transaction. Return what the log should say."""
     store, questions, changed = challenge.store, challenge.questions, 0
     limits = questions.limits(MAX_FILE_BYTES)
-    truth = read_truth(challenge.folder / TRUTH / split, questions, challenge.labels)
+    truth = read_truth(folder := challenge.folder / TRUTH / split, questions, challenge.labels)
     digest, text = truth.stored()
     store.run("INSERT OR REPLACE INTO truths VALUES (?, ?, ?)", split, digest, text)
     for entry in targets:
         submission = parse_submission(file_of(challenge, entry.id), entry.file, limits)
-        scores = scored(entry.track, truth, questions.check(submission, entry.track))
+        scores = scored(entry.track, truth, questions.check(submission, entry.track, accepted=True))
         old = store.value("SELECT figures FROM scores WHERE submission = ? AND split = ?", entry.id, split)
         changed += old not in (None, scores[0])
         store.run("INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?)", entry.id, split, *scores)
-    return {"truth": digest, "submissions": len(targets), "changed": changed}
+    unread = unread_tables(folder, questions)
+    return {"truth": digest, "submissions": len(targets), "changed": changed, "unread_files": unread}
 
 
-def rescore(challenge: Challenge, organiser: str) -> dict[str, dict[str, object]]:
+def rescore(challenge: Challenge, organiser: str) -> dict[str, dict[str, Any]]:
     """Score by the files in `truth/` as they are now. The private ones are read only once published."""
     with challenge.store.writing():
+        finals = final_entries(challenge)
         summary = {PUBLIC: _score_again(challenge, PUBLIC, entries(challenge))}
+        summary[PUBLIC]["finals_moved"] = log_moves(challenge, finals)
         if challenge.published():
-            summary[PRIVATE] = _score_again(challenge, PRIVATE, final_entries(challenge))
+            summary[PRIVATE] = _score_again(challenge, PRIVATE, finals)
         challenge.store.log(organiser, "rescored", **summary)
     return summary
 
@@ -116,4 +124,5 @@ def audit(challenge: Challenge) -> Audit:
             _identical(challenge, submitted),
             events,
             problems,
+            picks(challenge),
         )

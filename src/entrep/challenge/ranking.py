@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from entrep.challenge.challenge import Challenge
+from entrep.challenge.finals import best_of_each_team, rank_key
 from entrep.challenge.store import PRIVATE, PUBLIC
 from entrep.challenge.submissions import ScoredSubmission, entries
 from entrep.challenge.teams import teams
@@ -44,25 +45,6 @@ class Leaderboard:
     synthetic: bool
 
 
-def _rank_key(entry: ScoredSubmission) -> tuple[float, float, str, int]:
-    # Equal figures that were summed in another order must still tie.
-    first, *_, last = (round(entry.scores[name], 12) for name in COLUMNS[entry.track])
-    return -first, -last, entry.at, entry.id
-
-
-def _best_of_each_team(submitted: list[ScoredSubmission]) -> dict[tuple[int, str], ScoredSubmission]:
-    return {(entry.team_id, entry.track): entry for entry in sorted(submitted, key=_rank_key, reverse=True)}
-
-
-def final_entries(challenge: Challenge, team: int | None = None) -> list[ScoredSubmission]:
-    """Return each team's pick for each track, or where it made none its best on the public split."""
-    submitted = entries(challenge) if team is None else entries(challenge, "team = ?", team)
-    picked = {key for (key,) in challenge.store.rows("SELECT submission FROM finals")}
-    picks = [entry for entry in submitted if entry.id in picked]
-    finals = _best_of_each_team(submitted) | _best_of_each_team(picks)
-    return sorted(finals.values(), key=lambda entry: entry.id)
-
-
 def _bootstrap_draws(challenge: Challenge, entry: ScoredSubmission, split: str) -> np.ndarray:
     digest, truth = challenge.truth(split)
     if (entry.id, digest) not in challenge.draws:
@@ -82,8 +64,8 @@ def _bootstrap_draws(challenge: Challenge, entry: ScoredSubmission, split: str) 
 def _standings(
     challenge: Challenge, candidates: list[ScoredSubmission], split: str, counts: Mapping[int, int]
 ) -> list[Standing]:
-    disqualified = {team.id for team in teams(challenge) if team.disqualified}
-    ranked = sorted((entry for entry in candidates if entry.team_id not in disqualified), key=_rank_key)
+    unranked = {team.id for team in teams(challenge) if team.disqualified or team.withdrawn}
+    ranked = sorted((entry for entry in candidates if entry.team_id not in unranked), key=rank_key)
     draws, standings = [_bootstrap_draws(challenge, entry, split) for entry in ranked], []
     for index, entry in enumerate(ranked):
         level_with = next((n + 1 for n in range(index) if not clearly_better(draws[n], draws[index])), None)
@@ -105,7 +87,7 @@ def leaderboard(challenge: Challenge, track: str, split: str) -> Leaderboard:
             raise Refused("The private ranking is not published yet.")
         submitted = entries(challenge, "track = ?", track)
         counts = Counter(entry.team_id for entry in submitted)
-        standings = _standings(challenge, [*_best_of_each_team(submitted).values()], PUBLIC, counts)
+        standings = _standings(challenge, [*best_of_each_team(submitted).values()], PUBLIC, counts)
         if split == PRIVATE:
             private = dict(store.rows("SELECT submission, figures FROM scores WHERE split = ?", PRIVATE))
             finals = [replace(e, scores=json.loads(private[e.id])) for e in submitted if e.id in private]

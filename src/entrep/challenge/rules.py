@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 import tomli_w
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from entrep.core.errors import EntrepError, suggest
 from entrep.core.files import digest_of
@@ -36,6 +36,14 @@ def zone(name: object) -> ZoneInfo:
 
 class _RuleTable(StrictModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _not_boolean(cls, value: object) -> object:
+        """`quota = false` would otherwise be a quota of 0."""
+        if isinstance(value, bool):
+            raise ValueError(f"{str(value).lower()} is not a value of this setting")
+        return value
 
 
 class Track(_RuleTable):
@@ -66,10 +74,15 @@ class Phase(_RuleTable):
                 moment = datetime.combine(moment + timedelta(days), time())
             if isinstance(moment, datetime):
                 fields[name] = moment.replace(tzinfo=moment.tzinfo or time_zone).astimezone(UTC)
+            elif moment is not None:  # A number would be read as seconds since 1970.
+                raise ValueError(f"{name} = {moment} is not a date. Write 2027-01-31 or 2027-01-31 09:00:00.")
         return fields
 
     def local(self, moment: datetime) -> datetime:
         return moment.astimezone(zone(self.time_zone))
+
+    def written(self, moment: datetime) -> str:
+        return f"{self.local(moment):%Y-%m-%d %H:%M} ({self.time_zone})"
 
 
 class Agreement(_RuleTable):
@@ -106,6 +119,13 @@ class Rules(_RuleTable):
 
     def phase_at(self, moment: datetime) -> Phase | None:
         return next((phase for phase in self.phases if phase.opens <= moment < phase.closes), None)
+
+    def why_closed(self, moment: datetime) -> str:
+        """Say, of a moment outside every phase, when the next opens or when the last one closed."""
+        if coming := next((phase for phase in self.phases if moment < phase.opens), None):
+            return f'No phase is open. "{coming.name}" opens at {coming.written(coming.opens)}.'
+        last = self.phases[-1]
+        return f'No phase is open. The last, "{last.name}", closed at {last.written(last.closes)}.'
 
 
 def read_rules(path: Path) -> Rules:

@@ -53,6 +53,8 @@ _MIGRATIONS: Migrations = {
         )""",
         *(rule for table in ("log", "submissions", "files", "acceptances") for rule in _append_only(table)),
     ),
+    # When the team's account was removed, if that was before publication.
+    "0002-withdrawn-teams": ("ALTER TABLE teams ADD COLUMN withdrawn TEXT",),
 }
 
 
@@ -89,8 +91,8 @@ class ChallengeStore(Database):
             previous = self.value("SELECT hash FROM log ORDER BY id DESC LIMIT 1")
             self.run("INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?)", *fields, _chain_hash(previous, *fields))
 
-    def events(self) -> list[Event]:
-        rows = self.rows("SELECT * FROM log ORDER BY id")
+    def events(self, event: str | None = None) -> list[Event]:
+        rows = self.rows("SELECT * FROM log WHERE event = coalesce(?, event) ORDER BY id", event)
         return [Event(n, at, who, what, json.loads(text), digest) for n, at, who, what, text, digest in rows]
 
     def first_broken_event(self) -> int | None:

@@ -1,7 +1,7 @@
 """Take a submission: check it, score it on the public split, and store it within its quota."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time
 from pathlib import PurePosixPath
 
@@ -34,7 +34,10 @@ class Upload:
 
 @dataclass(frozen=True)
 class ScoredSubmission:
-    """An accepted submission. `scores` are on the public split, as shares from 0 to 1."""
+    """An accepted submission. `scores` are on the public split, as shares from 0 to 1.
+
+    `repeated` is true only in the answer to a file that the team had already sent.
+    """
 
     id: int
     team_id: int
@@ -47,6 +50,7 @@ class ScoredSubmission:
     pretrained: str
     outside_data: str
     scores: dict[str, float]
+    repeated: bool = False
 
 
 def entries(challenge: Challenge, where: str = "1", *values: object) -> list[ScoredSubmission]:
@@ -109,18 +113,21 @@ def _declared(text: str, what: str) -> str:
 def submit(
     challenge: Challenge, team: Team, upload: Upload, arrived: datetime | None = None
 ) -> ScoredSubmission:
-    """A refused submission costs no quota. An accepted one is committed to disk before this returns."""
+    """A refused submission costs no quota. An accepted one is committed to disk before this returns.
+
+    The same file and declarations again, as after a double click or a retry, give the first submission.
+    """
     store, rules, questions = challenge.store, challenge.rules(), challenge.questions
     arrived = arrived or datetime.now(UTC)
     teams.check_admitted(challenge, team)
     check_not_published(challenge)
     if (phase := rules.phase_at(arrived)) is None:
-        raise Refused("No phase is open for submissions now.")
+        raise Refused(rules.why_closed(arrived))
     weights = _declared(upload.pretrained, "pretrained weights")
     outside = _declared(upload.outside_data, "outside data")
     name = PurePosixPath(normalize_text(upload.name).replace("\\", "/")).name[-_MAX_NAME:] or "submission"
     submission = parse_submission(upload.content, name, questions.limits(rules.max_upload_mib * 2**20))
-    if (track := upload.track or questions.track_of(submission)) not in rules.tracks:
+    if (track := upload.track or questions.track_of(submission, rules.tracks)) not in rules.tracks:
         problem = f'"{track[:20]}" is not a track here. Choose from: {", ".join(rules.tracks)}.'
         raise BadSubmission(name, [problem])
     answers, sha256 = questions.check(submission, track), digest_of(upload.content)
@@ -129,6 +136,9 @@ def submit(
     scores = scored(track, truth, answers)
     with store.writing():
         check_not_published(challenge)
+        same = "team = ? AND track = ? AND sha256 = ? AND pretrained = ? AND outside_data = ?"
+        for earlier in entries(challenge, same, team.id, track, sha256, weights, outside):
+            return replace(earlier, repeated=True)
         for quota, left in _quotas(challenge, team, track, phase, arrived).items():
             if not left:
                 raise OverQuota(f"This team has used {quota} for the {track} track.")
@@ -147,14 +157,3 @@ def file_of(challenge: Challenge, submission: int) -> bytes:
     if (content := challenge.store.value(query, submission)) is None:
         raise NotFound(f"There is no submission {submission}.")
     return bytes(content)
-
-
-def pick_final(challenge: Challenge, team: Team, submission: int) -> ScoredSubmission:
-    with challenge.store.writing():
-        check_not_published(challenge)
-        if not (matches := entries(challenge, "submissions.id = ? AND team = ?", submission, team.id)):
-            raise NotFound(f"This team has no submission {submission}.")
-        [entry] = matches
-        challenge.store.run("INSERT OR REPLACE INTO finals VALUES (?, ?, ?)", team.id, entry.track, entry.id)
-        challenge.store.log(team.name, "picked", submission=submission, track=entry.track)
-    return entry

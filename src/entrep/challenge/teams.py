@@ -12,11 +12,12 @@ MAX_REASON = 1000
 
 @dataclass(frozen=True)
 class Team:
-    """`disqualified` is the reason."""
+    """`disqualified` is the reason, and `withdrawn` when its account was removed. Neither is ranked."""
 
     id: int
     name: str
     disqualified: str | None
+    withdrawn: str | None = None
 
 
 def teams(challenge: Challenge) -> list[Team]:
@@ -36,13 +37,27 @@ def named(challenge: Challenge, name: str) -> Team:
     raise NotFound(f'There is no team "{normalize_text(name)[:60]}".')
 
 
+def check_name_is_free(challenge: Challenge, name: str) -> None:
+    """A name stays its team's when the account is gone, since results and the log go by names."""
+    if name_key(name) in {name_key(team.name) for team in teams(challenge)}:
+        raise EntrepError(f'The name "{normalize_text(name)}" is taken.')
+
+
+def withdraw(challenge: Challenge, team: Team) -> None:
+    """Take a team whose account is gone off the boards. A published ranking stays as it is."""
+    with challenge.store.writing():
+        if not challenge.published() and not numbered(challenge, team.id).withdrawn:
+            challenge.store.run("UPDATE teams SET withdrawn = ? WHERE id = ?", now(), team.id)
+            challenge.store.log("entrep", "withdrawn", team=team.name)
+
+
 def enrol(challenge: Challenge, key: int, name: str) -> Team:
     """Return an account's team, which is made when it is first seen."""
     store, query = challenge.store, "SELECT 1 FROM teams WHERE id = ?"
     if not store.value(query, key):
         with store.writing():
             if not store.value(query, key):
-                store.run("INSERT INTO teams VALUES (?, ?, NULL)", key, name)
+                store.run("INSERT INTO teams (id, name) VALUES (?, ?)", key, name)
                 store.log(name, "registered")
     return numbered(challenge, key)
 

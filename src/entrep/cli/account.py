@@ -12,7 +12,7 @@ from typer import Argument, Option
 from entrep.cli import options
 from entrep.cli.output import Output
 from entrep.core.errors import EntrepError
-from entrep.core.progress import printable
+from entrep.core.progress import note, printable
 
 if TYPE_CHECKING:
     from entrep.web.accounts import Accounts
@@ -24,18 +24,23 @@ Name = Annotated[str, Argument(metavar="NAME", help="The account's name.")]
 
 @contextmanager
 def _accounts(folder: Path) -> Iterator["Accounts"]:
-    from entrep.challenge import store as challenge
+    from entrep.challenge.store import DATABASE
     from entrep.library.service import is_library
-    from entrep.web.accounts import Accounts
 
     if is_library(folder):
-        from entrep.web.clinic.dependencies import ROLES as roles
-    elif (folder / challenge.DATABASE).is_file():
-        from entrep.web.challenge.context import ROLES as roles  # type: ignore[assignment]
+        from entrep.web.accounts import Accounts
+        from entrep.web.clinic.dependencies import ROLES
+
+        with closing(Accounts(folder, ROLES)) as accounts:
+            yield accounts
+    elif (folder / DATABASE).is_file():
+        from entrep.challenge.challenge import Challenge
+        from entrep.web.challenge.team_accounts import TeamAccounts
+
+        with Challenge(folder) as challenge, closing(TeamAccounts(challenge)) as accounts:
+            yield accounts
     else:
         raise EntrepError(f"{folder}: no library or challenge here")
-    with closing(Accounts(folder, roles)) as accounts:
-        yield accounts
 
 
 def ask_password(confirm: bool = True) -> str:
@@ -80,8 +85,25 @@ def token(folder: Folder, name: Name) -> None:
 
 
 @app.command()
+def tokens(
+    folder: Folder,
+    name: Name,
+    revoke: Annotated[int | None, Option("--revoke", metavar="ID", help="End this token first.")] = None,
+    json: options.Json = False,
+) -> None:
+    """List an account's API tokens, or revoke one."""
+    with _accounts(folder) as accounts:
+        account = accounts.named(name)
+        if revoke is not None:
+            accounts.revoke(account, revoke)
+            note(f"Token {revoke} is revoked.")
+        listed = accounts.tokens(account)
+    Output(json).show({"tokens": listed}, ("id", "created"), [*map(vars, listed)])
+
+
+@app.command()
 def remove(folder: Folder, name: Name) -> None:
-    """Remove an account. Its changes keep its name."""
+    """Remove an account. Its changes keep its name. A team leaves the boards, unless they are published."""
     with _accounts(folder) as accounts:
         accounts.remove(accounts.named(name))
     print("The account is removed.")

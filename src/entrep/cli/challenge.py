@@ -3,7 +3,8 @@
 import getpass
 import os
 import secrets
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,10 +27,15 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="A folder made by `entrep 
 Track = Annotated[str | None, Option("--track", help="cls, i2i or t2i.")]
 
 
-def _open(folder: Path) -> "Challenge":
+@contextmanager
+def _open(folder: Path) -> Iterator["Challenge"]:
     from entrep.challenge.challenge import Challenge
+    from entrep.web.challenge.team_accounts import TeamAccounts
 
-    return Challenge(folder)
+    with Challenge(folder) as challenge, closing(TeamAccounts(challenge)):
+        if challenge.rules_fault:
+            note(f"The last good rules are still in force. {challenge.rules_fault}")
+        yield challenge
 
 
 @app.command()
@@ -131,12 +137,19 @@ def submit(
             except EntrepError as error:
                 refused += 1
                 note(f"refused {path}: {str(error).removeprefix(f'{path.name}: ')}")
+        finals = client.finals() if accepted else []
     rows = [entry | {name: 100 * share for name, share in entry["scores"].items()} for entry in accepted]
     if json:
         print_json({"submissions": accepted})
     elif rows:
         columns = "id", "track", "accuracy", "precision", "recall", "f1", "recall_at_1", "mrr"
         print_table(columns, rows, digits=2)
+    for entry in accepted:
+        if entry.get("repeated"):
+            note(f"{entry['file']} was already in as submission {entry['id']}, and cost no quota.")
+    for final in finals:
+        why = "which you picked" if final["picked"] else "your best so far, until you pick one"
+        note(f"The final entry for {final['track']} is submission {final['id']}, {why}.")
     if refused:
         raise EntrepError(f"{refused} of {len(paths)} files were not taken.")
 
@@ -180,7 +193,10 @@ def rescore(folder: Folder, json: options.Json = False) -> None:
     with _open(folder) as challenge:
         rescored = organising.rescore(challenge, getpass.getuser())
     rows = [{"split": split} | counts for split, counts in rescored.items()]
-    Output(json).show(rescored, ("split", "submissions", "changed"), rows)
+    Output(json).show(rescored, ("split", "submissions", "changed", "finals_moved"), rows)
+    for split, summary in rescored.items():
+        if summary["unread_files"]:
+            note(f"Not read as truth in {folder / 'truth' / split}: {', '.join(summary['unread_files'])}.")
 
 
 @app.command()
@@ -204,14 +220,17 @@ def export(
         bool, Option("--codabench", help="Write a bundle for Codabench, not results.")
     ] = False,
     track: Track = None,
-    split: Annotated[str | None, Option("--split", help="public, or once it is published private.")] = None,
+    split: Annotated[
+        str | None, Option("--split", help="public or private. Private results exist once published.")
+    ] = None,
 ) -> None:
     """Write the results as CSV or LaTeX, or a bundle for Codabench."""
     from entrep.challenge import results
     from entrep.challenge.codabench import write_bundle
-    from entrep.challenge.store import SPLITS
+    from entrep.challenge.store import PRIVATE, PUBLIC, SPLITS
 
-    out = out or Path("codabench.zip" if codabench else "results.csv")
+    bundle = "codabench-private.zip" if split == PRIVATE else "codabench.zip"
+    out = out or Path(bundle if codabench else "results.csv")
     suffix = out.suffix.lower()
     if suffix not in ((".zip",) if codabench else (".csv", ".tex")) or split not in (None, *SPLITS):
         raise EntrepError(
@@ -221,8 +240,12 @@ def export(
         raise EntrepError(f"{out}: exists. Choose another name.")
     with _open(folder) as challenge:
         if codabench:
-            write_bundle(challenge, out, track)
-            note("The bundle holds the private ground truth. Give it to nobody but Codabench.")
+            write_bundle(challenge, out, split or PUBLIC, track)
+            note(f"The bundle holds the {split or PUBLIC} ground truth. Give it to nobody but Codabench.")
+            if split != PRIVATE:
+                note("It cannot score the private split. After the last phase, export with --split private.")
+            if track is None and len(challenge.rules().tracks) > 1:
+                note("Codabench ranks by the first track alone. Use --track for a competition for each.")
         else:
             boards = results.boards(challenge, split or results.latest_split(challenge), track)
             write_atomically(out, results.WRITERS[suffix[1:]](boards))

@@ -141,6 +141,11 @@ class Accounts(Database):
             self.run("DELETE FROM accounts WHERE id = ?", account.id)
             self._check_top_role_remains()
 
+    def was_removed(self, key: int) -> bool:
+        """Ids are never used twice. One that was never given out means a lost or older database."""
+        last = self.value("SELECT seq FROM sqlite_sequence WHERE name = 'accounts'") or 0
+        return key <= last and not self.value("SELECT 1 FROM accounts WHERE id = ?", key)
+
     def verify(self, name: str, password: str) -> Account | None:
         """An unknown name takes as long as a wrong password."""
         stored = self.value("SELECT password FROM accounts WHERE key = ?", name_key(name))

@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 from entrep.core.errors import EntrepError, NotFound, OverQuota, Refused, StorageError, first_line
 from entrep.core.textfiles import to_jsonable
 from entrep.scoring.checking import BadSubmission
-from entrep.web.guards import AllowedHosts, Guards
+from entrep.web.guards import AllowedHosts, Guards, is_navigation
 
 API = "/api/v1"
 # Generated clients name their classes after the OpenAPI schemas, so those keep their released names.
@@ -90,7 +90,6 @@ def new_app(
         responses={"4XX": {"model": Refusal}},
         **options,
     )
-    app.add_middleware(Guards, allowed_hosts=allowed_hosts, limit_of=limit_of)
     app.mount("/static", StaticFiles(packages=[(package, "static"), ("entrep.web", "static")]))
 
     generate = app.openapi
@@ -103,11 +102,12 @@ def new_app(
 
     def refuse(request: Request, error: Exception) -> Response:
         status, message = refusal_of(error)
-        if error_page and not request.url.path.startswith(API):
+        if error_page and (is_navigation(request.headers) or not request.url.path.startswith(API)):
             return error_page(request, status, message)
         problems = {"problems": error.problems} if isinstance(error, BadSubmission) else {}
         return reply({"error": message, **problems}, status)
 
     for kind in (EntrepError, HTTPException, RequestValidationError, OSError, ClientDisconnect):
         app.add_exception_handler(kind, refuse)
+    app.add_middleware(Guards, allowed_hosts=allowed_hosts, limit_of=limit_of, refuse=refuse)
     return app

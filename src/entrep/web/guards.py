@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
-from starlette.responses import JSONResponse
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from entrep.core.network import ip_address, is_loopback
@@ -52,6 +54,11 @@ def _is_cross_site(method: str, path: str, headers: Headers) -> bool:
     return origin is not None and origin.partition("://")[2].lower() != headers["host"].lower()
 
 
+def is_navigation(headers: Headers) -> bool:
+    """Return whether a person will see the reply. Over plain HTTP, browsers send only the second header."""
+    return headers.get("sec-fetch-dest") == "document" or "upgrade-insecure-requests" in headers
+
+
 def _too_large(limit: int) -> HTTPException:
     return HTTPException(413, f"The upload is larger than {limit / 2**20:,.4g} MiB, the limit.")
 
@@ -64,19 +71,25 @@ def _report(error: Exception) -> None:
 
 
 class Guards:
-    """`limit_of` gives the most bytes that a request to a path may carry."""
+    """`limit_of` gives the most bytes that a request to a path may carry. `refuse` writes an error reply."""
 
-    def __init__(self, app: ASGIApp, allowed_hosts: AllowedHosts, limit_of: Callable[[str], int]) -> None:
-        self._app, self._allowed_hosts, self._limit_of = app, allowed_hosts, limit_of
+    def __init__(
+        self,
+        app: ASGIApp,
+        allowed_hosts: AllowedHosts,
+        limit_of: Callable[[str], int],
+        refuse: Callable[[Request, Exception], Response],
+    ) -> None:
+        self._app, self._allowed_hosts, self._limit_of, self._refuse = app, allowed_hosts, limit_of, refuse
 
-    def _check(self, scope: Scope, limit: int) -> None:
+    def _refusal(self, scope: Scope, limit: int) -> HTTPException | None:
         headers = Headers(scope=scope)
         if not self._allowed_hosts.allows(headers.get("host", "")):
+            # Raised past the app's error page, which a foreign site must not get to read.
             raise HTTPException(400, "This server does not answer to that host name. See --allow-host.")
         if _is_cross_site(scope["method"], scope["path"], headers):
-            raise HTTPException(403, "Requests from other sites are refused.")
-        if int(headers.get("content-length", 0)) > limit:
-            raise _too_large(limit)
+            return HTTPException(403, "Requests from other sites are refused.")
+        return _too_large(limit) if int(headers.get("content-length", 0)) > limit else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -99,14 +112,19 @@ class Guards:
             await send(message)
 
         try:
-            self._check(scope, limit)
+            refusal = self._refusal(scope, limit)
             with silently():
-                await self._app(scope, counted, guarded)
+                app = await run_in_threadpool(self._refuse, Request(scope), refusal) if refusal else self._app
+                await app(scope, counted, guarded)
         except Exception as error:
             if isinstance(error, HTTPException):
                 status, message = error.status_code, error.detail
             else:
                 _report(error)
                 status, message = 500, "Something went wrong."
-            if not started:
+            if started:
+                return
+            if is_navigation(Headers(scope=scope)):
+                await PlainTextResponse(message, status)(scope, receive, guarded)
+            else:
                 await JSONResponse({"error": message}, status)(scope, receive, guarded)

@@ -7,17 +7,16 @@ from fastapi import FastAPI
 
 from entrep.challenge.challenge import Challenge
 from entrep.web import access
-from entrep.web.accounts import Accounts
 from entrep.web.app_factory import API, new_app
-from entrep.web.challenge.context import ROLES
 from entrep.web.challenge.routes import api, pages
+from entrep.web.challenge.team_accounts import TeamAccounts
 from entrep.web.guards import AllowedHosts
 
 _FORM_BYTES = 64 * 2**10
 
 
 def challenge_app(challenge: Challenge, allowed_hosts: AllowedHosts) -> FastAPI:
-    accounts = Accounts(challenge.folder, ROLES)
+    accounts = TeamAccounts(challenge)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

@@ -34,15 +34,16 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def _post(self, path: str, **request: Any) -> Any:
+    def _ask(self, method: str, path: str, field: str, **request: Any) -> Any:
+        """`field` is one that the reply has, if the server is a challenge."""
         try:
-            response = self._http.post(f"{self._url}/api/v1{path}", **request)
+            response = self._http.request(method, f"{self._url}/api/v1{path}", **request)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise EntrepError(f"{self._url}: {first_line(error)}") from error
         with suppress(ValueError, KeyError, TypeError):
             body = response.json()
-            if response.is_success:
-                return body if body["id"] else None
+            if response.is_success and field in body:
+                return body
             raise EntrepError(str(body["error"]))
         status = response.status_code
         raise EntrepError(f"{self._url}: answered {status}, and not as an entrep challenge does")
@@ -53,8 +54,15 @@ class Client:
         self._http.headers["Authorization"] = f"Bearer {token.strip()}"
 
     def sign_in(self, team: str, password: str) -> None:
-        self._post("/session", json={"name": team, "password": password})
+        self._ask("POST", "/session", "id", json={"name": team, "password": password})
 
     def submit(self, file: Path, pretrained: str, outside_data: str, track: str | None) -> dict[str, Any]:
         form = {"pretrained": pretrained, "outside_data": outside_data, "track": track or ""}
-        return dict(self._post("/submissions", data=form, files={"file": (file.name, read_bytes(file))}))
+        files = {"file": (file.name, read_bytes(file))}
+        return dict(self._ask("POST", "/submissions", "id", data=form, files=files))
+
+    def finals(self) -> list[dict[str, Any]]:
+        """Return the team's final entries, each with whether it was picked."""
+        status = self._ask("GET", "/team", "finals")
+        finals = (entry for entry in status["submissions"] if entry["id"] in status["finals"])
+        return [entry | {"picked": entry["id"] in status.get("picked", ())} for entry in finals]

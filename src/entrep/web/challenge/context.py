@@ -1,15 +1,17 @@
 """What the challenge's pages and API share: who is asking, and the steps that both offer."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from fastapi import Depends, File, Form, HTTPException, Request, UploadFile
 
-from entrep.challenge import submissions, teams
+from entrep.challenge import finals, submissions, teams
 from entrep.challenge.challenge import Challenge
-from entrep.challenge.ranking import final_entries
+from entrep.challenge.finals import FinalMove
+from entrep.challenge.ranking import Standing, leaderboard
+from entrep.challenge.store import PRIVATE
 from entrep.challenge.submissions import ScoredSubmission, Upload
 from entrep.challenge.teams import Team
 from entrep.core.errors import Refused
@@ -43,22 +45,35 @@ TeamDep = Annotated[Team, Depends(_team)]
 
 @dataclass(frozen=True)
 class TeamStatus:
-    """`left` is how many submissions each track still takes today, or None without a quota."""
+    """`left` is how many submissions each track still takes today, or None without a quota.
+
+    Of the `finals`, those that are not `picked` follow the best public score, and `moved` says where a
+    rescore changed one. `private` has the team's standing in each track, once that is published.
+    """
 
     team: Team
     accepted: bool
     left: dict[str, int | None]
     submissions: list[ScoredSubmission]
     finals: list[int]
+    picked: list[int] = field(default_factory=list)
+    moved: list[FinalMove] = field(default_factory=list)
+    private: dict[str, Standing] = field(default_factory=dict)
 
 
 def status_of(challenge: Challenge, team: Team) -> TeamStatus:
+    tracks = challenge.rules().tracks
+    final_ids = [entry.id for entry in finals.final_entries(challenge, team.id)]
+    boards = [leaderboard(challenge, track, PRIVATE) for track in tracks] if challenge.published() else []
     return TeamStatus(
         team,
         teams.has_accepted(challenge, team),
-        {track: submissions.left_for(challenge, team, track) for track in challenge.rules().tracks},
+        {track: submissions.left_for(challenge, team, track) for track in tracks},
         submissions.entries(challenge, "team = ?", team.id),
-        [entry.id for entry in final_entries(challenge, team.id)],
+        final_ids,
+        finals.picks(challenge, team.id),
+        finals.unanswered_moves(challenge, team),
+        {board.track: row for board in boards for row in board.standings if row.submission in final_ids},
     )
 
 

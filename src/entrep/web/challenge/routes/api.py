@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 
-from entrep.challenge import organising, ranking, results, submissions, teams
+from entrep.challenge import finals, organising, ranking, results, submissions, teams
 from entrep.challenge.pack import PACK
 from entrep.challenge.submissions import ScoredSubmission
 from entrep.web.access import AccessDep, Credentials
@@ -78,14 +78,21 @@ def pack(challenge: ChallengeDep, team: TeamDep) -> Response:
 
 @router.post("/submissions", response_model=ScoredSubmission, status_code=201, tags=["teams"])
 def submit(challenge: ChallengeDep, team: TeamDep, sent: SubmissionDep) -> Response:
-    """A refusal lists its `problems`, and costs no quota."""
+    """A refusal lists its `problems`, and costs no quota. Nor does a file that is sent again."""
     return reply(sent.submit(challenge, team), 201)
 
 
 @router.put("/final", response_model=ScoredSubmission, tags=["teams"])
 def pick_final(body: Pick, challenge: ChallengeDep, team: TeamDep) -> Response:
     """Choose the entry that is scored on the private split, for its track."""
-    return reply(submissions.pick_final(challenge, team, body.submission))
+    return reply(finals.pick(challenge, team, body.submission))
+
+
+@router.delete("/final/{track}", tags=["teams"])
+def unpick_final(track: str, challenge: ChallengeDep, team: TeamDep) -> Response:
+    """Let the track's final entry follow the best public score again."""
+    finals.unpick(challenge, team, track)
+    return reply({})
 
 
 @router.get("/audit", response_model=organising.Audit, tags=["organiser"])
