@@ -19,7 +19,11 @@ unexport PYTHONDONTWRITEBYTECODE
 
 setup: .venv/.develop
 
-demo: .venv/.demo
+# The script writes this folder only once it is complete.
+ent-open: | .venv/.demo
+	$(BIN)/python scripts/ent_open.py $@
+
+demo: .venv/.demo $(if $(filter ent-open ent-open/,$(DATA)),ent-open)
 	$(BIN)/python scripts/demo.py $(if $(DATA),"$$DATA")
 
 test: setup
