@@ -146,6 +146,8 @@ def test_sites_train_heads_and_adapters_over_tls_and_send_no_record(
     assert heads.concepts.rules == wanted.concepts.rules and len(heads.region.members) == 2
     assert ours.flagged <= pooled.flagged + 5 and heads.novelty and heads.domain
     assert json.loads((out / "manifest.json").read_text())["frames"] == 126
+    card = (out / "README.md").read_text("utf-8")
+    assert "federation. Sites: 2." in card and "| throat | 18 |\n" in card
 
     sent, records = b"".join(answers), entrep.read_dataset(clinics[0]).records
     private = {text for r in records for text in (r.path.stem, r.group, *r.descriptions) if len(text) > 8}

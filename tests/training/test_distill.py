@@ -62,6 +62,9 @@ def test_a_released_teacher_gives_a_student_that_flags_a_chequerboard(phantoms, 
     board = engine_of(student).encode_image(Image.fromarray(squares).resize((224, 224), 0), (0, 0, 224, 224))
     assert heads.is_unfamiliar(board.features) and heads.domain.is_unfamiliar(board.features)
     assert sum(answer.flag == "unfamiliar" for answer in student.classify(frames)) <= len(frames) // 4
+    card = (tmp_path / "s/README.md").read_text("utf-8")
+    assert "distilled from the model d12347e6e9bf6a2b" in card and "| Frames | 28 |" in card
+    assert "Distilling, training loss" in card and "| Teacher's encoder |" in card
 
 
 def test_the_student_sees_the_views_that_its_teacher_answers(phantoms):

@@ -136,7 +136,7 @@ def test_early_stopping_restores_the_best_weights(tiny, tmp_path):
         return next(losses)
 
     network, run = nn.Sequential(backbone, head), Run("Test", (0,), tmp_path / "checkpoint", 9)
-    kept = fit(
+    history = fit(
         network,
         head,
         Unfreezing(backbone, tune),
@@ -146,4 +146,4 @@ def test_early_stopping_restores_the_best_weights(tiny, tmp_path):
         lambda _: head.bias.sum(),
         held_out_loss,
     )
-    assert (kept, len(set(seen)), head.bias.item()) == (2, 4, seen[1])
+    assert (history, len(set(seen)), head.bias.item()) == ((2, [3.0, 1.0, 2.0, 2.5]), 4, seen[1])

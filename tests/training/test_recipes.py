@@ -90,6 +90,8 @@ prune = true
         "dinov2",
     ]
     assert str(tiny) not in manifest
+    header = "| Epoch | Fold 1, training loss | Fold 2, training loss | All frames, training loss |"
+    assert header in (tmp_path / "model/README.md").read_text("utf-8")
     # The tiny member knows nothing, and must not drag the vote down.
     assert entrep.evaluate(model, phantoms / "test").classification.accuracy > 0.7
 

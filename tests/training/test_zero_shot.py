@@ -38,6 +38,9 @@ def test_a_folder_is_searchable_with_no_model_and_gets_no_class(cli, siglip, fra
         with pytest.raises(EntrepError, match="cannot describe"):
             library.describe(frames[0])
     assert "no region or type head" in cli("classify", *tmp_path.glob("library/models/*"), frames[0]).err
+    entrep.zero_shot("m")
+    card = (tmp_path / "m/README.md").read_text("utf-8")
+    assert "It is zero-shot" in card and "## Data" not in card and "| Text encoder | siglip" in card
 
 
 def test_an_encoder_without_a_text_side_is_refused(tmp_path):

@@ -8,6 +8,13 @@ from entrep.cli import options
 from entrep.cli.output import SYNTHETIC, print_json
 from entrep.core.progress import printable
 
+MemberEncoder = Annotated[
+    str | None,
+    Option(
+        "--encoder", help="DINOv2, SigLIP 2 or timm weights, by hub name or folder; or your own ONNX file."
+    ),
+]
+
 
 def run(
     data: Annotated[
@@ -17,7 +24,7 @@ def run(
     recipe: Annotated[
         str, Option("--recipe", help="standard, fast, tuned, best, adapters, or a TOML file.")
     ] = "standard",
-    encoder: options.Encoder = None,
+    encoder: MemberEncoder = None,
     text_encoder: options.TextEncoder = None,
     labels: options.Labels = None,
     ontology: options.Ontology = None,
@@ -43,14 +50,14 @@ def run(
 
 
 def show_model(out: Path, json: bool) -> None:
-    from entrep.model.manifest import read_manifest
+    from entrep.model.manifest import CARD, read_manifest
 
     manifest = read_manifest(out)
     if json:
         summary = manifest.model_dump(include={"frames", "synthetic", "validation"})
         print_json({"model": out, "fingerprint": manifest.fingerprint} | summary)
         return
-    print(f"Trained {printable(out)} on {manifest.frames} frames.")
+    print(f"Trained {printable(out)} on {manifest.frames} frames. Its card is {printable(out / CARD)}.")
     for head, figures in manifest.validation.items():
         if head.startswith("device: "):
             scored = f"{figures['accuracy']:.1%} of {figures['frames']:.0f} frames"

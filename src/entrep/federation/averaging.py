@@ -39,11 +39,13 @@ def train_adapters(
     # Starting from a head that separates all classes limits the drift of a site with only one of them.
     starts = [fit_linear(sites, frozen, task, len(tasks[task]), left_out, [_STARTING_L2]) for task in tasks]
     encoders: list[SharedEncoder] = []
+    # A site loads the weights itself, and the hub's newest may no longer be the coordinator's.
+    pinned = member.model_dump() | {"revision": source.revision}
     for number, fold in enumerate(left_out):
         adapters, heads = Adapters(source, member, standardise, sizes, seed), [s[number][0] for s in starts]
         head_weight = np.vstack([head.weight * standardise.scale for head in heads])
         weights = [*adapters.weights[:-2], head_weight, np.hstack([head(standardise.mean) for head in heads])]
-        sites.ask("start_adapters", member=member.model_dump(), digest=source.digest, standardise=standardise)
+        sites.ask("start_adapters", member=pinned, digest=source.digest, standardise=standardise)
         label = "Adapters, all frames" if fold == NO_FOLD else f"Adapters, fold {fold + 1} of {folds}"
         velocity = [np.zeros_like(weight) for weight in weights]
         for epoch in track(range(member.tune.epochs), member.tune.epochs, label):

@@ -22,10 +22,11 @@ from entrep.fitting.solver import one_blas_thread
 from entrep.fitting.views import training_views
 from entrep.language.records import folded_words, wordings_of
 from entrep.model.heads.bundle import Heads
-from entrep.model.manifest import TOKENIZER, holds_only_a_model
-from entrep.training.export.graphs import frozen_image_graph, text_graph
+from entrep.model.manifest import holds_only_a_model
+from entrep.model.training_facts import FrameCount, TrainingFacts
+from entrep.training.export.graphs import frozen_image_graph
 from entrep.training.plan import Plan
-from entrep.training.pretrained import locate
+from entrep.training.pretrained import Pretrained
 from entrep.training.recipe import Member
 
 
@@ -55,7 +56,7 @@ class Coordinator:
         check_replaceable(out, holds_only_a_model)
         self._plan, self._out, self._labels = plan, out, labels
         self._graphs = [None if m.tune else frozen_image_graph(source, m) for source, m in plan.members]
-        self._text = text_graph(locate(plan.text_encoder, (TOKENIZER,)))
+        self._text = plan.text_graph()
 
     def _members(self, sites: Sites, tasks: dict[str, list[str]]) -> list[FederatedMember]:
         plan, folds, members = self._plan, self._plan.recipe.folds, []
@@ -65,6 +66,7 @@ class Coordinator:
                 encoder = SharedEncoder.share(sites, str(number), graph)
                 members.append(FederatedMember(encoder, [encoder] * folds))
             elif tasks:
+                assert isinstance(source, Pretrained)
                 members.append(train_adapters(sites, str(number), source, member, tasks, folds, plan.seed))
             else:
                 raise EntrepError("Adapters need labelled frames of two classes. Use --recipe fast.")
@@ -88,11 +90,13 @@ class Coordinator:
         counts = sites.ask("begin", labels=labels.model_dump(), regions=regions, types=types, **settings)
         tasks = {task: names for task, names in (("region", regions), ("type", types)) if len(names) > 1}
         members = self._members(sites, tasks)
-        first, classifiers, figures = members[0].kept, {}, {}
+        first, classifiers, figures, class_counts = members[0].kept, {}, {}, {}
         for task, names in tasks.items():
             note(f"Fitting the {task} head.")
             total = np.sum([site[task] for site in counts], axis=0)
             classifiers[task], figures[task] = classes.fit_classifier(sites, task, names, total, members)
+            by_class = zip(names, total.sum(axis=0).tolist(), strict=True)
+            class_counts[task] = {name: FrameCount(frames=count) for name, count in by_class}
 
         note("Fitting the findings and the vectors.")
         known = [label for label in labels.classes if label.name in regions]
@@ -127,6 +131,7 @@ class Coordinator:
             frames=size,
             synthetic=any(site["synthetic"] for site in rosters),
             validation={task: metrics for task, metrics in figures.items() if metrics},
+            training=TrainingFacts(classes=class_counts),
         )
 
     def train(self, sites: Sites) -> None:

@@ -273,7 +273,7 @@ class Site:
         from entrep.training.nn.image_cache import ImageCache
 
         plan = Member.model_validate(member)
-        if (source := locate(plan.encoder)).digest != digest:
+        if (source := locate(plan.encoder, revision=plan.revision)).digest != digest:
             raise EntrepError(f"{plan.encoder}: its weights here differ from the coordinator's")
         sizes = [len(task.classes) for task in self._tasks.heads.values()]
         self._adapters = Adapters(source, plan, Standardiser(**standardise), sizes, self._seed)

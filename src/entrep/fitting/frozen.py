@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from entrep.fitting.calibration import calibrate_classes
+from entrep.fitting.learning_curve import learning_curve
 from entrep.fitting.logistic import LogisticRegression
 from entrep.fitting.patch_head import MIN_FRAMES, SHARES, PatchHeadTrainer, PatchTask, cross_entropy_gradient
 from entrep.fitting.tasks import UNKNOWN, Task
 from entrep.fitting.views import ViewFeatures
 from entrep.model.heads.linear import Linear
+from entrep.model.training_facts import CurvePoint
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class FrozenHead:
     out_of_fold: np.ndarray
     out_of_device: np.ndarray | None = None
     patch_pooling: Linear | None = None
+    learning_curve: tuple[CurvePoint, ...] = ()
 
 
 def _with_patch_head(
@@ -53,7 +56,8 @@ def _with_patch_head(
     if devices is not None and linear.out_of_device is not None:
         by_device = mixed(linear.out_of_device, trainer.out_of_fold(devices)[:, rows], share)
     head = Linear(weight, mixed(linear.head.bias, output.bias[rows], share))
-    return FrozenHead(head, mixed(linear.out_of_fold[:1], patch_logits, share), by_device, pooling)
+    out_of_fold = mixed(linear.out_of_fold[:1], patch_logits, share)
+    return FrozenHead(head, out_of_fold, by_device, pooling, linear.learning_curve)
 
 
 def fit_frozen_head(
@@ -64,10 +68,11 @@ def fit_frozen_head(
     tokens: Sequence[np.ndarray] = (),
     seed: int = 0,
     auxiliary: int = 0,
+    groups: np.ndarray | None = None,
 ) -> FrozenHead:
     """`devices` numbers each frame's device, for leave-one-device-out. `tokens` has an array a view.
 
-    The head gives no weight to the last `auxiliary` encoders.
+    The head gives no weight to the last `auxiliary` encoders. With `groups`, it gets a learning curve.
     """
     width, features = features.values.shape[2], features.without_auxiliary(auxiliary)
     targets, validated = features.per_view(task.targets), task.validated(folds)
@@ -76,7 +81,8 @@ def fit_frozen_head(
     by_device = None if devices is None else regression.out_of_fold(devices, [l2])[0, 0]
     head = regression.fit(l2)
     head = replace(head, weight=np.pad(head.weight, ((0, 0), (0, width - head.weight.shape[1]))))
-    linear = FrozenHead(head, logits[[not view.camera for view in features.views]], by_device)
+    curve = () if groups is None else learning_curve(regression, l2, logits[0], task, folds, groups, seed)
+    linear = FrozenHead(head, logits[[not view.camera for view in features.views]], by_device, None, curve)
     if not tokens or validated.sum() < MIN_FRAMES:
         return linear
     # Max pooling forgets where a patch lay, so the patch head takes a class and its mirror partner as one.

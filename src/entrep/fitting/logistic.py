@@ -57,6 +57,10 @@ class LogisticRegression:
     def fit(self, l2: float) -> Linear:
         return self._components.head(self._path(np.ones(self._x.shape[1], bool), [l2])[0])
 
+    def logits_after(self, frames: np.ndarray, l2: float) -> np.ndarray:
+        """Return the logits of every frame as taken, from a head that is fitted on some frames only."""
+        return self._x[0] @ self._path(frames, [l2])[0].T
+
     def out_of_fold(self, folds: np.ndarray, l2_grid: Sequence[float]) -> np.ndarray:
         """Return penalties × views × frames × classes: logits from the heads that did not see the frame."""
         logits = np.zeros((len(l2_grid), *self._targets.shape, self._classes))

@@ -32,7 +32,7 @@ class Graph:
         options.intra_op_num_threads = 1
         # Reusing freed buffers stays in the CPU's cache; one planned block for the whole graph does not.
         options.enable_mem_pattern = False
-        options.log_severity_level = 3
+        options.log_severity_level = 4  # Errors are raised, and would be printed too.
         self._session = onnxruntime.InferenceSession(content, options, providers=providers())
         self._input = self._session.get_inputs()[0].name
 
@@ -41,8 +41,11 @@ class Graph:
         """After its features, an image graph may give the reranker's patches and the patch head's tokens."""
         return [tuple(output.shape[1:]) for output in self._session.get_outputs()]
 
+    def batches(self, item: np.ndarray) -> list[np.ndarray]:
+        return self._session.run(None, {self._input: item[None]})
+
     def outputs(self, item: np.ndarray) -> list[np.ndarray]:
-        return [batch[0] for batch in self._session.run(None, {self._input: item[None]})]
+        return [batch[0] for batch in self.batches(item)]
 
     def __call__(self, item: np.ndarray) -> np.ndarray:
         return self.outputs(item)[0]

@@ -10,11 +10,13 @@ from pydantic import Field, StringConstraints
 
 from entrep.core.atomic import atomic_folder
 from entrep.core.errors import EntrepError, first_line
-from entrep.core.files import digest_of
+from entrep.core.files import digest_of, read_bytes
 from entrep.core.labels import LabelSet
 from entrep.core.settings import StrictModel, parse_document
 from entrep.core.textfiles import read_text
 from entrep.imaging.preprocess import Preprocess
+from entrep.model.card import model_card
+from entrep.model.training_facts import Origin, TrainingFacts
 
 FORMAT = 2
 KIND = "entrep-model"
@@ -23,16 +25,9 @@ HEADS = "heads.safetensors"
 TEXT_ENCODER = "text.onnx"
 TOKENIZER = "tokenizer.json"
 ONTOLOGY = "ontology.toml"
+CARD = "README.md"
 
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
-
-
-class Origin(StrictModel):
-    """The pretrained weights, and the int8 graph's mean cosine with them on the calibration inputs."""
-
-    name: str
-    licence: str | None
-    int8_cosine: float
 
 
 class ImageEncoderInfo(StrictModel):
@@ -56,6 +51,9 @@ class Manifest(StrictModel):
     frames: int
     synthetic: bool
     validation: dict[str, dict[str, float]]
+    training: TrainingFacts | None = None
+    # The card's hash. It is not among `files`, since the model neither needs it nor is identified by it.
+    card: str | None = None
 
     @property
     def is_lightweight(self) -> bool:
@@ -86,19 +84,24 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def holds_only_a_model(folder: Path) -> bool:
-    """May training replace this folder? Not if the user has put anything else in it."""
+    """May training replace this folder? Not if the user has put anything else in it, or edited its card."""
     try:
-        model_files = {MANIFEST, ".DS_Store", *read_manifest(folder).files}
+        manifest, card = read_manifest(folder), folder / CARD
+        # Git on Windows changes line endings, which is no edit.
+        if card.exists() and digest_of(read_bytes(card).replace(b"\r\n", b"\n")) != manifest.card:
+            return False
     except EntrepError:
         return False
-    return all(path.name in model_files for path in folder.iterdir())
+    return all(path.name in {MANIFEST, CARD, ".DS_Store", *manifest.files} for path in folder.iterdir())
 
 
 def write_model(folder: Path, files: Mapping[str, bytes], **fields: Any) -> None:
-    """Write a model folder. `fields` are the manifest's, apart from the writer and the files' hashes."""
+    """Write a model folder with its card. `fields` are the manifest's, but for the writer and the hashes."""
     hashes = {name: digest_of(content) for name, content in files.items()}
     fields |= {"format": FORMAT, "written_by": f"entrep {version('entrep')}", "files": hashes}
     manifest = Manifest.model_validate(fields)
+    card = model_card(manifest).encode()
+    document = manifest.model_copy(update={"card": digest_of(card)}).model_dump_json(indent=1).encode()
     with atomic_folder(folder, holds_only_a_model) as partial:
-        for name, content in {**files, MANIFEST: manifest.model_dump_json(indent=1).encode()}.items():
+        for name, content in {**files, CARD: card, MANIFEST: document}.items():
             (partial / name).write_bytes(content)

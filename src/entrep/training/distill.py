@@ -29,8 +29,10 @@ from entrep.model.heads.bundle import Heads
 from entrep.model.heads.classifier import Classifier, EnsembleMember
 from entrep.model.heads.linear import Linear
 from entrep.model.manifest import HEADS, holds_only_a_model, write_model
+from entrep.model.training_facts import MemberLosses
 from entrep.training.cache import CACHE_VERSION
 from entrep.training.export.graphs import ImageGraph, TunedNetwork, tuned_graph
+from entrep.training.facts import History, training_facts
 from entrep.training.features import EncoderStack
 from entrep.training.pretrained import Pretrained, check_training_is_possible, locate
 from entrep.training.recipe import Member, Tune
@@ -79,13 +81,13 @@ def _student(
     targets: dict[str, np.ndarray],
     held_out: np.ndarray,
     seed: int,
-) -> tuple[ImageGraph, dict[str, Linear]]:
+) -> tuple[ImageGraph, dict[str, Linear], History]:
     digests = {name: digest_of(array.tobytes()) for name, array in (targets | {"held": held_out}).items()}
     key = [
         "student",
         CACHE_VERSION,
         source.digest,
-        member.model_dump(),
+        member.cache_settings(),
         scanned.digests,
         views,
         digests,
@@ -103,10 +105,10 @@ def _student(
         backbone.preprocess = backbone.preprocess.model_copy(update={"shrink": True})
         pixels = ViewCache(scanned, views, backbone.preprocess)
         run = Run("Distilling", (seed,), checkpoint, member.tune.epochs)
-        heads = distil_backbone(backbone, pixels, targets, held_out, member.tune, run)
-        return TunedNetwork(backbone, pixels, heads, np.tile(held_out, len(views)), member.tune.epochs)
+        heads, history = distil_backbone(backbone, pixels, targets, held_out, member.tune, run)
+        return TunedNetwork(backbone, pixels, heads, np.tile(held_out, len(views)), history)
 
-    return tuned_graph(json.dumps(key), source, seed, train)[:2]
+    return tuned_graph(json.dumps(key), source, seed, train)
 
 
 def _classifiers(
@@ -196,7 +198,7 @@ def distill(
     source = locate(encoder or STUDENT.encoder)
     views = training_views(len(records), mirror=True, camera_views=_CAMERA_VIEWS)
     targets = _soft_targets(teacher, scanned, views)
-    graph, learnt = _student(source, member, scanned, views, targets, held_out, seed)
+    graph, learnt, history = _student(source, member, scanned, views, targets, held_out, seed)
     with one_blas_thread():
         heads, figures = _heads(teacher, scanned, views, graph, learnt, fold_of, held_out)
 
@@ -204,12 +206,18 @@ def distill(
     files = {name: teacher.content(name) for name in teacher.manifest.files.keys() - images}
     files |= {graph.info.file: graph.content, HEADS: heads.to_bytes()}
     student = member.model_dump(mode="json") | {"encoder": source.name}
+    losses = MemberLosses(encoder=source.name, runs=(history.curve("Distilling", held_out=False),))
+    inherited = teacher.manifest.training.teacher_weights if teacher.manifest.training else ()
+    weights = dict.fromkeys([*(info.origin for info in teacher.manifest.image_encoders), *inherited])
     changes = {
         "image_encoders": (graph.info,),
         "recipe": {"seed": seed, "teacher": teacher.manifest.fingerprint, "members": [student]},
         "frames": len(scanned.data),
         "synthetic": teacher.manifest.synthetic or data.synthetic,
         "validation": figures,
+        "training": training_facts(
+            scanned, losses=[losses] if history.losses else [], teacher_weights=[*weights]
+        ),
     }
     fields = {name: value for name, value in teacher.manifest if name != "files"}
     write_model(out, dict(sorted(files.items())), **fields | changes)

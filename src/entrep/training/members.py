@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,10 +20,12 @@ from entrep.fitting.frozen import fit_frozen_head
 from entrep.fitting.tasks import Task, Tasks
 from entrep.fitting.views import ViewFeatures, training_views
 from entrep.model.heads.linear import Linear
+from entrep.model.training_facts import CurvePoint, LossCurve, MemberLosses
 from entrep.training.cache import CACHE_VERSION
 from entrep.training.export.graphs import TunedNetwork, frozen_image_graph, tuned_graph
+from entrep.training.facts import History
 from entrep.training.features import EncoderStack
-from entrep.training.pretrained import Pretrained
+from entrep.training.pretrained import OnnxFile, Pretrained
 from entrep.training.recipe import Member, Recipe, Tune
 
 if TYPE_CHECKING:
@@ -47,6 +49,8 @@ class TrainedMember:
     out_of_device: np.ndarray | None = None
     patch_pooling: Linear | None = None
     tokens: Sequence[np.ndarray] = ()
+    learning_curves: dict[str, tuple[CurvePoint, ...]] = field(default_factory=dict)
+    losses: MemberLosses | None = None
 
 
 def _with_mirror(view: MemberView, tasks: Tasks, flip: bool) -> list[MemberView]:
@@ -74,7 +78,7 @@ class _Tuning:
     def _key(self) -> str:
         tasks, source = self.tasks, self.source
         labels = [t.targets.tolist() for t in (*tasks.heads.values(), tasks.descriptions) if t]
-        settings = self.member.model_dump(exclude={"encoder": True, "test_flip": True, "tune": {"keep"}})
+        settings = self.member.cache_settings(encoder=True, test_flip=True, tune={"keep"})
         parts = [CACHE_VERSION, source.name, source.digest, settings, self.seed, self.scanned.digests]
         parts += [self.folds.tolist(), labels, np.asarray(tasks.organs).tolist(), tasks.can_mirror.tolist()]
         return digest_of(json.dumps(parts).encode())
@@ -97,16 +101,16 @@ class _Tuning:
         sizes += [len(held_out)] * (self.tune.keep == "final")
         run = Run(label, (self.seed, number), checkpoint, stop, self.tune.epochs * sum(sizes[number + 1 :]))
         backbone = load_backbone(self.source, self.member)
-        heads, epoch = fine_tune(backbone, self._pixels, self.tasks, held_out, self.tune, run)
-        return TunedNetwork(backbone, self._pixels, heads, held_out, epoch)
+        heads, history = fine_tune(backbone, self._pixels, self.tasks, held_out, self.tune, run)
+        return TunedNetwork(backbone, self._pixels, heads, held_out, history)
 
-    def _run(self, number: int, held_out: np.ndarray, stop: int) -> tuple[MemberView, int]:
+    def _run(self, number: int, held_out: np.ndarray, stop: int) -> tuple[MemberView, History]:
         train = partial(self._train, number, held_out, stop)
-        graph, heads, epoch = tuned_graph(f"{self._key} {number}", self.source, self.seed, train)
-        return MemberView(EncoderStack([graph]), heads), epoch
+        graph, heads, history = tuned_graph(f"{self._key} {number}", self.source, self.seed, train)
+        return MemberView(EncoderStack([graph]), heads), history
 
-    def views(self) -> tuple[list[MemberView], list[MemberView]]:
-        """Return the views to keep, and each fold's."""
+    def views(self) -> tuple[list[MemberView], list[MemberView], list[LossCurve]]:
+        """Return the views to keep, each fold's, and each run's losses."""
         masks = list(fold_masks(self.folds))
         if not self.tasks.heads or not masks or min((~held_out).sum() for held_out in masks) < 2:
             raise EntrepError(
@@ -115,11 +119,13 @@ class _Tuning:
             )
         runs = [self._run(number, held_out, self.tune.epochs) for number, held_out in enumerate(masks)]
         by_fold = [view for view, _ in runs]
+        curves = [run.curve(f"Fold {n}", bool(self.tune.patience)) for n, (_, run) in enumerate(runs, 1)]
         if self.tune.keep == "folds":
-            return by_fold, by_fold
+            return by_fold, by_fold, curves
         # With no frames held out, the last run stops where the folds were at their best.
-        stop = round(float(np.median([epoch for _, epoch in runs])))
-        return [self._run(len(masks), np.zeros(len(self.folds), bool), stop)[0]], by_fold
+        stop = round(float(np.median([history.kept_epoch for _, history in runs])))
+        final, history = self._run(len(masks), np.zeros(len(self.folds), bool), stop)
+        return [final], by_fold, [*curves, history.curve("All frames", held_out=False)]
 
 
 def _out_of_fold(
@@ -144,7 +150,7 @@ def _can_flip(wanted: bool, tasks: Tasks) -> bool:
 
 
 def train_frozen(
-    members: Sequence[tuple[Pretrained, Member]],
+    members: Sequence[tuple[Pretrained | OnnxFile, Member]],
     recipe: Recipe,
     scanned: ScannedDataset,
     tasks: Tasks,
@@ -163,9 +169,11 @@ def train_frozen(
     if region := tasks.heads.get("region"):
         # Colour and texture help the type, the findings and the flag, but tie the organ to the camera.
         devices, auxiliary = device_folds(scanned.data.records), sum(m.auxiliary for _, m in members)
-        fits["region"] = fit_frozen_head(region, features, folds, devices, tokens, seed, auxiliary)
+        fits["region"] = fit_frozen_head(
+            region, features, folds, devices, tokens, seed, auxiliary, scanned.groups
+        )
     if "type" in tasks.heads:
-        fits["type"] = fit_frozen_head(tasks.heads["type"], features, folds)
+        fits["type"] = fit_frozen_head(tasks.heads["type"], features, folds, seed=seed, groups=scanned.groups)
     logits = {name: fit.out_of_fold[: 1 + flip] for name, fit in fits.items()}
     for name in logits if flip else ():
         logits[name][1] = logits[name][1][:, tasks.heads[name].swap]
@@ -173,6 +181,7 @@ def train_frozen(
         _with_mirror(MemberView(stack, {n: fit.head for n, fit in fits.items()}), tasks, flip),
         logits,
         tokens=tokens,
+        learning_curves={name: fit.learning_curve for name, fit in fits.items() if fit.learning_curve},
     )
     if fit := fits.get("region"):
         member = replace(member, out_of_device=fit.out_of_device, patch_pooling=fit.patch_pooling)
@@ -184,9 +193,12 @@ def train_tuned(
 ) -> TrainedMember:
     assert member.tune
     flip = _can_flip(member.test_flip, tasks)
-    kept, by_fold = _Tuning(source, member, member.tune, scanned, tasks, folds, seed).views()
+    kept, by_fold, curves = _Tuning(source, member, member.tune, scanned, tasks, folds, seed).views()
     views = [view for unflipped in kept for view in _with_mirror(unflipped, tasks, flip)]
-    return TrainedMember(views, _out_of_fold(by_fold, flip, scanned, tasks, folds))
+    # A run that an earlier entrep cached has no losses.
+    runs = tuple(curve for curve in curves if curve.losses)
+    losses = MemberLosses(encoder=source.name, runs=runs) if runs else None
+    return TrainedMember(views, _out_of_fold(by_fold, flip, scanned, tasks, folds), losses=losses)
 
 
 def member_logits(members: Sequence[TrainedMember], name: str, task: Task) -> list[MemberLogits]:

@@ -14,8 +14,8 @@ from entrep.language.ontology import Ontology, built_in
 from entrep.language.parser import Parser
 from entrep.model.heads.bundle import Heads
 from entrep.model.manifest import HEADS, ONTOLOGY, TEXT_ENCODER, TOKENIZER, ImageEncoderInfo, write_model
-from entrep.training.export.graphs import ImageGraph, TextGraph
-from entrep.training.pretrained import Pretrained, check_training_is_possible, locate
+from entrep.training.export.graphs import ImageGraph, TextGraph, text_graph
+from entrep.training.pretrained import OnnxFile, Pretrained, check_training_is_possible, locate, locate_member
 from entrep.training.recipe import Member, load_recipe
 
 _GOOD_INT8_COSINE = 0.95
@@ -25,9 +25,9 @@ def _name_graphs(graphs: Sequence[ImageGraph]) -> tuple[dict[str, bytes], tuple[
     """Give each distinct graph a file. A mirrored view shares the unmirrored view's."""
     names: dict[bytes, str] = {}
     for graph in graphs:
-        origin = graph.info.origin
-        if graph.content not in names and origin.int8_cosine < _GOOD_INT8_COSINE:
-            note(f"{origin.name} quantises badly: int8 and fp32 have a cosine of {origin.int8_cosine:.2f}.")
+        name, cosine = graph.info.origin.name, graph.info.origin.int8_cosine
+        if graph.content not in names and cosine is not None and cosine < _GOOD_INT8_COSINE:
+            note(f"{name} quantises badly: int8 and fp32 have a cosine of {cosine:.2f}.")
         names.setdefault(graph.content, f"image-{len(names)}.onnx" if names else "image.onnx")
     infos = tuple(graph.info.model_copy(update={"file": names[graph.content]}) for graph in graphs)
     return {name: content for content, name in names.items()}, infos
@@ -46,20 +46,32 @@ class Plan:
     ) -> None:
         check_training_is_possible(seed)
         self.name, self.recipe, self.seed, self._encoder = str(recipe), load_recipe(recipe), seed, encoder
-        self.text_encoder = text_encoder or self.recipe.text_encoder
+        self._text_encoder = text_encoder or self.recipe.text_encoder
         self.extension = {} if ontology is None else read_toml(Path(ontology))
         self.parser = Parser(Ontology([built_in(), (ontology, self.extension)]))
 
     @cached_property
-    def members(self) -> list[tuple[Pretrained, Member]]:
+    def members(self) -> list[tuple[Pretrained | OnnxFile, Member]]:
         """Frozen members come first: search uses their features, which must not be overfitted."""
         members = [*self.recipe.members]
         names: list[PathLike] = [member.encoder for member in members]
         if self._encoder:
-            names[max(n for n, member in enumerate(members) if not member.auxiliary)] = self._encoder
-        pairs = zip(names, members, strict=True)
-        located = [(locate(name), member.model_copy(update={"encoder": str(name)})) for name, member in pairs]
+            main = max(n for n, member in enumerate(members) if not member.auxiliary)
+            old, members[main] = members[main], members[main].with_encoder(self._encoder)
+            names[main] = self._encoder
+            if (old.revision or old.licence) and old != members[main]:
+                note(f"The recipe's revision and licence are for {old.encoder}, and are left out with it.")
+        located = [(locate_member(member, name), member) for name, member in zip(names, members, strict=True)]
         return sorted(located, key=lambda pair: (bool(pair[1].tune), pair[1].auxiliary))
+
+    @property
+    def tuned(self) -> list[tuple[Pretrained, Member]]:
+        return [(source, m) for source, m in self.members if m.tune and isinstance(source, Pretrained)]
+
+    def text_graph(self) -> TextGraph:
+        pinned = str(self._text_encoder) == self.recipe.text_encoder
+        revision = self.recipe.text_encoder_revision if pinned else None
+        return text_graph(locate(self._text_encoder, (TOKENIZER,), revision))
 
     def write(
         self,

@@ -1,9 +1,10 @@
 """A recipe: an ensemble's encoders, and how each one is trained. docs/recipes.md explains each setting."""
 
+import re
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, ValidationError, model_validator
 
 from entrep.core.errors import EntrepError, suggest
 from entrep.core.files import PathLike
@@ -15,6 +16,21 @@ DEFAULT_RECIPE = "standard"
 _BUILT_IN = Path(__file__).with_name("recipes")
 
 Augmentation = Literal["mixup", "mosaic", "mirror", "affine", "jitter", "blur"]
+_ONNX_SETTINGS = ("mean", "std", "output")
+
+
+def is_onnx(encoder: PathLike) -> bool:
+    path = Path(encoder)
+    return path.suffix.lower() == ".onnx" and not path.is_dir()
+
+
+def _check_revision(revision: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", revision):
+        raise ValueError("a revision is a commit's hash, a tag or a branch")
+    return revision
+
+
+Revision = Annotated[str, AfterValidator(_check_revision)]
 
 
 class _RecipeSettings(StrictModel):
@@ -53,6 +69,8 @@ class Tune(_RecipeSettings):
 
 class Member(_RecipeSettings):
     encoder: str
+    revision: Revision | None = None
+    licence: str | None = None
     size: int | None = Field(default=None, ge=16, le=2048)
     drop_layers: int = Field(default=0, ge=0)
     contrast: bool = True
@@ -61,6 +79,9 @@ class Member(_RecipeSettings):
     prune: bool = False
     multi_depth: bool = False
     auxiliary: bool = False
+    mean: tuple[float, float, float] | None = None
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
+    output: str | None = None
     tune: Tune | None = None
 
     @model_validator(mode="after")
@@ -68,13 +89,30 @@ class Member(_RecipeSettings):
         for name in ("prune", "multi_depth", "auxiliary"):
             if getattr(self, name) and self.tune:
                 raise ValueError(f"{name} is for a frozen encoder, and does not go with tune")
+        for name in _ONNX_SETTINGS:
+            if getattr(self, name) is not None and not is_onnx(self.encoder):
+                raise ValueError(f"{name} is only for an encoder that is an ONNX file")
         return self
+
+    def with_encoder(self, encoder: PathLike) -> Self:
+        """The revision and the licence belong to the weights that are replaced, and go with them."""
+        if str(encoder) == self.encoder:
+            return self
+        dropped = ("revision", "licence", *(() if is_onnx(encoder) else _ONNX_SETTINGS))
+        return self.model_copy(update={"encoder": str(encoder), **dict.fromkeys(dropped)})
+
+    def cache_settings(self, **excluded: Any) -> dict[str, Any]:
+        """Return what decides a network beside its weights, which a cache key names by their digest."""
+        return self.model_dump(
+            exclude=dict.fromkeys(("revision", "licence", *_ONNX_SETTINGS), True) | excluded
+        )
 
 
 class Recipe(_RecipeSettings):
     format: int = FORMAT
     folds: int = Field(default=3, ge=2)
     text_encoder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    text_encoder_revision: Revision | None = None
     mirror: bool = False
     camera_views: int = Field(default=0, ge=0, le=20)
     patch_head: bool = False

@@ -20,12 +20,11 @@ from entrep.fitting.tasks import tasks_of
 from entrep.fitting.text_search import has_text
 from entrep.fitting.views import AS_TAKEN, ViewFeatures
 from entrep.inference import Model
-from entrep.model.manifest import TOKENIZER, holds_only_a_model
-from entrep.training.export.graphs import text_graph
+from entrep.model.manifest import holds_only_a_model
+from entrep.training.facts import training_facts
 from entrep.training.features import quality_limits
 from entrep.training.members import member_logits, train_frozen, train_tuned
 from entrep.training.plan import Plan
-from entrep.training.pretrained import locate
 from entrep.training.recipe import DEFAULT_RECIPE
 
 
@@ -48,6 +47,7 @@ def train(
 ) -> Model:
     """Train by a recipe, and write the model folder. `encoder` replaces its main encoder.
 
+    An encoder is a hub name, a folder of weights, or an ONNX file.
     `data` and `split` may each be a list. Copies of one picture share their labels, and are used once.
     An earlier model in `out` is replaced once the new one is complete. After a kill, the same call goes
     on from the last finished epoch.
@@ -59,13 +59,13 @@ def train(
     frozen = [(source, member) for source, member in plan.members if not member.tune]
     scanned = training_set([as_dataset(source, labels) for source in datasets], splits)
     data = scanned.data
-    text = text_graph(locate(plan.text_encoder, (TOKENIZER,))) if has_text(data) else None
+    text = plan.text_graph() if has_text(data) else None
 
     tasks, fold_of = tasks_of(data), folds(data.records, scanned.groups, plan.recipe.folds, seed)
     for warning in confounding_warnings(data.records):
         note(warning)
     with one_blas_thread():
-        trained = [train_tuned(*pair, scanned, tasks, fold_of, seed) for pair in plan.members[len(frozen) :]]
+        trained = [train_tuned(*pair, scanned, tasks, fold_of, seed) for pair in plan.tuned]
         if frozen:
             first, views = train_frozen(frozen, plan.recipe, scanned, tasks, fold_of, seed)
             trained.insert(0, first)
@@ -89,5 +89,10 @@ def train(
         frames=len(data),
         synthetic=data.synthetic,
         validation=validation,
+        training=training_facts(
+            scanned,
+            learning_curves=first.learning_curves,
+            losses=[member.losses for member in trained if member.losses],
+        ),
     )
     return Model.load(out)

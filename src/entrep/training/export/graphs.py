@@ -1,4 +1,4 @@
-"""Export encoders to int8 graphs, once: the graphs are cached."""
+"""Export encoders to int8 graphs, once: the graphs are cached. A user's ONNX file is only wrapped."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -15,10 +15,12 @@ from entrep.core.progress import note, track
 from entrep.data.phantoms.frames import cases, draw
 from entrep.model.encoders import Graph, TextEncoder
 from entrep.model.heads.linear import Linear
-from entrep.model.manifest import TOKENIZER, ImageEncoderInfo, Origin
+from entrep.model.manifest import TOKENIZER, ImageEncoderInfo
 from entrep.model.tokenizer import Tokenizer
+from entrep.model.training_facts import Origin
 from entrep.training.cache import CACHE_VERSION, cached_graph, checkpoint_path
-from entrep.training.pretrained import Pretrained
+from entrep.training.facts import History
+from entrep.training.pretrained import OnnxFile, Pretrained
 from entrep.training.recipe import Member
 
 if TYPE_CHECKING:
@@ -63,13 +65,12 @@ def export_backbone(backbone: "Backbone", source: Pretrained, items: Sequence[np
     items = items or [backbone.preprocess(frame) for frame in calibration_frames()]
     lean = backbone.for_export()
     content, cosine = export(lean if backbone.prune else backbone, lean, items, source.name)
-    origin = Origin(name=source.name, licence=source.licence, int8_cosine=cosine)
     width, preprocess = backbone.width(), backbone.preprocess
     info = ImageEncoderInfo(
         file="image.onnx",
         width=width,
         preprocess=preprocess,
-        origin=origin,
+        origin=source.origin(cosine),
         deep_blocks=backbone.deep_blocks(),
     )
     return ImageGraph(content, info)
@@ -83,7 +84,7 @@ class TunedNetwork:
     pixels: "ImageCache"
     heads: dict[str, Linear]
     held_out: np.ndarray
-    epoch: int
+    history: History
 
 
 def _export_tuned(tuned: TunedNetwork, source: Pretrained, seed: int) -> tuple[bytes, str]:
@@ -95,21 +96,33 @@ def _export_tuned(tuned: TunedNetwork, source: Pretrained, seed: int) -> tuple[b
     # Bias correction: int8 rounding shifts the features' mean, and the heads were trained on fp32 ones.
     shift = (run_module(tuned.backbone, inputs) - np.array([*map(Graph(graph.content), inputs)])).mean(axis=0)
     arrays = {name: [head.weight.tolist(), head(shift).tolist()] for name, head in tuned.heads.items()}
-    return graph.content, json.dumps([graph.info.model_dump(), arrays, tuned.epoch])
+    epoch, losses = tuned.history
+    return graph.content, json.dumps([graph.info.model_dump(), arrays, epoch, *losses])
+
+
+def _from_cache(content: bytes, info: ImageEncoderInfo, source: Pretrained) -> ImageGraph:
+    """The same weights may have been cached from another revision, or with another stated licence."""
+    return ImageGraph(content, info.model_copy(update={"origin": source.origin(info.origin.int8_cosine)}))
 
 
 def tuned_graph(
     key: str, source: Pretrained, seed: int, train: Callable[[Path], TunedNetwork]
-) -> tuple[ImageGraph, dict[str, Linear], int]:
-    """Return the int8 graph, its heads and its last epoch. `train` is given a checkpoint's path."""
+) -> tuple[ImageGraph, dict[str, Linear], History]:
+    """Return the int8 graph, its heads and its history. `train` is given a checkpoint's path."""
     content, line = cached_graph(key, lambda: _export_tuned(train(checkpoint_path(key)), source, seed))
     checkpoint_path(key).unlink(missing_ok=True)
-    info, arrays, epoch = json.loads(line)
+    info, arrays, epoch, *losses = json.loads(line)
     heads = {name: Linear(*(np.array(part, np.float32) for part in parts)) for name, parts in arrays.items()}
-    return ImageGraph(content, ImageEncoderInfo.model_validate(info)), heads, epoch
+    return _from_cache(content, ImageEncoderInfo.model_validate(info), source), heads, History(epoch, losses)
 
 
-def frozen_image_graph(source: Pretrained, member: Member | None = None) -> ImageGraph:
+def frozen_image_graph(source: Pretrained | OnnxFile, member: Member | None = None) -> ImageGraph:
+    member = member or Member(encoder=source.name)
+    if isinstance(source, OnnxFile):
+        from entrep.training.export.user_onnx import wrap_onnx
+
+        return ImageGraph(*wrap_onnx(source, member, calibration_frames()))
+
     def make() -> tuple[bytes, str]:
         note(f"Exporting {source.name} to int8. This happens once.")
         from entrep.training.nn.backbones import load_backbone
@@ -117,9 +130,9 @@ def frozen_image_graph(source: Pretrained, member: Member | None = None) -> Imag
         graph = export_backbone(load_backbone(source, member), source)
         return graph.content, graph.info.model_dump_json()
 
-    settings = (member or Member(encoder="")).model_dump(exclude={"encoder", "test_flip", "auxiliary"})
+    settings = member.cache_settings(encoder=True, test_flip=True, auxiliary=True)
     content, info = cached_graph(f"image {CACHE_VERSION} {source.name} {source.digest} {settings}", make)
-    return ImageGraph(content, ImageEncoderInfo.model_validate_json(info))
+    return _from_cache(content, ImageEncoderInfo.model_validate_json(info), source)
 
 
 def text_graph(source: Pretrained) -> TextGraph:
@@ -138,7 +151,7 @@ def text_graph(source: Pretrained) -> TextGraph:
         network = load_text_encoder(source)
         items = [tokenize(text) for case in cases(per_class=2, seed=0) for text in case.descriptions()]
         content, cosine = export(network, network, items, source.name)
-        return content, Origin(name=source.name, licence=source.licence, int8_cosine=cosine).model_dump_json()
+        return content, source.origin(cosine).model_dump_json()
 
     content, origin = cached_graph(f"text {CACHE_VERSION} {source.name} {source.digest}", make)
-    return TextGraph(content, tokenizer, Origin.model_validate_json(origin))
+    return TextGraph(content, tokenizer, source.origin(Origin.model_validate_json(origin).int8_cosine))

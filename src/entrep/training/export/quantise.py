@@ -24,6 +24,7 @@ from torch import Tensor, nn
 from entrep.core.errors import EntrepError, first_line
 from entrep.model.encoders import Graph
 from entrep.model.heads.linear import l2_normalize
+from entrep.training.export.onnx_edits import without_provenance
 
 _INPUT = "input"
 _SMOOTHQUANT_ALPHA = 0.35
@@ -146,17 +147,6 @@ def _quantise(source: Path, target: Path, items: Sequence[np.ndarray], static: b
         )
 
 
-def _without_provenance(path: Path) -> bytes:
-    """The exporter notes stack traces, with this machine's paths, on every node."""
-    model = onnx.load(path)
-    graph = model.graph
-    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output]
-    for part in (*parts, *graph.value_info, *graph.initializer):
-        part.ClearField("metadata_props")
-        part.ClearField("doc_string")
-    return model.SerializeToString()
-
-
 def _mean_cosine(content: bytes, items: Sequence[np.ndarray], expected: np.ndarray) -> float:
     outputs = np.array([*map(Graph(content), items)])
     return float((l2_normalize(outputs) * l2_normalize(expected)).sum(axis=1).mean())
@@ -178,7 +168,7 @@ def export(
             if not (cosine := _mean_cosine(fp32.read_bytes(), items[:2], expected[:2])) >= _MIN_FP32_COSINE:
                 raise ValueError(f"the graph's output has a cosine of {cosine:.4f} with the model's")
             _quantise(fp32, int8, items, static)
-            content = _without_provenance(int8)
+            content = without_provenance(onnx.load(int8))
         return content, _mean_cosine(content, items, expected)
     except Exception as error:  # Not every architecture can be traced or quantised.
         raise EntrepError(f"{name}: cannot be exported to ONNX ({first_line(error)[:200]})") from error

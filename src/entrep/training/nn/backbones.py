@@ -14,11 +14,9 @@ from entrep.core.errors import EntrepError, first_line
 from entrep.core.textfiles import json_bytes
 from entrep.imaging.preprocess import Preprocess
 from entrep.training.nn.lean_dinov2 import LeanDinov2, grid_positions, pooled
-from entrep.training.pretrained import Pretrained
+from entrep.training.pretrained import DEFAULT_SIZE, IMAGENET, Pretrained
 from entrep.training.recipe import Member
 
-_IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
-_SIZE = 224
 _IMAGE_MODELS = {
     "dinov2": "Dinov2Model",
     "siglip": "SiglipVisionModel",
@@ -209,13 +207,13 @@ def _from_image_transformers(source: Pretrained) -> Backbone:
     if (kind := source.settings().get("model_type")) not in _IMAGE_MODELS:
         raise EntrepError(
             f'{source.name}: is a "{kind}" model. An image encoder is DINOv2, SigLIP 2 of a fixed size, '
-            "or a timm model."
+            "a timm model, or an ONNX file."
         )
     network = _from_transformers(source, _IMAGE_MODELS[kind])
     settings = source.settings("preprocessor_config.json")
-    colours = {key: settings.get(f"image_{key}", default) for key, default in _IMAGENET.items()}
+    colours = {key: settings.get(f"image_{key}", default) for key, default in IMAGENET.items()}
     # DINOv2 takes any size, and its own is 518: five times the work.
-    size = min(network.config.image_size, _SIZE) if kind == "dinov2" else network.config.image_size
+    size = min(network.config.image_size, DEFAULT_SIZE) if kind == "dinov2" else network.config.image_size
     return (_Dinov2 if kind == "dinov2" else _Siglip)(network, Preprocess(size=size, **colours))
 
 

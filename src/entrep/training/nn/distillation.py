@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from entrep.model.heads.linear import Linear
+from entrep.training.facts import History
 from entrep.training.nn.augment import Batch, augment
 from entrep.training.nn.backbones import Backbone
 from entrep.training.nn.finetune import Head, draw_epoch
@@ -60,7 +61,7 @@ def _dead_leaves(count: int, size: int) -> Tensor:
 
 def distil_backbone(
     backbone: Backbone, pixels: ViewCache, targets: _Targets, held_out: np.ndarray, tune: Tune, run: Run
-) -> dict[str, Linear]:
+) -> tuple[dict[str, Linear], History]:
     """Return a head for each target. An epoch shows each frame once, in one of its views."""
     torch.manual_seed(run.seed[0])
     tensors = {name: torch.from_numpy(array).float().flatten(0, 1) for name, array in targets.items()}
@@ -85,5 +86,6 @@ def distil_backbone(
         losses = [_LOSSES[name](output, tensors[name][shown].to(where)) for name, output in outputs]
         return torch.stack(losses).sum() + _DRIFT_WEIGHT * drift
 
-    fit(network, head, Unfreezing(backbone, tune), tune, run, lambda: draw_epoch(rows, rows, tune), loss_of)
-    return dict(zip(tensors, head.arrays(), strict=True))
+    unfreezing = Unfreezing(backbone, tune)
+    history = fit(network, head, unfreezing, tune, run, lambda: draw_epoch(rows, rows, tune), loss_of)
+    return dict(zip(tensors, head.arrays(), strict=True)), history

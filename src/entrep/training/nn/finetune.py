@@ -11,6 +11,7 @@ from entrep.data.scan import members_by_key
 from entrep.fitting.standardise import Standardiser
 from entrep.fitting.tasks import Task, Tasks
 from entrep.model.heads.linear import Linear
+from entrep.training.facts import History
 from entrep.training.nn.augment import Batch, augment
 from entrep.training.nn.backbones import Backbone
 from entrep.training.nn.image_cache import ImageCache
@@ -92,8 +93,8 @@ def batch_loss(
 
 def fine_tune(
     backbone: Backbone, pixels: ImageCache, tasks: Tasks, held_out: np.ndarray, tune: Tune, run: Run
-) -> tuple[dict[str, Linear], int]:
-    """Train on the frames that are not `held_out`. Return each task's head, and the epoch that was kept."""
+) -> tuple[dict[str, Linear], History]:
+    """Train on the frames that are not `held_out`. Return each task's head, and the run's history."""
     torch.manual_seed(run.seed[0])
     heads = dict(tasks.heads)
     if tasks.descriptions and tune.descriptions:
@@ -114,5 +115,5 @@ def fine_tune(
 
     batches, unfreezing = partial(draw_epoch, rows, targets[0, :, 0], tune), Unfreezing(backbone, tune)
     validate = held_out_loss if held_out.any() else None
-    epoch = fit(network, head, unfreezing, tune, run, batches, loss_of, validate)
-    return dict(zip(tasks.heads, head.arrays(), strict=False)), epoch
+    history = fit(network, head, unfreezing, tune, run, batches, loss_of, validate)
+    return dict(zip(tasks.heads, head.arrays(), strict=False)), history

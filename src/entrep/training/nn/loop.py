@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from entrep.core.atomic import atomic_file
 from entrep.core.errors import EntrepError
 from entrep.core.progress import note, track
+from entrep.training.facts import History
 from entrep.training.nn.unfreezing import Unfreezing
 from entrep.training.recipe import Tune
 
@@ -123,8 +124,8 @@ def fit(
     batches: Callable[[], Tensor],
     loss_of: Callable[[Tensor], Tensor],
     held_out_loss: Callable[[], float] | None = None,
-) -> int:
-    """Train `network`, which holds `head`, in place. Return the epoch whose weights it ends with.
+) -> History:
+    """Train `network`, which holds `head`, in place.
 
     `batches` draws an epoch's frame numbers, a row a step.
     """
@@ -160,4 +161,4 @@ def fit(
         network.load_state_dict(state.best)
     network.cpu().eval()
     unfreezing.finish()
-    return state.best_epoch if validate else run.stop
+    return History(state.best_epoch if validate else run.stop, state.losses)

@@ -44,5 +44,6 @@ def pretrain_simclr(
     with atomic_folder(out) as partial:
         backbone.save(partial, source)
         licence = f"license: {source.licence}\n" if source.licence else ""
-        card = f"---\n{licence}---\n{source.name}, adapted by entrep to {len(paths)} unlabelled frames.\n"
+        base = f"{source.name} at {source.revision}" if source.revision else source.name
+        card = f"---\n{licence}---\n{base}, adapted by entrep to {len(paths)} unlabelled frames.\n"
         (partial / "README.md").write_text(card, encoding="utf-8")
