@@ -212,9 +212,11 @@ def _wrap(source: OnnxFile, member: Member, frames: Sequence[Image.Image]) -> tu
     graph, output = model.graph, _choose_output(model.graph, member.output)
     others = [value.name for value in graph.output if value.name != output]
     pixels = _image_input(_inputs(graph, output)[0], member.size)
-    settings = IMAGENET | member.model_dump(include={"mean", "std", "contrast", "denoise"}, exclude_none=True)
+    settings = member.model_dump(include={"mean", "std", "contrast", "denoise"}, exclude_none=True)
     try:
-        preprocess = Preprocess(size=pixels.size, any_surround=True, **settings)
+        preprocess = Preprocess.model_validate(
+            {"size": pixels.size, "any_surround": True, **IMAGENET} | settings
+        )
     except ValueError as error:
         raise _NoEncoder(first_line(error)) from error
     keep_only(graph, output)
