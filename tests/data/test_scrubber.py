@@ -92,6 +92,12 @@ def test_the_words_around_decide_what_is_doubtful(text, scrubbed):
     assert SCRUBBER.scrub(text) == scrubbed
 
 
+def test_a_name_that_is_also_a_wording_goes_where_it_is_written_as_a_name():
+    text = "Long uvula, seen with Long and Lan; u lan rộng"
+    scrubbed = "Long uvula, seen with [removed] and [removed]; u lan rộng"
+    assert Scrubber(["Long", "Lan"], []).scrub(text) == scrubbed
+
+
 @pytest.mark.parametrize("text", CLINICAL)
 def test_clinical_text_stays(text):
     assert SCRUBBER.scrub(text) == text

@@ -63,10 +63,16 @@ def _with_parts(name: str) -> Iterator[str]:
 def _clinical_wordings() -> frozenset[tuple[str, ...]]:
     """Return the tokens of each wording of the ontology, also as a plural and as typed without accents."""
     ontology = Ontology([built_in()])
-    entries: list[Synonyms] = [*ontology.concepts.values(), *ontology.grammar.values()]
+    entries: list[Synonyms] = [*ontology.concepts.values()]
+    # Fillers are everyday words, many of them also names, and a reading loses nothing without them.
+    entries += [words for role, words in ontology.grammar.items() if role != "filler"]
     texts = [text for entry in entries for text in (*entry.en, *entry.vi, *(f"{en}s" for en in entry.en))]
     wordings = {tuple(_TOKEN.findall(text.casefold())) for text in (*texts, "a")}
     return frozenset(wordings | {tuple(map(_key, wording)) for wording in wordings})
+
+
+def _starts_sentence(token: re.Match[str]) -> bool:
+    return token.string[: token.start()].rstrip()[-1:] in ".:;!?"
 
 
 def _clinical_spans(tokens: Sequence[re.Match[str]]) -> Iterator[Span]:
@@ -74,7 +80,9 @@ def _clinical_spans(tokens: Sequence[re.Match[str]]) -> Iterator[Span]:
     longest = max(map(len, wordings))
     for first in range(len(words)):
         for last in range(first, min(first + longest, len(words))):
-            if words[first : last + 1] in wordings:
+            # Inside a sentence, "Long" and "Lan" are names, though "long" and "lan" are wordings.
+            is_name = first == last and tokens[first][0].istitle() and not _starts_sentence(tokens[first])
+            if words[first : last + 1] in wordings and not is_name:
                 yield tokens[first].start(), tokens[last].end()
 
 
