@@ -113,7 +113,7 @@ def _with_text(
     descriptions = list(dict.fromkeys([*map(tuple, heads.descriptions), *texts]))
     heads = replace(heads, vocabulary=sorted({*heads.vocabulary, *words}), descriptions=descriptions)
     if engine.manifest.text_encoder is None or not has_text(data):
-        return heads, engine.with_heads(heads).vectors(features).text
+        return heads, engine.with_heads(heads).vectors(examples.features).text
     old = (heads.text, basis.standardise) if heads.text else None
     text = fit_text(data, parser, features, folds, engine.encode_texts, old)
     return replace(heads, text=text.space), text.out_of_fold
