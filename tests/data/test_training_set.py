@@ -70,6 +70,14 @@ def test_nothing_of_a_public_test_split_leaks_in(challenge):
     assert gathered(root) == alone
 
 
+@pytest.mark.parametrize("pairs", [{"t2i": {"left ear wax": "c.png"}}, {"i2i": {"c.png": "e.png"}}])
+def test_a_picture_that_public_asks_for_gives_nothing_under_another_name(challenge, pairs):
+    public = {"public/c.png": picture(0), "public/d.png": picture(0, "BMP"), "public/e.png": picture(3)}
+    public |= {f"public/{track}.json": answers for track, answers in pairs.items()}
+    root = challenge(public | {"public/data.json": [row("d.png")]})
+    assert labels_of(gathered(root))["a.png"] == ("ear-left", None, None)
+
+
 @pytest.mark.parametrize("split", ["validation", "test", "private"])
 def test_a_held_out_split_gives_no_label_even_for_a_copy(challenge, split):
     root = challenge({f"{split}/c.png": picture(0), f"{split}/data.json": [row("c.png")]})

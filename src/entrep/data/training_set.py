@@ -59,13 +59,6 @@ def _shared_labels(datasets: Sequence[Dataset]) -> LabelSet:
     return labels
 
 
-def _donors(data: Dataset, rest: Sequence[Record]) -> list[Record]:
-    """Return the frames that may give their labels to a copy. The answer to a query keeps its own."""
-    answers = set().union(*data.text_pairs.values(), *data.image_pairs.values())
-    labelled = (record for record in rest if any(getattr(record, key) for key in JOINED_FIELDS))
-    return [record for record in labelled if record.split not in _HELD_OUT and record.path not in answers]
-
-
 def _copies_among(records: Sequence[Record], scans: Mapping[Path, FrameScan]) -> dict[Path, str]:
     """Return the picture digest of each record that is a copy of a scanned frame."""
     by_bytes = {scan.digest: scan.picture for scan in scans.values()}
@@ -81,6 +74,20 @@ def _copies_among(records: Sequence[Record], scans: Mapping[Path, FrameScan]) ->
     found = track(map_in_order(picture, records), len(records), "Looking for copies")
     known = set(by_bytes.values())
     return {r.path: digest for r, digest in zip(records, found, strict=True) if digest and digest in known}
+
+
+def _donations(data: Dataset, rest: Sequence[Record], scans: Mapping[Path, FrameScan]) -> dict[Path, str]:
+    """Return the copies that give their labels to a training frame, each with its picture's digest.
+
+    A picture that is in another split's queries or image pairs gives none, under any of its names.
+    """
+    asked = set(data.image_pairs).union(*data.text_pairs.values(), *data.image_pairs.values())
+    usable = [record for record in rest if record.split not in _HELD_OUT]
+    labelled = [record for record in usable if any(getattr(record, key) for key in JOINED_FIELDS)]
+    answers = [record for record in usable if record.path in asked] if labelled else []
+    copies = _copies_among([*dict.fromkeys([*labelled, *answers])], scans)
+    withheld = {picture for path, picture in copies.items() if path in asked}
+    return {path: picture for path, picture in copies.items() if picture not in withheld}
 
 
 def _merged_pairs(
@@ -141,7 +148,7 @@ def training_set(datasets: Sequence[Dataset], splits: Sequence[str] = ()) -> Sca
         if chosen.isdisjoint(scans):
             raise EntrepError(f"{data.source}: none of its frames can be read")
         rest = [record for record in data.records if record.path not in chosen]
-        donated = _copies_among(_donors(data, rest), scans)
+        donated = _donations(data, rest, scans)
         donors += [record for record in rest if record.path in donated]
         pictures |= donated
         _note_left_out(data, rest, donated)
