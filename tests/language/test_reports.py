@@ -81,11 +81,17 @@ def test_the_longest_query_is_read(piece):
     [
         ("retraction, perforation or wax", [{"retraction", "eardrum-perforation", "earwax"}]),
         ("red drum, wax or pus", [{"redness"}, {"earwax", "pus"}]),
+        ("wax or throat", [{"earwax", "throat"}]),
+        ("polyp or left ear", [{"polyp", "ear"}]),
         ("no wax or pus", [{"earwax"}, {"pus"}]),
     ],
 )
 def test_a_query_is_an_and_of_ors(text, groups):
     assert [{s.concept for s in clause} for clause in PARSER.read(text).clauses] == groups
+
+
+def test_the_order_of_alternatives_does_not_move_them():
+    assert set(PARSER.read("wax or pus").statements) == set(PARSER.read("pus or wax").statements)
 
 
 def test_words_outside_the_ontology_are_a_phrase_with_its_own_side_and_grade():

@@ -86,6 +86,41 @@ def test_a_corrected_state_overrules_the_described_one(archive, client):
     assert client.get(f"{API}/frames/5").json()["mended"] == mended
 
 
+@pytest.mark.parametrize(
+    ("region", "typed", "mended"),
+    [
+        ("vc-open", "vocal cords closed", "vocal cords open"),
+        ("vc-open", "day thanh khep", "day thanh mở"),
+        (
+            "nose-right",
+            "septum deviated to the right, left polyp",
+            "septum deviated to the right, right polyp",
+        ),
+        ("nose-right", "vẹo vách ngăn trái, polyp mũi trái", "vẹo vách ngăn trái, polyp mũi phải"),
+    ],
+)
+def test_mending_keeps_the_language_and_the_way_that_a_septum_bends(archive, client, region, typed, mended):
+    archive.correct(5, region=region, description=typed)
+    assert client.get(f"{API}/frames/5").json()["mended"]["description"] == mended
+
+
+def test_the_type_filter_goes_by_a_description_where_no_type_is_stored(archive):
+    archive.correct(6, description="left ear normal")
+    normal, abnormal = (set(archive.frames(type=kind)) for kind in ("normal", "abnormal"))
+    assert (normal & {1, 2, 6}, abnormal & {1, 2, 6}) == ({6}, {1, 2})
+
+
+def test_a_stored_region_holds_although_the_model_lacks_it(archive):
+    snapshot = archive._session.snapshot()
+    snapshot.regions = RegionNames(LabelSet.load("ear,larynx"), snapshot.text_pipeline.parser)
+    snapshot._parsed.clear()
+    vars(snapshot).pop("described", None)
+    assert [snapshot.described.records[n].organ for n in snapshot.described.record_of[4:]] == [
+        "throat",
+        "ear",
+    ]
+
+
 def test_confirming_an_organ_keeps_the_files_side(archive, tmp_path):
     archive.correct(3, region="ear")
     assert exported(archive, 3, tmp_path)["Side"] == "left" and 3 in archive.frames(region="ear-left")
@@ -204,3 +239,5 @@ def test_chips_a_live_reading_and_mending_in_one_click(archive, client, visit):
     page.evaluate("fetch('/api/v1/session').then((reply) => reply.json())")
     expect(chips).to_have_text(["nghi cholesteatoma"])
     expect(text).to_be_focused()
+    # The model has a guess of the type, which saving the form must not store.
+    expect(page.locator(".labelling [role=group]").nth(1).locator("[aria-pressed=true]")).to_have_count(0)

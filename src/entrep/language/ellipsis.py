@@ -252,12 +252,20 @@ class EllipsisReader:
         if (
             self._under_side
             or opens
+            or clause.joint == OR
             or not before
             or before[-1].side
             or not self._same_organ(before[-1].site, clause.site)
         ):
             return False
         return bool(self._sentence) or not self._clauses[-1].observations or following is None
+
+    def _awaits_finding(self, clause: Clause, following: Clause) -> bool:
+        """In "mild left and severe right retraction" the finding comes once, at the end."""
+        grades = [grade.meaning for grade in clause.of_kind("modifiers")]
+        is_graded = bool(grades) and all(map(self._ontology.is_severity, grades))
+        is_twin = following.joint == AND and following.side == OPPOSITE.get(clause.side or "", "")
+        return is_graded and is_twin and not clause.site and bool(following.observations)
 
     def _is_qualified(self, clause: Clause) -> bool:
         """In "a mass that extends to the lateral wall" the modifier is only a part of the place."""
@@ -282,6 +290,10 @@ class EllipsisReader:
                     continue
             elif qualified and self._previous and self._restates(self._previous, clause):
                 self._restate(self._previous, clause)
+            elif qualified and following and self._awaits_finding(clause, following):
+                self._copy(self._gradable(following), following, clause)
+                for copy in clause.observations:
+                    copy.grades = clause.of_kind("modifiers")
             elif qualified:
                 self._describe(clause)
             else:

@@ -20,6 +20,7 @@ class _Scope:
     site: str | None = None
     side: str | None = None
     leads: bool = False
+    is_named: bool = True
 
 
 def _is_plural(clause: Clause) -> bool:
@@ -107,6 +108,8 @@ class PlaceResolver:
         site = last.site
         if site and not observation.is_phrase and ontology.is_organ_wide(observation.concept, site):
             site = self._organ(site)
+        elif site and clause.joint == OR and not last.is_named and site != heading.site:
+            site = self._organ(site)  # In "wax or pus" only the wax is known to be in the canal.
         elif site and clause.joint == STOP and not clause.side:
             site = heading.site if heading.site == site else self._organ(site)
         elif site and site != heading.site and not self._describes_structure(observation):
@@ -260,7 +263,8 @@ class PlaceResolver:
             is_direction = not final.is_phrase and ontology.is_direction(final.concept)
             ends = is_direction and any(c.joint == COMMA and not c.of_kind("anatomy") for c in following)
             ends &= all(map(self._is_quality, (o for c in following for o in c.observations)))
-            last = _Scope(final.site or last.site, None if ends else final.side, leads)
+            is_named = final.site != self._own_site(final) or final.site == clause.site
+            last = _Scope(final.site or last.site, None if ends else final.side, leads, is_named)
         self._share_one_view()
 
     def _share_one_view(self) -> None:

@@ -54,7 +54,7 @@ def _groups(clauses: Sequence[Clause]) -> list[int]:
         is_item = clause.joint == COMMA and len(clause.mentions) == len(before.mentions) == 1
         listing = clause.joint == OR or (listing and is_item)
         denied = any(o.is_absent for o in (*before.observations[-1:], *clause.observations[:1]))
-        if listing and not denied and bool(before.observations) == bool(clause.observations):
+        if listing and not denied:
             numbers[n - 1] = numbers[n]
     return numbers
 

@@ -46,11 +46,9 @@ def _on_side(
     # A septum bends to the right whichever nostril it is seen from.
     directed = [s for s in statements if ontology.is_direction(s.concept)]
     placed = [s for s in statements if s not in directed]
-    named = {s.side for s in placed} - {None} or ({s.side for s in directed} - {None} if overrule else set())
-    conflicts = named == {other}
+    conflicts = {s.side for s in placed} - {None} == {other}
     if conflicts and overrule:
         placed = [replace(s, side=None) for s in placed if s.concept != other]
-        directed = [replace(s, side=None) if s.side == other else s for s in directed]
     kept = [s for s in placed if s.side != other]
     return [*(replace(s, side=s.side or side) for s in kept), *directed], conflicts
 

@@ -1,7 +1,8 @@
 """Side words in English and Vietnamese. The parser and mirroring both find them here, so they agree."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from itertools import count
 
 from entrep.core.names import normalize_text
 
@@ -70,21 +71,27 @@ def side_words(line: str) -> Iterator[tuple[re.Match[str], str]]:
             yield match, LEFT if word in _RIGHT_OF else RIGHT
 
 
-def _swap_line(line: str) -> str:
-    pieces, done = [], 0
-    for match, _ in side_words(line):
-        word = match[0]
-        other = _OTHER[word.lower()]
-        other = other.upper() if word.isupper() else other.capitalize() if word[0].isupper() else other
-        pieces += [line[done : match.start()], other]
-        done = match.end()
-    return "".join([*pieces, line[done:]])
-
-
 def lines_of(text: str) -> list[str]:
     return [line for line in map(normalize_text, text.splitlines()) if line]
 
 
-def swap_sides(text: str) -> str:
-    """Return the text as it would read for the patient's other side."""
-    return "\n".join(map(_swap_line, lines_of(text)))
+def count_side_words(text: str) -> int:
+    return sum(1 for line in lines_of(text) for _ in side_words(line))
+
+
+def swap_sides(text: str, only: Container[int] | None = None) -> str:
+    """Return the text as it would read for the patient's other side. `only` numbers the words to swap."""
+    numbers, lines = count(), []
+    for line in lines_of(text):
+        pieces, done = [], 0
+        for match, _ in side_words(line):
+            if only is None or next(numbers) in only:
+                word = match[0]
+                other = _OTHER[word.lower()]
+                other = (
+                    other.upper() if word.isupper() else other.capitalize() if word[0].isupper() else other
+                )
+                pieces += [line[done : match.start()], other]
+                done = match.end()
+        lines.append("".join([*pieces, line[done:]]))
+    return "\n".join(lines)

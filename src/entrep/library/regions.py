@@ -24,6 +24,13 @@ class RegionNames:
     def label(self, name: str) -> Label:
         return self._by_name[name]
 
+    def stored_label(self, spelling: str | None) -> Label | None:
+        """A stored `nose-left` is a nose, even for a model that knows no noses."""
+        if name := self.find(spelling):
+            return self.label(name)
+        name = spelling and self.canonical(spelling)
+        return next((c for c in self._preset.classes if c.name == name), Label(name=name) if name else None)
+
     def excluded_states(self, name: str) -> dict[str, str]:
         """Map each state that the region rules out to its own, such as open cords to closed ones."""
         ontology = self._parser.ontology

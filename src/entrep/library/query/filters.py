@@ -10,6 +10,7 @@ from entrep.core.dates import date_in
 from entrep.core.errors import EntrepError, suggest
 from entrep.core.names import name_key
 from entrep.core.records import TYPES
+from entrep.language.ontology import ABNORMAL
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.store import LibraryStore
 from entrep.retrieval.by_text import matches_all_terms
@@ -40,6 +41,10 @@ def patient_key(store: LibraryStore, patient: object) -> str:
 
 def _in_region(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
     regions = snapshot.regions
+    if (organ := regions.find(wanted)) and (side := regions.side(wanted)) and not regions.side(organ):
+        # The model has no sides, so only a stored one can pass.
+        sided = snapshot.columns["region"].where(lambda stored: regions.side(stored) == side)
+        return _in_region(snapshot, organ) & (sided | snapshot.columns["side"].where(side.__eq__))
     name = regions.resolve(wanted)
     within = {region for region in regions.names if name in (region, regions.label(region).parent)}
     return snapshot.region_columns.where_settled(lambda region: region in within)
@@ -55,7 +60,12 @@ def _of_type(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
         predicted &= ~snapshot.flagged
         if heads.typed_regions:
             predicted &= snapshot.region_columns.where_settled(lambda name: name in heads.typed_regions)
-    return np.where(stored.codes > 0, stored.codes == stored.code(kind), predicted)
+    described = snapshot.described
+    abnormal = [record.says(ABNORMAL) for record in described.records]
+    is_described = np.array([says is not None for says in abnormal])[described.record_of]
+    as_described = np.array([says == (kind == ABNORMAL) for says in abnormal])[described.record_of]
+    unstored = np.where(is_described, as_described, predicted)
+    return np.where(stored.codes > 0, stored.codes == stored.code(kind), unstored)
 
 
 def _with_finding(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:

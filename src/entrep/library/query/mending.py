@@ -4,19 +4,33 @@ import re
 from collections.abc import Mapping
 
 from entrep.language.parser import Parser
-from entrep.language.records import ParsedRecord
-from entrep.language.sides import swap_sides
+from entrep.language.records import ParsedRecord, folded_words
+from entrep.language.sides import count_side_words, swap_sides
+from entrep.language.statements import Statement
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.store import DESCRIPTIONS, Facts
 
 
-def _with_states(parser: Parser, text: str, excluded: Mapping[str, str], vietnamese: bool) -> str:
+def _on_other_side(parser: Parser, text: str) -> str:
+    """Swap the sides, but not the way that a septum bends."""
+
+    def directions(wording: str) -> set[Statement]:
+        return {s for s in parser.read(wording).statements if parser.ontology.is_direction(s.concept)}
+
+    numbers = range(count_side_words(text))
+    if bends := directions(text):
+        return swap_sides(text, {n for n in numbers if directions(swap_sides(text, {n})) == bends})
+    return swap_sides(text)
+
+
+def _with_states(parser: Parser, text: str, excluded: Mapping[str, str]) -> str:
     """Reword the states that the region rules out. "The cords open and close" names both, and stays."""
     parsed = parser.read(text)
     for term in parsed.terms:
         state = excluded.get(term.concept)
         if state and state not in parsed.present and term.words and not term.negated:
             wordings = parser.ontology.concepts[state]
+            vietnamese = folded_words(parser.ontology.concepts[term.concept].vi) >= folded_words([term.words])
             name = (wordings.vi + wordings.en if vietnamese else wordings.en + wordings.vi)[0]
             text = re.sub(rf"\b{re.escape(term.words)}\b", name, text, flags=re.IGNORECASE)
     return text
@@ -37,13 +51,12 @@ def mend(snapshot: LibrarySnapshot, region: str | None, facts: Mapping[str, str]
         return bool(text) and ParsedRecord.read(parser, [text], label, side=side).conflicts
 
     excluded = regions.excluded_states(found)
-    swapped = {name: swap_sides(text) if conflicts(text) else text for name, text in texts.items()}
+    swapped = {
+        name: _on_other_side(parser, text) if conflicts(text) else text for name, text in texts.items()
+    }
     if any(map(conflicts, swapped.values())):
         return dict.fromkeys(texts, "")
-    mended = {
-        name: text and _with_states(parser, text, excluded, vietnamese=name == "description")
-        for name, text in swapped.items()
-    }
+    mended = {name: text and _with_states(parser, text, excluded) for name, text in swapped.items()}
     return None if mended == texts else mended
 
 

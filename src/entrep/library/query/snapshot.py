@@ -124,7 +124,7 @@ class LibrarySnapshot:
             # A side that only the file gives is no person's word, and overrules nothing.
             by_person = checked == "region" and side is None
             name, side = self.regions.find(stored), self.regions.side(stored) or side
-            label = self.regions.label(name) if name else None
+            label = self.regions.stored_label(stored)
             parser = self.text_pipeline.parser
             record = ParsedRecord.read(parser, texts or (), label, kind, side)
             if by_person and record.conflicts:

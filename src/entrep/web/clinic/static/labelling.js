@@ -56,7 +56,8 @@ function liveReading(frame, inputs, region) {
 // guesses may rest on the one that was just corrected.
 export function labelling(details, saved, quick) {
   const { entry, facts, prediction } = details;
-  const current = { region: entry.settled, type: entry.type ?? prediction.type };
+  // Review asks about the model's guesses. Correcting a side must not store one on the way.
+  const current = { region: entry.settled, type: entry.type ?? (quick ? prediction.type : null) };
   const chosen = {};
   const keys = {};
   const text = (name) => h("input", { name, value: facts[name]?.value ?? "", maxLength: 2000, autocomplete: "off" });
