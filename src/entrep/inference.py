@@ -23,8 +23,6 @@ from entrep.model.occlusion import occlusion_map, side_by_side
 from entrep.model.predictions import Predictions
 from entrep.retrieval.text_pipeline import Description, TextPipeline
 
-Files = PathLike | Iterable[PathLike]
-
 
 @dataclass(frozen=True, eq=False)
 class Embedding:

@@ -82,3 +82,9 @@ def test_ndcg_gives_part_credit_for_the_same_class_and_the_same_organ(lay):
 def test_a_trec_run_is_scored_whatever_its_suffix(truth, tmp_path):
     (tmp_path / "mine.txt").write_text("wax Q0 d.png 1 9 me\r\nwax Q0 c.png 2 8 me\r\n", encoding="utf-8-sig")
     assert score(truth, tmp_path / "mine.txt").text_to_image.mrr == 0.25
+
+
+def test_a_one_hot_list_is_no_class(lay):
+    truth = lay({"cls.json": {"a.png": "throat"}})
+    with pytest.raises(EntrepError, match="not a list of scores"):
+        score(truth, {"a.png": [0, 0, 0, 0, 0, 0, 1]}, track="cls")

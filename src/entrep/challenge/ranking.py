@@ -13,7 +13,12 @@ from entrep.challenge.store import PRIVATE, PUBLIC
 from entrep.challenge.submissions import ScoredSubmission, entries
 from entrep.challenge.teams import teams
 from entrep.core.errors import NotFound, Refused
-from entrep.scoring.bootstrap import bootstrap_class_scores, bootstrap_rank_scores, clearly_better
+from entrep.scoring.bootstrap import (
+    bootstrap_class_scores,
+    bootstrap_rank_scores,
+    clearly_better,
+    percentile_intervals,
+)
 from entrep.scoring.checking import COLUMNS
 
 
@@ -69,8 +74,7 @@ def _standings(
     draws, standings = [_bootstrap_draws(challenge, entry, split) for entry in ranked], []
     for index, entry in enumerate(ranked):
         level_with = next((n + 1 for n in range(index) if not clearly_better(draws[n], draws[index])), None)
-        ends = np.percentile(draws[index], (2.5, 97.5), axis=0).T.tolist()
-        intervals = {name: (low, high) for name, (low, high) in zip(COLUMNS[entry.track], ends, strict=True)}
+        intervals = dict(zip(COLUMNS[entry.track], percentile_intervals(draws[index]), strict=True))
         result = entry.team, entry.id, entry.at, entry.scores, intervals, level_with, counts[entry.team_id]
         standings.append(Standing(index + 1, *result, entry.pretrained, entry.outside_data))
     return standings

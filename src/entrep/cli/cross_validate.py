@@ -20,7 +20,7 @@ def run(
     folds: Annotated[int, Option("--folds", min=2, help="How many grouped folds.")] = 5,
     by_device: Annotated[bool, Option("--by-device", help="Leave out each device in turn instead.")] = False,
     recipe: options.Recipe = "standard",
-    encoder: options.Encoder = None,
+    encoder: options.MemberEncoder = None,
     text_encoder: options.TextEncoder = None,
     labels: options.Labels = None,
     ontology: options.Ontology = None,

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from entrep.cli import options
 from entrep.cli.output import print_result
-from entrep.cli.train import MemberEncoder, show_model
+from entrep.cli.train import show_model
 
 PORT = 8752
 
@@ -21,7 +21,7 @@ def serve(
     sites: Annotated[int, Option("--sites", min=1, max=100, help="How many sites to wait for.")],
     out: options.ModelOut,
     recipe: Annotated[str, Option("--recipe", help="fast, adapters, or a TOML file.")] = "fast",
-    encoder: MemberEncoder = None,
+    encoder: options.MemberEncoder = None,
     text_encoder: options.TextEncoder = None,
     labels: options.Labels = None,
     ontology: options.Ontology = None,

@@ -29,6 +29,12 @@ Count = Annotated[int, Option("-k", "--k", min=1, help="How many hits to show.")
 Encoder = Annotated[
     str | None, Option("--encoder", help="DINOv2, SigLIP 2 or timm weights: a hub name or a folder.")
 ]
+MemberEncoder = Annotated[
+    str | None,
+    Option(
+        "--encoder", help="DINOv2, SigLIP 2 or timm weights, by hub name or folder; or your own ONNX file."
+    ),
+]
 TextEncoder = Annotated[
     str | None, Option("--text-encoder", help="A sentence encoder: a hub name or a folder.")
 ]

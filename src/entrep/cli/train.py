@@ -1,19 +1,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 import entrep
 from entrep.cli import options
 from entrep.cli.output import SYNTHETIC, print_json
 from entrep.core.progress import printable
-
-MemberEncoder = Annotated[
-    str | None,
-    Option(
-        "--encoder", help="DINOv2, SigLIP 2 or timm weights, by hub name or folder; or your own ONNX file."
-    ),
-]
 
 
 def run(
@@ -21,16 +14,12 @@ def run(
         list[Path], Argument(metavar="DATA...", help="Folders, zips, or tables beside their frames.")
     ],
     out: options.ModelOut,
-    recipe: Annotated[
-        str, Option("--recipe", help="standard, fast, tuned, best, adapters, or a TOML file.")
-    ] = "standard",
-    encoder: MemberEncoder = None,
+    recipe: options.Recipe = "standard",
+    encoder: options.MemberEncoder = None,
     text_encoder: options.TextEncoder = None,
     labels: options.Labels = None,
     ontology: options.Ontology = None,
-    split: Annotated[
-        list[str] | None, Option("--split", help="A split to train on, in place of train. Repeatable.")
-    ] = None,
+    split: options.TrainingSplits = None,
     seed: options.Seed = 0,
     json: options.Json = False,
 ) -> None:

@@ -10,7 +10,7 @@ from entrep.core.files import PathLike
 from entrep.core.labels import LabelSet
 from entrep.core.progress import note
 from entrep.data.dataset import Dataset
-from entrep.data.read import as_dataset
+from entrep.data.read import DatasetLike, as_dataset
 from entrep.data.truth import truth_of
 from entrep.evaluation.answers import Answers
 from entrep.evaluation.figures import Estimate, FigureViews, estimates, tables
@@ -41,7 +41,7 @@ class Disagreement:
 
 
 @dataclass(frozen=True)
-class Comparison(FigureViews):
+class PairedComparison(FigureViews):
     entries: tuple[str, ...]
     figures: tuple[Estimate, ...] = field(repr=False)
     disagreements: tuple[Disagreement, ...] = field(repr=False)
@@ -123,7 +123,7 @@ def _disagreements(entries: Mapping[str, Sequence[Outcome]]) -> Iterator[Disagre
                 yield Disagreement(track, right.query, right.truth, answers, correct, ranks, right.fold)
 
 
-def _write_report(path: Path, data: Dataset, comparison: Comparison) -> None:
+def _write_report(path: Path, data: Dataset, comparison: PairedComparison) -> None:
     differing = {t: [d for d in comparison.disagreements if d.track == t] for t in TITLES}
     shown = [d for members in differing.values() for d in members[:_SHOWN_PER_TRACK]]
     names = [name for d in shown for name in (d.query, d.truth, *d.answers.values())]
@@ -143,13 +143,13 @@ def _write_report(path: Path, data: Dataset, comparison: Comparison) -> None:
 
 
 def compare(
-    data: Dataset | PathLike,
+    data: DatasetLike,
     entries: Iterable[Entry] | Mapping[str, Entry],
     *,
     split: str | None = None,
     labels: PathLike | LabelSet | None = None,
     report: PathLike | None = None,
-) -> Comparison:
+) -> PairedComparison:
     """Score each entry, and give its paired difference from the first. A mapping gives them names.
 
     An entry is a model, a submission file or a folder of them, or the folder of a cross-validation.
@@ -174,7 +174,7 @@ def compare(
         if not own:
             raise EntrepError(f"{name}: answers nothing that {data.source} has labels for")
     figures = tuple(estimates(outcomes, paired=True))
-    comparison = Comparison(tuple(named), figures, tuple(_disagreements(outcomes)), synthetic)
+    comparison = PairedComparison(tuple(named), figures, tuple(_disagreements(outcomes)), synthetic)
     if report:
         _write_report(Path(report), data, comparison)
     return comparison

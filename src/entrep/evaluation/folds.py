@@ -1,13 +1,14 @@
 """The results of a cross-validation, and the folder that holds them."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from entrep.core.atomic import atomic_folder
 from entrep.core.errors import EntrepError
 from entrep.core.settings import StrictModel, parse_document
+from entrep.core.spreadsheets import Row
 from entrep.core.textfiles import json_bytes, read_text
 from entrep.evaluation.figures import ESTIMATE_COLUMNS, Estimate, FigureViews, tables
 from entrep.evaluation.label_errors import FrameProbabilities, SuspectLabel
@@ -54,7 +55,7 @@ def read_outcomes(folder: Path) -> list[Outcome]:
     return parse_document(_StoredOutcomes, document, path).outcomes
 
 
-def _probability_rows(frames: Sequence[FrameProbabilities]) -> list[Mapping[str, object]]:
+def _probability_rows(frames: Sequence[FrameProbabilities]) -> list[Row]:
     return [
         {"name": frame.name, "fold": frame.fold, "region": frame.region, "type": frame.type}
         | {f"p({name})": p for name, p in frame.region_probabilities.items()}
@@ -65,7 +66,7 @@ def _probability_rows(frames: Sequence[FrameProbabilities]) -> list[Mapping[str,
 
 def write_results(out: Path, result: CrossValidation, source: Path, recipe: str) -> None:
     probabilities = _probability_rows(result.frames)
-    contents = (
+    contents: tuple[tuple[Sequence[Row], Sequence[str]], ...] = (
         (
             [vars(e) | {"synthetic": result.synthetic} for e in result.figures],
             (*ESTIMATE_COLUMNS[:7], "synthetic"),

@@ -61,7 +61,7 @@ def _suspects(frame: FrameProbabilities) -> Iterator[SuspectLabel]:
     )
     for field, label, probabilities in labelled:
         # A class that the fold never trained on is no evidence against the label.
-        if label in probabilities:
+        if label and label in probabilities:
             best = max(probabilities, key=probabilities.__getitem__)
             if best != label:
                 yield SuspectLabel(

@@ -8,7 +8,7 @@ from entrep.core.files import PathLike
 from entrep.core.labels import LabelSet
 from entrep.core.progress import note
 from entrep.core.records import Results
-from entrep.data.dataset import Dataset
+from entrep.data.read import DatasetLike
 from entrep.data.truth import truth_of
 from entrep.evaluation.answers import Answers
 from entrep.evaluation.described import frame_to_description, similar_cases
@@ -36,7 +36,7 @@ _TREC_DEPTH = 1000
 
 def submit(
     model: Model | PathLike,
-    data: Dataset | PathLike,
+    data: DatasetLike,
     *,
     out: PathLike,
     top: int = 1,
@@ -87,7 +87,7 @@ def submit(
 
 def evaluate(
     model: Model | PathLike,
-    data: Dataset | PathLike,
+    data: DatasetLike,
     *,
     split: str | None = None,
     labels: PathLike | LabelSet | None = None,

@@ -9,7 +9,7 @@ from entrep.core.files import PathLike, as_paths
 from entrep.core.labels import LabelSet
 from entrep.core.progress import note
 from entrep.data.dataset import Dataset
-from entrep.data.read import as_dataset
+from entrep.data.read import DatasetLike, as_dataset
 from entrep.data.truth import truth_of
 from entrep.scoring import trec
 from entrep.scoring.judge import Scores, judge
@@ -18,9 +18,7 @@ from entrep.scoring.submission import TRACKS, Submission, read_submission
 _TEST_SPLITS = ("test", "public", "validation", "private")
 
 
-def held_out_part(
-    data: Dataset | PathLike, split: str | None, labels: PathLike | LabelSet | None = None
-) -> Dataset:
+def held_out_part(data: DatasetLike, split: str | None, labels: PathLike | LabelSet | None = None) -> Dataset:
     """Return the named split. Where the data has several and none is named, say which is taken."""
     data = as_dataset(data, labels)
     if split is None and len(data.splits) > 1:
@@ -47,7 +45,7 @@ def read_submissions(paths: Iterable[Path]) -> Iterator[Submission]:
 
 
 def score(
-    truth: Dataset | PathLike,
+    truth: DatasetLike,
     submission: PathLike | Iterable[PathLike] | Mapping[str, object],
     *,
     track: str | None = None,

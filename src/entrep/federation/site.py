@@ -27,8 +27,7 @@ from entrep.fitting.standardise import Standardiser
 from entrep.fitting.tasks import UNKNOWN, tasks_of
 from entrep.fitting.text_search import embed_captions
 from entrep.fitting.views import View, ViewFeatures
-from entrep.language.ontology import Ontology, built_in
-from entrep.language.parser import Parser
+from entrep.language.parser import parser_with
 from entrep.language.statements import PHRASE
 from entrep.model.encoders import TextEncoder
 from entrep.model.heads.bundle import Heads, Ranking
@@ -95,7 +94,7 @@ class Site:
         records = [replace(r, region=r.region and known.resolve(r.region, data.source)) for r in data.records]
         data = replace(data, records=tuple(records), labels=known)
         self._scanned = scanned = replace(self._scanned, data=data)
-        self._parser = Parser(Ontology([built_in(), ("The coordinator's ontology", ontology)]))
+        self._parser = parser_with(("The coordinator's ontology", ontology))
         self._tasks, self._pairs = tasks_of(scanned.data, regions, types), pairs_of(scanned)
         # Sites with few groups would otherwise all fill the first folds.
         self._seed = seed + int(min(scanned.digests)[-8:], 16)

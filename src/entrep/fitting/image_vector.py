@@ -41,7 +41,8 @@ def _whitening_heads(features: np.ndarray, links: np.ndarray, shrinkages: tuple[
     standardise = Standardiser.fit(features)
     x = standardise(features)
     # Directions that no training frame spans are kept too, or a few frames would give a useless space.
-    axes = np.linalg.svd(x, full_matrices=len(x) < MAX_DIMENSIONS)[2][:MAX_DIMENSIONS].T
+    padded = np.pad(x, ((0, max(MAX_DIMENSIONS - len(x), 0)), (0, 0)))
+    axes = np.linalg.svd(padded, full_matrices=False)[2][:MAX_DIMENSIONS].T
     deltas = (x[links[:, 0]] - x[links[:, 1]]) @ axes
     return [standardise.then(matrix @ axes.T) for matrix in whitenings(deltas.T @ deltas, shrinkages)]
 

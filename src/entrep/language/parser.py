@@ -4,7 +4,9 @@ ConText (Harkema and others, 2009) scopes negation, hedging and history. Here si
 scopes too. Each step is a module, called in order by `Parser.read`.
 """
 
-from functools import lru_cache
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from typing import Any
 
 from entrep.language.certainty import find_certainty
 from entrep.language.clauses import split_clauses
@@ -14,7 +16,7 @@ from entrep.language.lexicon import Lexicon
 from entrep.language.matching import StatementMatcher
 from entrep.language.mentions import SenseChooser
 from entrep.language.observations import find_observations
-from entrep.language.ontology import Ontology
+from entrep.language.ontology import Ontology, built_in
 from entrep.language.places import PlaceResolver
 from entrep.language.reading import write_reading
 from entrep.language.statements import ParsedText
@@ -42,3 +44,15 @@ class Parser:
     def says(self, text: ParsedText, concept: str) -> bool | None:
         """Return None where the text leaves the concept open: not mentioned is not absent."""
         return StatementMatcher(text.statements, self.ontology).says(concept)
+
+
+@cache
+def _built_in_parser() -> Parser:
+    return Parser(Ontology([built_in()]))
+
+
+def parser_with(*extensions: tuple[object, Mapping[str, Any]]) -> Parser:
+    """Take each extension's name and table. Building the lexicon is slow, so the plain one is shared."""
+    if not any(table for _, table in extensions):
+        return _built_in_parser()
+    return Parser(Ontology([built_in(), *extensions]))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,7 @@ from entrep.core.errors import EntrepError, check_count
 from entrep.core.files import read_bytes
 from entrep.core.names import name_key
 from entrep.core.textfiles import read_toml
-from entrep.language.ontology import Ontology, built_in
-from entrep.language.parser import Parser
+from entrep.language.parser import Parser, parser_with
 from entrep.language.queries import check_query
 from entrep.model.engine import Engine, FrameFeatures
 from entrep.model.heads.outputs import FrameVectors
@@ -50,12 +50,12 @@ class TextPipeline:
 
     @cached_property
     def parser(self) -> Parser:
-        engine, files = self._engine, [built_in()]
+        engine, files = self._engine, list[tuple[object, dict[str, Any]]]()
         if ONTOLOGY in engine.manifest.files:
             files.append((str(engine.folder / ONTOLOGY), tomllib.loads(engine.content(ONTOLOGY).decode())))
         if self._extension and self._extension.exists():
             files.append((str(self._extension), read_toml(self._extension)))
-        return Parser(Ontology(files))
+        return parser_with(*files)
 
     def with_engine(self, engine: Engine) -> "TextPipeline":
         """Return a pipeline with the same parser, for other heads of this model."""

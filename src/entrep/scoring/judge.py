@@ -10,6 +10,7 @@ from entrep.core.files import is_frame
 from entrep.core.labels import LabelSet
 from entrep.core.progress import note
 from entrep.core.records import Skipped
+from entrep.scoring.display import ScoresDisplay
 from entrep.scoring.graded_relevance import soft_gains
 from entrep.scoring.metrics import (
     ClassScores,
@@ -21,7 +22,7 @@ from entrep.scoring.metrics import (
     rank_scores,
 )
 from entrep.scoring.names import NameResolver
-from entrep.scoring.submission import TRACKS, Submission, as_list
+from entrep.scoring.submission import TRACKS, Submission, as_list, is_score_vector
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Truth:
 
 
 @dataclass(frozen=True)
-class Scores:
+class Scores(ScoresDisplay):
     """A track is None where there was nothing to score."""
 
     classification: ClassScores | None = None
@@ -124,6 +125,8 @@ def _class_of(value: Any, submission: Submission, labels: LabelSet, where: str) 
 def _classes(submission: Submission, truth: Truth) -> dict[str, str]:
     answers = {}
     for frame, values in _answers(submission, truth, "cls").items():
+        if is_score_vector(values, len(truth.labels.classes)):
+            raise EntrepError(f'{submission.source}, "{frame}": expected a class, not a list of scores')
         if values:
             answers[frame] = _class_of(values[0], submission, truth.labels, f'{submission.source}, "{frame}"')
     return answers

@@ -9,7 +9,7 @@ from entrep.core.errors import EntrepError
 from entrep.core.files import PathLike, digest_of, find_frames, read_bytes
 from entrep.core.parallel import map_files
 from entrep.imaging.decode import decode
-from entrep.inference import Files
+from entrep.imaging.in_memory import FramesLike, frame_paths
 from entrep.training.cache import CACHE_VERSION, checkpoint_path
 from entrep.training.pretrained import check_training_is_possible, locate
 from entrep.training.recipe import load_recipe
@@ -29,7 +29,7 @@ def _distinct(paths: Sequence[Path]) -> dict[str, Path]:
 
 
 def adapt(
-    files: Files, out: PathLike, *, encoder: PathLike | None = None, epochs: int = 10, seed: int = 0
+    files: FramesLike, out: PathLike, *, encoder: PathLike | None = None, epochs: int = 10, seed: int = 0
 ) -> Path:
     """Write a folder of adapted weights, which `train` takes as an encoder."""
     check_training_is_possible(seed)
@@ -37,7 +37,7 @@ def adapt(
         raise EntrepError(f"epochs is {epochs}; it must be at least 1.")
     out = Path(out)
     check_replaceable(out)
-    frames = _distinct(find_frames(files))
+    frames = _distinct(find_frames(frame_paths(files)))
     if len(frames) < _MIN_FRAMES:
         raise EntrepError(f"Adapting needs at least {_MIN_FRAMES} different frames, and found {len(frames)}.")
     source = locate(encoder or load_recipe("fast").members[0].encoder)

@@ -13,7 +13,7 @@ from entrep.core.files import PathLike
 from entrep.core.labels import LabelSet
 from entrep.core.progress import note, without_repeats
 from entrep.data.dataset import Dataset, subset
-from entrep.data.read import as_dataset
+from entrep.data.read import DatasetLike, as_dataset
 from entrep.data.scan import ScannedDataset
 from entrep.data.splits import folds as grouped_folds
 from entrep.data.training_set import training_set
@@ -95,7 +95,7 @@ def _one_group_per_text(outcomes: Sequence[Outcome]) -> list[Outcome]:
 
 
 def cross_validate(
-    data: Dataset | PathLike,
+    data: DatasetLike,
     out: PathLike | None = None,
     *,
     folds: int = 5,

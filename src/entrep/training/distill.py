@@ -14,7 +14,7 @@ from entrep.core.progress import note
 from entrep.core.records import Record
 from entrep.data.dataset import Dataset
 from entrep.data.mirror import mirror
-from entrep.data.read import as_dataset
+from entrep.data.read import DatasetLike, as_dataset
 from entrep.data.scan import ScannedDataset, scan_dataset
 from entrep.data.splits import folds
 from entrep.fitting.calibration import calibrate_classes
@@ -23,7 +23,8 @@ from entrep.fitting.image_search import fit_image, weigh_cases
 from entrep.fitting.novelty import DOMAIN_PASSED, fit_domain, fit_novelty
 from entrep.fitting.solver import one_blas_thread
 from entrep.fitting.views import View, ViewFeatures, training_views
-from entrep.inference import Files, Model, engine_of
+from entrep.imaging.in_memory import FramesLike, frame_paths
+from entrep.inference import Model, engine_of
 from entrep.model.engine import Engine
 from entrep.model.heads.bundle import Heads
 from entrep.model.heads.classifier import Classifier, EnsembleMember
@@ -167,10 +168,10 @@ def _heads(
 
 def distill(
     model: Model | PathLike,
-    data: Dataset | PathLike,
+    data: DatasetLike,
     out: PathLike,
     *,
-    unlabelled: Files = (),
+    unlabelled: FramesLike = (),
     encoder: PathLike | None = None,
     epochs: int = 20,
     split: str | None = None,
@@ -186,7 +187,8 @@ def distill(
     check_replaceable(out, holds_only_a_model)
     data = training_split(as_dataset(data), split)
     known = {record.path for record in data.records}
-    extra = [Record(path.name, path) for path in dict.fromkeys(find_frames(unlabelled)) if path not in known]
+    offered = dict.fromkeys(find_frames(frame_paths(unlabelled)))
+    extra = [Record(path.name, path) for path in offered if path not in known]
     scanned = scan_dataset(replace(data, records=(*data.records, *extra)))
     records = scanned.data.records
     fold_of = folds(records, scanned.groups, _FOLDS, seed) if records else np.zeros(0)

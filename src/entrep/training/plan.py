@@ -10,8 +10,7 @@ import tomli_w
 from entrep.core.files import PathLike
 from entrep.core.progress import note
 from entrep.core.textfiles import read_toml
-from entrep.language.ontology import Ontology, built_in
-from entrep.language.parser import Parser
+from entrep.language.parser import parser_with
 from entrep.model.heads.bundle import Heads
 from entrep.model.manifest import HEADS, ONTOLOGY, TEXT_ENCODER, TOKENIZER, ImageEncoderInfo, write_model
 from entrep.training.export.graphs import ImageGraph, TextGraph, text_graph
@@ -48,7 +47,7 @@ class Plan:
         self.name, self.recipe, self.seed, self._encoder = str(recipe), load_recipe(recipe), seed, encoder
         self._text_encoder = text_encoder or self.recipe.text_encoder
         self.extension = {} if ontology is None else read_toml(Path(ontology))
-        self.parser = Parser(Ontology([built_in(), (ontology, self.extension)]))
+        self.parser = parser_with((ontology, self.extension))
 
     @cached_property
     def members(self) -> list[tuple[Pretrained | OnnxFile, Member]]:

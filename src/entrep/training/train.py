@@ -1,6 +1,5 @@
 """From a dataset to a model folder."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from entrep.core.files import PathLike
 from entrep.core.labels import LabelSet
 from entrep.core.progress import note
 from entrep.data.dataset import Dataset
-from entrep.data.read import as_dataset
+from entrep.data.read import DatasetLike, as_datasets
 from entrep.data.splits import folds
 from entrep.data.training_set import training_set
 from entrep.fitting.devices import confounding_warnings, device_figures
@@ -34,7 +33,7 @@ def training_split(data: Dataset, split: str | None) -> Dataset:
 
 
 def train(
-    data: Dataset | PathLike | Sequence[Dataset | PathLike],
+    data: DatasetLike | Sequence[DatasetLike],
     out: PathLike,
     *,
     recipe: PathLike = DEFAULT_RECIPE,
@@ -53,11 +52,10 @@ def train(
     on from the last finished epoch.
     """
     out, plan = Path(out), Plan(recipe, encoder, text_encoder, ontology, seed)
-    datasets = [data] if isinstance(data, Dataset | str | os.PathLike) else data
     splits = [split] if isinstance(split, str) else split or []
     check_replaceable(out, holds_only_a_model)
     frozen = [(source, member) for source, member in plan.members if not member.tune]
-    scanned = training_set([as_dataset(source, labels) for source in datasets], splits)
+    scanned = training_set(as_datasets(data, labels), splits)
     data = scanned.data
     text = plan.text_graph() if has_text(data) else None
 

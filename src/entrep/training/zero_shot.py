@@ -16,8 +16,7 @@ from entrep.core.progress import note
 from entrep.data.scan import members_by_key
 from entrep.imaging.quality import DEFAULT_LIMITS
 from entrep.inference import Model
-from entrep.language.ontology import Ontology, built_in
-from entrep.language.parser import Parser
+from entrep.language.parser import parser_with
 from entrep.language.records import folded_words, wordings_of
 from entrep.model.encoders import Graph
 from entrep.model.heads.bundle import Heads, Ranking, TextSpace
@@ -43,7 +42,7 @@ _SAME_PATIENT = 0.98
 
 def _organs(labels: LabelSet, image: ImageGraph, text: TextGraph) -> tuple[Linear | None, Concepts]:
     """Set each organ's prompts against the other organs'."""
-    parser = Parser(Ontology([built_in()]))
+    parser = parser_with()
     prompts = [wordings_of(label)[0] for label in labels.classes]
     named = ({parser.ontology.organ(c) for c in parser.read(prompt).present} - {None} for prompt in prompts)
     organs = members_by_key(names.pop() if len(names) == 1 else None for names in named)
