@@ -207,3 +207,10 @@ def test_adapting_takes_frames_in_memory(tiny, tmp_path):
         entrep.adapt([*frames[:7], Image.fromarray(frames[0])], tmp_path / "out")
     out = entrep.adapt(frames, tmp_path / "out", encoder=tiny / "test_resnet", epochs=1)
     assert (out / "model.safetensors").is_file()
+
+
+def test_an_image_whose_file_was_closed_unread_is_not_called_damaged(frames):
+    with Image.open(frames[0]) as image:
+        pass
+    with pytest.raises(entrep.EntrepError, match="closed before it was read"):
+        entrep.Model.load(TINY_MODEL).classify(image)

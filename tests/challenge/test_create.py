@@ -103,3 +103,7 @@ def test_times_are_read_in_the_phases_zone(cup):
 def test_a_mistake_in_the_rules_is_named(cup, lines, message):
     with pytest.raises(entrep.EntrepError, match=f"challenge.toml: .*{message}"):
         phase_of(cup, lines)
+
+
+def test_scores_against_the_truth_of_phantoms_are_marked_synthetic(cup):
+    assert entrep.score(cup / "truth/public", cup / "truth/public/cls.json").synthetic

@@ -134,8 +134,26 @@ def test_the_latex_compiles_whatever_the_entries_are_called(contest, tmp_path):
     (tmp_path / "paper.tex").write_text(r"\documentclass{article}\begin{document}\input{table}\end{document}")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout
+    assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout
     assert (tmp_path / "paper.pdf").stat().st_size > 1000
+
+
+def test_a_partial_or_single_answer_submission_is_marked_wherever_its_figures_show(lay, tmp_path):
+    data = lay({"a.png": None, "b.png": None, "t2i.json": {"wax": "a.png", "pus": "b.png"}})
+    entries = {"whole": {"wax": ["a.png", "b.png"], "pus": ["b.png"]}, "part": {"wax": "a.png"}}
+    comparison = entrep.compare(data, entries, report=tmp_path / "a.html")
+    for text in (comparison.to_latex(), comparison._repr_html_(), (tmp_path / "a.html").read_text("utf-8")):
+        assert "part leaves 1 unanswered" in text and "part gives one frame a query" in text
+        assert "whole leaves" not in text and "whole gives" not in text
+    with pytest.raises(entrep.EntrepError, match="shares no scored track"):
+        entrep.compare(lay({"cls.json": {"a.png": "throat"}}), [entries["part"], {"a.png": "throat"}])
+
+
+def test_scoring_copies_of_training_frames_is_called_no_test(lay, frames, capsys):
+    copy, labels = frames[0].read_bytes(), {"a.png": "throat"}
+    data = lay({"train/a.png": copy, "public/a.png": copy, "public/b.png": None, "public/cls.json": labels})
+    entrep.evaluate(TINY_MODEL, data)
+    assert '1 of these 2 frames are in the "train" split' in capsys.readouterr().err
 
 
 def test_an_entrys_name_stays_text_on_the_page(contest, tmp_path):

@@ -96,6 +96,10 @@ def test_the_manuals_page_leads_from_entreps_files_to_a_table_and_three_submissi
             folds_of_group.setdefault(row["group"], set()).add(row["fold"])
     assert {len(folds) for folds in folds_of_group.values()} == {1}
 
+    classes = json.loads((labels := Path("entrep-data/train/cls.json")).read_bytes())
+    labels.write_text(json.dumps(dict.fromkeys(classes, "throat")))
+    assert "Cross-validate again" in cli("compare", "entrep-data", "fast", "standard").err
+    labels.write_text(json.dumps(classes))
     stored = json.loads(Path("fast/cross-validation.json").read_bytes())
     stored["outcomes"][0]["fold"] = "fold 9"
     Path("fast/cross-validation.json").write_text(json.dumps(stored))

@@ -18,7 +18,7 @@ from entrep.core.errors import EntrepError
 from entrep.core.names import label_key, normalize_text
 from entrep.core.spreadsheets import csv_bytes
 from entrep.core.textfiles import json_bytes
-from entrep.data.dataset import Dataset
+from entrep.data.dataset import SYNTHETIC_DEVICE, Dataset
 from entrep.data.read import LABELS_FILE
 from entrep.data.scan import scan_dataset
 from entrep.data.write import labels_bytes
@@ -46,8 +46,10 @@ def _write_truth(folder: Path, division: Division) -> None:
         for track, answers in division.truths[split].items():
             table = {query: answer if answer[1:] else answer[0] for query, answer in sorted(answers.items())}
             (split_folder / f"{track}.json").write_bytes(json_bytes(table))
-        groups = [{"Path": r.name, "Group": r.group} for r in division.test if r.split == split]
-        (split_folder / GROUPS).write_bytes(csv_bytes(("Path", "Group"), groups))
+        # The device of phantoms is what marks scores against this truth as synthetic.
+        device = {"Device": SYNTHETIC_DEVICE} if division.train.synthetic else {}
+        groups = [{"Path": r.name, "Group": r.group} | device for r in division.test if r.split == split]
+        (split_folder / GROUPS).write_bytes(csv_bytes(("Path", "Group", *device), groups))
         (split_folder / LABELS_FILE).write_bytes(labels_bytes(division.train.labels))
     (folder / SOURCES).write_bytes(_sources_table(division, division.sources))
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from entrep.challenge.challenge import Challenge
 from entrep.challenge.ranking import Leaderboard, leaderboard
 from entrep.challenge.store import PRIVATE, PUBLIC
-from entrep.core.latex import latex_percent, latex_table, latex_text
+from entrep.core.latex import NAME_COLUMN, latex_percent, latex_table, latex_text
 from entrep.core.spreadsheets import csv_bytes
 
 
@@ -43,7 +43,8 @@ def _latex_table(board: Leaderboard) -> str:
         rf"$\approx n$: not clearly below rank $n$.{' Synthetic frames.' * board.synthetic}"
     )
     headings = ["Rank", "Team", *board.columns.values()]
-    return latex_table(caption, "ll" + "r" * len(board.columns), headings, rows)
+    alignment = "l" + NAME_COLUMN + "r" * len(board.columns)
+    return latex_table(caption, f"{board.split}-{board.track}", alignment, [headings, *rows])
 
 
 def results_latex(leaderboards: Sequence[Leaderboard]) -> bytes:

@@ -1,6 +1,7 @@
 """`challenge.toml`: the tracks, phases, quotas and usage agreement."""
 
 from datetime import UTC, date, datetime, time, timedelta
+from difflib import get_close_matches
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -9,7 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 import tomli_w
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from entrep.core.errors import EntrepError, suggest
+from entrep.core.errors import EntrepError
 from entrep.core.files import digest_of
 from entrep.core.settings import StrictModel, parse_document
 from entrep.core.textfiles import read_toml
@@ -29,9 +30,8 @@ def zone(name: object) -> ZoneInfo:
     try:
         return ZoneInfo(str(name))
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
-        advice = suggest(str(name), sorted(available_timezones())) if "/" in str(name) else ""
-        message = f'"{name}" is not a time zone, as "Asia/Ho_Chi_Minh" is. {advice}'
-        raise EntrepError(message.strip()) from error
+        [example] = get_close_matches(str(name), available_timezones(), 1, 0.85) or ["Asia/Ho_Chi_Minh"]
+        raise EntrepError(f'"{name}" is not a time zone. Give an IANA name, such as "{example}".') from error
 
 
 class _RuleTable(StrictModel):

@@ -1,4 +1,5 @@
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,6 +22,19 @@ def _row(disagreement: "Disagreement") -> dict[str, object]:
     for entry, answer in disagreement.answers.items():
         row |= {f"answer of {entry}": answer, f"rank by {entry}": disagreement.ranks[entry]}
     return row
+
+
+def _print_first(disagreements: Sequence["Disagreement"]) -> None:
+    counts, rows = Counter[str](), []
+    for own in disagreements:
+        counts[own.track] += 1
+        if counts[own.track] <= _SHOWN_PER_TRACK:
+            right = ", ".join(entry for entry, correct in own.correct.items() if correct)
+            rows.append({"track": own.track, "query": own.query, "truth": own.truth, "right": right})
+    listed = ", ".join(f"{count} in {track}" for track, count in counts.items())
+    print(f"\nQueries that only some get right: {listed or 'none'}.")
+    if rows:
+        print_table([*rows[0]], rows)
 
 
 def run(
@@ -53,14 +67,7 @@ def run(
     by_entry = (f"{kind} {entry}" for entry in comparison.entries for kind in ("answer of", "rank by"))
     columns = "track", "fold", "query", "truth", *by_entry
     if output.is_table:
-        counts = Counter(str(row["track"]) for row in rows)
-        listed = ", ".join(f"{count} in {track}" for track, count in counts.items())
-        print(f"\nQueries that only some get right: {listed or 'none'}.")
-        firsts = [
-            row for track in counts for row in [r for r in rows if r["track"] == track][:_SHOWN_PER_TRACK]
-        ]
-        if firsts:
-            print_table(columns, firsts)
+        _print_first(comparison.disagreements)
     if disagreements:
         write_table(disagreements, rows, columns)
         note(f"Wrote {disagreements}.")

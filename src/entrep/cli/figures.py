@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from entrep.cli.output import SYNTHETIC, print_json, print_table
 from entrep.core.errors import EntrepError
+from entrep.core.progress import note, printable
 from entrep.core.spreadsheets import csv_text
 
 if TYPE_CHECKING:
@@ -36,12 +37,14 @@ class FigureOutput:
         elif self.csv:
             rows = (vars(figure) | {"synthetic": result.synthetic} for figure in result.figures)
             sys.stdout.write(csv_text((*ESTIMATE_COLUMNS, "synthetic"), rows))
+            for caveat in dict.fromkeys(line for lines in result.caveats.values() for line in lines):
+                note(caveat)
         elif self.latex:
             sys.stdout.write(result.to_latex())
         else:
-            for table in tables(result.figures):
+            for table in tables(result):
                 columns = table.title, "n", *table.metrics
                 cells = ((row.label, row.queries, *row.texts()) for row in table.rows)
                 print_table(columns, [dict(zip(columns, row, strict=True)) for row in cells])
-                print()
+                print(*map(printable, table.notes), "", sep="\n")
             print(f"In percent, with 95% intervals. {SYNTHETIC * result.synthetic}".strip())

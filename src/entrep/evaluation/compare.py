@@ -17,13 +17,14 @@ from entrep.evaluation.figures import Estimate, FigureViews, estimates, tables
 from entrep.evaluation.folds import is_cross_validation, read_outcomes
 from entrep.evaluation.pages import check_page_path, readable_frames, write_page
 from entrep.evaluation.responses import group_numbers, model_responses, outcomes_of, types_of
-from entrep.evaluation.truth import held_out_part, read_submissions
+from entrep.evaluation.truth import part_to_test, submissions_of
 from entrep.inference import Model, engine_of
 from entrep.model.manifest import MANIFEST
 from entrep.scoring.judge import responses_of
 from entrep.scoring.outcomes import TITLES, Outcome, by_track
 
-Entry = Model | PathLike
+Entry = Model | PathLike | Mapping[str, object]
+Caveats = dict[str, list[str]]
 _SHOWN_PER_TRACK = 24
 
 
@@ -45,7 +46,14 @@ class PairedComparison(FigureViews):
     entries: tuple[str, ...]
     figures: tuple[Estimate, ...] = field(repr=False)
     disagreements: tuple[Disagreement, ...] = field(repr=False)
+    caveats: Mapping[str, Sequence[str]]
     synthetic: bool
+
+
+def _path_of(entry: Entry, number: int) -> Path:
+    if isinstance(entry, Mapping):
+        return Path(f"submission {number}")
+    return engine_of(entry).folder if isinstance(entry, Model) else Path(entry)
 
 
 def _named(entries: Iterable[Entry] | Mapping[str, Entry]) -> dict[str, Entry]:
@@ -53,7 +61,7 @@ def _named(entries: Iterable[Entry] | Mapping[str, Entry]) -> dict[str, Entry]:
     if isinstance(entries, Mapping):
         return {str(name): entry for name, entry in entries.items()}
     listed = [entries] if isinstance(entries, str | os.PathLike | Model) else [*entries]
-    paths = [(engine_of(e).folder if isinstance(e, Model) else Path(e)).resolve() for e in listed]
+    paths = [_path_of(entry, number).resolve() for number, entry in enumerate(listed, 1)]
     if repeated := [path for number, path in enumerate(paths) if path in paths[:number]]:
         raise EntrepError(f"{repeated[0]}: is given twice")
     depth = 1
@@ -62,40 +70,47 @@ def _named(entries: Iterable[Entry] | Mapping[str, Entry]) -> dict[str, Entry]:
     return {"/".join(path.parts[-depth:]): entry for path, entry in zip(paths, listed, strict=True)}
 
 
-def _is_model(entry: Entry) -> bool:
-    return isinstance(entry, Model) or (Path(entry) / MANIFEST).exists()
-
-
-def _scored(data: Dataset, entries: Mapping[str, Entry]) -> tuple[dict[str, list[Outcome]], bool]:
-    """Return each model's or submission's outcomes, and whether any frames were synthetic."""
+def _scored(data: Dataset, entries: Mapping[str, Entry]) -> tuple[dict[str, list[Outcome]], Caveats, bool]:
+    """Return each model's or submission's outcomes, caveats, and whether any frames were synthetic."""
     truth, types = truth_of(data), types_of(data)
     if not (truth.cls or truth.i2i or truth.t2i or types):
         advice = "Compare two results of `entrep cross-validate` instead."
         raise EntrepError(f"{data.source}: has no labels or pairs to score against. {advice}")
     # A bad file or folder is refused before any model runs.
-    engines = {name: engine_of(entry) for name, entry in entries.items() if _is_model(entry)}
-    responses = {
-        name: responses_of(read_submissions([Path(entry)]), truth)
-        for name, entry in entries.items()
-        if name not in engines and not isinstance(entry, Model)
-    }
-    for name, submitted in responses.items():
-        if any(max(map(len, rankings.values())) == 1 for rankings in submitted.rankings.values()):
-            note(f"{name} gives one frame a query, which caps its MRR and mAP. `submit --top N` gives more.")
+    engines, responses, caveats = {}, {}, Caveats()
+    for name, entry in entries.items():
+        if isinstance(entry, Model) or (not isinstance(entry, Mapping) and Path(entry, MANIFEST).exists()):
+            engines[name] = engine_of(entry)
+            continue
+        responses[name] = responses_of(submissions_of(entry), truth)
+        for track, rankings in responses[name].rankings.items():
+            if max(map(len, rankings.values())) == 1:
+                caveats.setdefault(track, []).append(
+                    f"{name} gives one frame a query, which caps MRR and mAP."
+                )
     responses |= {name: model_responses(e, truth, Answers(e, data)) for name, e in engines.items()}
     group_of = group_numbers(data)
     outcomes = {name: outcomes_of(responses[name], truth, types, group_of) for name in entries}
-    return outcomes, data.synthetic or any(engine.manifest.synthetic for engine in engines.values())
+    return outcomes, caveats, data.synthetic or any(engine.manifest.synthetic for engine in engines.values())
 
 
 def _cross_validated(data: Dataset, folders: Mapping[str, Path]) -> dict[str, list[Outcome]]:
     outcomes = {name: read_outcomes(folder) for name, folder in folders.items()}
     names = {record.name for record in data.records}
+    labels: dict[tuple[str, str], set[str]] = {}
+    for record in data.records:
+        for track, label in (("cls", record.region), ("type", record.type)):
+            labels.setdefault((track, record.name), set()).update(filter(None, [label]))
     first: dict[str, tuple[Path, list[tuple[object, ...]]]] = {}
     for name, folder in folders.items():
         for track, own in by_track(outcomes[name]).items():
             if not {o.truth if track == "t2i" else o.query for o in own} <= names:
                 raise EntrepError(f"{folder}: was made from other frames than those of {data.source}")
+            if changed := [
+                o.query for o in own if o.truth not in (labels.get((track, o.query)) or [o.truth])
+            ]:
+                cause = f'was made before the label of "{changed[0]}" changed in {data.source}'
+                raise EntrepError(f"{folder}: {cause}. Cross-validate again.")
             # Which relevant frame a ranking finds first is its own affair.
             has_label = track in ("cls", "type")
             queries: list[tuple[object, ...]] = [
@@ -134,7 +149,7 @@ def _write_report(path: Path, data: Dataset, comparison: PairedComparison) -> No
         "comparison.html",
         source=data.source.resolve().name,
         synthetic=comparison.synthetic,
-        tables=tables(comparison.figures),
+        tables=tables(comparison),
         differing={TITLES[track]: members for track, members in differing.items() if members},
         limit=_SHOWN_PER_TRACK,
         frames=readable_frames({record.name: record.path for record in records}, names),
@@ -159,22 +174,22 @@ def compare(
     named = _named(entries)
     if len(named) < 2:
         raise EntrepError("Give at least two models, submissions or cross-validations to compare.")
-    paths = {name: Path(entry) for name, entry in named.items() if not isinstance(entry, Model)}
+    paths = {name: Path(entry) for name, entry in named.items() if not isinstance(entry, Model | Mapping)}
     folders = {name: path for name, path in paths.items() if is_cross_validation(path)}
     if not folders:
-        data = held_out_part(data, split, labels)
-        outcomes, synthetic = _scored(data, named)
-    elif len(folders) == len(named):
+        data = part_to_test(data, split, labels)
+        outcomes, caveats, synthetic = _scored(data, named)
+    elif len(folders) == len(named) and split is None:
         data = as_dataset(data, labels)
-        outcomes, synthetic = _cross_validated(data, folders), data.synthetic
+        outcomes, caveats, synthetic = _cross_validated(data, folders), {}, data.synthetic
     else:
-        folder = next(iter(folders.values()))
-        raise EntrepError(f"{folder}: is a cross-validation, and can only be compared with others")
-    for name, own in outcomes.items():
-        if not own:
-            raise EntrepError(f"{name}: answers nothing that {data.source} has labels for")
+        cause = "is a cross-validation. It can only be compared with others, and with no split"
+        raise EntrepError(f"{next(iter(folders.values()))}: {cause}")
     figures = tuple(estimates(outcomes, paired=True))
-    comparison = PairedComparison(tuple(named), figures, tuple(_disagreements(outcomes)), synthetic)
+    for name in named:
+        if not any(name in (figure.entry, figure.baseline) for figure in figures if figure.baseline):
+            raise EntrepError(f"{name}: shares no scored track with another entry")
+    comparison = PairedComparison(tuple(named), figures, tuple(_disagreements(outcomes)), caveats, synthetic)
     if report:
         _write_report(Path(report), data, comparison)
     return comparison

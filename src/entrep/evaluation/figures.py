@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from entrep.core.latex import latex_percent, latex_table, latex_text
+from entrep.core.latex import NAME_COLUMN, latex_percent, latex_table, latex_text
 from entrep.core.notebook import dataframe, html_table
 from entrep.scoring.bootstrap import percentile_intervals
 from entrep.scoring.outcomes import METRICS, TITLES, Outcome, by_track, metrics_and_draws
@@ -21,6 +21,7 @@ class Estimate:
     entry: str
     metric: str
     queries: int
+    unanswered: int
     value: float
     low: float
     high: float
@@ -46,6 +47,8 @@ def estimates(entries: Mapping[str, Sequence[Outcome]], paired: bool) -> Iterato
         measured = {name: metrics_and_draws(own[track]) for name, own in tracks.items() if track in own}
         baseline = next(iter(measured), "")
         for name, (values, draws) in measured.items():
+            outcomes = tracks[name][track]
+            unanswered = sum(outcome.answer is None for outcome in outcomes)
             columns = [metrics, values.tolist(), percentile_intervals(draws)]
             gaps: list[tuple[str, float, float, float] | tuple[()]] = [()] * len(metrics)
             if paired and name != baseline:
@@ -55,7 +58,7 @@ def estimates(entries: Mapping[str, Sequence[Outcome]], paired: bool) -> Iterato
                 )
                 gaps = [(baseline, difference, *ends) for difference, ends in differences]
             for metric, value, (low, high), gap in zip(*columns, gaps, strict=True):
-                yield Estimate(track, name, metric, len(tracks[name][track]), value, low, high, *gap)
+                yield Estimate(track, name, metric, len(outcomes), unanswered, value, low, high, *gap)
 
 
 @dataclass(frozen=True)
@@ -76,67 +79,68 @@ class TableRow:
 
 @dataclass(frozen=True)
 class TrackTable:
+    track: str
     title: str
     metrics: list[str]
     rows: list[TableRow]
+    notes: list[str]
 
 
-def tables(figures: Sequence[Estimate]) -> list[TrackTable]:
+def _table(track: str, figures: Sequence[Estimate], caveats: Sequence[str]) -> TrackTable:
     """The rows of differences come after all the entries' own."""
-    result = []
-    for track in dict.fromkeys(figure.track for figure in figures):
-        by_entry: dict[str, list[Estimate]] = {}
-        for figure in figures:
-            if figure.track == track:
-                by_entry.setdefault(figure.entry, []).append(figure)
-        rows = [
-            TableRow(name, own[0].queries, [(e.value, e.low, e.high) for e in own])
-            for name, own in by_entry.items()
-        ]
-        for name, own in by_entry.items():
-            if cells := [estimate.paired for estimate in own if estimate.paired]:
-                rows.append(TableRow(f"{name} vs {own[0].baseline}", own[0].queries, cells, True))
-        result.append(TrackTable(TITLES[track], [*METRICS[track].values()], rows))
-    return result
+    by_entry: dict[str, list[Estimate]] = {}
+    for figure in figures:
+        by_entry.setdefault(figure.entry, []).append(figure)
+    rows, differences, notes = [], [], []
+    for name, own in by_entry.items():
+        first = own[0]
+        rows.append(TableRow(name, first.queries, [(e.value, e.low, e.high) for e in own]))
+        if cells := [estimate.paired for estimate in own if estimate.paired]:
+            differences.append(TableRow(f"{name} vs {first.baseline}", first.queries, cells, True))
+        if first.unanswered:
+            notes.append(f"{name} leaves {first.unanswered} unanswered, which count as wrong.")
+    return TrackTable(
+        track, TITLES[track], [*METRICS[track].values()], rows + differences, [*notes, *caveats]
+    )
 
 
-def latex_tables(figures: Sequence[Estimate], synthetic: bool) -> str:
-    parts = []
-    for table in tables(figures):
-        rows = [
-            [
-                latex_text(row.label),
-                str(row.queries),
-                *(latex_percent(*c, "+" * row.is_difference) for c in row.cells),
-            ]
-            for row in table.rows
-        ]
-        caption = rf"{table.title}, in percent with 95\% bootstrap intervals."
-        caption += " Differences are paired." * any(row.is_difference for row in table.rows)
-        caption += " Synthetic frames." * synthetic
-        parts.append(latex_table(caption, "lr" + "r" * len(table.metrics), ["", "$n$", *table.metrics], rows))
-    return "\n".join(parts)
+def _latex(table: TrackTable, synthetic: bool) -> str:
+    rows = [["", "$n$", *table.metrics]]
+    for row in table.rows:
+        cells = (latex_percent(*cell, "+" * row.is_difference) for cell in row.cells)
+        rows.append([rf"\raggedright {latex_text(row.label)}", str(row.queries), *cells])
+    sentences = [f"{table.title}, in percent with 95% bootstrap intervals.", *table.notes]
+    sentences += ["Differences are paired."] * any(row.is_difference for row in table.rows)
+    caption = latex_text(" ".join(sentences + ["Synthetic frames."] * synthetic))
+    return latex_table(caption, table.track, NAME_COLUMN + "r" * (1 + len(table.metrics)), rows)
 
 
 class FigureViews:
-    """What a comparison and a cross-validation both offer."""
+    """What a comparison and a cross-validation both offer. `caveats` are by track."""
 
     figures: tuple[Estimate, ...]
+    caveats: Mapping[str, Sequence[str]]
     synthetic: bool
 
     def to_latex(self) -> str:
-        return latex_tables(self.figures, self.synthetic)
+        return "\n".join(_latex(table, self.synthetic) for table in tables(self))
 
     def to_dataframe(self) -> Any:
         return dataframe([vars(figure) | {"synthetic": self.synthetic} for figure in self.figures])
 
     def _repr_html_(self) -> str:
-        shown = tables(self.figures)
+        shown = tables(self)
         return "".join(
             html_table(
                 [f"{table.title}, %", "n", *table.metrics],
                 [[row.label, row.queries, *row.texts()] for row in table.rows],
+                notes=table.notes,
                 synthetic=self.synthetic and table is shown[-1],
             )
             for table in shown
         )
+
+
+def tables(result: FigureViews) -> list[TrackTable]:
+    figures = {track: [f for f in result.figures if f.track == track] for track in TITLES}
+    return [_table(track, own, result.caveats.get(track, ())) for track, own in figures.items() if own]

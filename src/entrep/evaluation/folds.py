@@ -1,7 +1,7 @@
 """The results of a cross-validation, and the folder that holds them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
@@ -22,6 +22,7 @@ _SUSPECTS_SHOWN = 60
 
 class _StoredOutcomes(StrictModel):
     format: int = 1
+    settings: dict[str, str | int | bool]
     outcomes: list[Outcome]
 
 
@@ -29,11 +30,13 @@ class _StoredOutcomes(StrictModel):
 class CrossValidation(FigureViews):
     """`figures` has an entry for each of the `folds`, and one that pools them."""
 
+    settings: Mapping[str, str | int | bool]
     folds: tuple[str, ...]
     figures: tuple[Estimate, ...] = field(repr=False)
     outcomes: tuple[Outcome, ...] = field(repr=False)
     frames: tuple[FrameProbabilities, ...] = field(repr=False)
     suspects: tuple[SuspectLabel, ...] = field(repr=False)
+    caveats: Mapping[str, Sequence[str]]
     synthetic: bool
 
 
@@ -64,19 +67,19 @@ def _probability_rows(frames: Sequence[FrameProbabilities]) -> list[Row]:
     ]
 
 
-def write_results(out: Path, result: CrossValidation, source: Path, recipe: str) -> None:
+def write_results(out: Path, result: CrossValidation, source: Path) -> None:
     probabilities = _probability_rows(result.frames)
     contents: tuple[tuple[Sequence[Row], Sequence[str]], ...] = (
         (
             [vars(e) | {"synthetic": result.synthetic} for e in result.figures],
-            (*ESTIMATE_COLUMNS[:7], "synthetic"),
+            (*ESTIMATE_COLUMNS[: ESTIMATE_COLUMNS.index("baseline")], "synthetic"),
         ),
         ([*map(vars, result.outcomes)], ("fold", *OUTCOME_COLUMNS)),
         (probabilities, [*dict.fromkeys(column for row in probabilities for column in row)]),
         ([*map(vars, result.suspects)], [f.name for f in fields(SuspectLabel) if f.name != "path"]),
     )
     with atomic_folder(out, holds_only_results) as folder:
-        stored = _StoredOutcomes(outcomes=[*result.outcomes])
+        stored = _StoredOutcomes(settings=dict(result.settings), outcomes=[*result.outcomes])
         (folder / _OUTCOMES).write_bytes(json_bytes(stored.model_dump()))
         for name, (rows, columns) in zip(_TABLES, contents, strict=True):
             write_table(folder / name, rows, columns)
@@ -84,9 +87,8 @@ def write_results(out: Path, result: CrossValidation, source: Path, recipe: str)
             folder / _REPORT,
             "cross_validation.html",
             source=source.resolve().name,
-            recipe=recipe,
             result=result,
             synthetic=result.synthetic,
-            tables=tables(result.figures),
+            tables=tables(result),
             suspects=result.suspects[:_SUSPECTS_SHOWN],
         )

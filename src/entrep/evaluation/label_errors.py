@@ -3,7 +3,7 @@
 A label's self-confidence is the probability that a model which never saw its frame gives to it.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,6 +52,16 @@ def frame_probabilities(record: Record, fold: str, heads: Heads, features: np.nd
     region = record.region or max(regions, key=regions.__getitem__, default=None)
     types = by_class(heads.type) if region in (heads.typed_regions or [region]) else {}
     return FrameProbabilities(record.name, record.path, fold, record.region, record.type, regions, types)
+
+
+def unchecked_labels(frames: Sequence[FrameProbabilities]) -> dict[str, list[str]]:
+    """Say, by track, how many labels got no probability and so cannot be suspects."""
+    counts = {
+        "cls": sum(bool(f.region) and f.region not in f.region_probabilities for f in frames),
+        "type": sum(bool(f.type) and f.type not in f.type_probabilities for f in frames),
+    }
+    cause = "their folds had too few frames to calibrate on, or none of their class"
+    return {track: [f"{n} labels were not checked for errors: {cause}."] for track, n in counts.items() if n}
 
 
 def _suspects(frame: FrameProbabilities) -> Iterator[SuspectLabel]:

@@ -22,7 +22,7 @@ from entrep.evaluation.responses import (
     types_of,
     with_probabilities,
 )
-from entrep.evaluation.truth import held_out_part
+from entrep.evaluation.truth import held_out_part, part_to_test
 from entrep.inference import Model, engine_of
 from entrep.scoring.judge import Scores
 from entrep.scoring.metrics import class_scores, rank_scores
@@ -103,7 +103,7 @@ def evaluate(
     if outcomes:
         check_table_path(Path(outcomes))
     engine = engine_of(model)
-    data = held_out_part(data, split, labels)
+    data = part_to_test(data, split, labels)
     truth, heads = truth_of(data), engine.heads
     types = types_of(data)
     if not (truth.cls or truth.i2i or truth.t2i or types):

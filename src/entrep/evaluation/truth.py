@@ -1,13 +1,15 @@
 """Score submissions against a dataset. No model is loaded."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from entrep.core.errors import EntrepError
-from entrep.core.files import PathLike, as_paths
+from entrep.core.errors import EntrepError, UnreadableFile
+from entrep.core.files import PathLike, as_paths, digest_of, read_bytes
 from entrep.core.labels import LabelSet
 from entrep.core.progress import note
+from entrep.core.records import Record
 from entrep.data.dataset import Dataset
 from entrep.data.read import DatasetLike, as_dataset
 from entrep.data.truth import truth_of
@@ -30,7 +32,7 @@ def held_out_part(data: DatasetLike, split: str | None, labels: PathLike | Label
     return data if split is None else data.split(split)
 
 
-def read_submissions(paths: Iterable[Path]) -> Iterator[Submission]:
+def _read_submissions(paths: Iterable[Path]) -> Iterator[Submission]:
     for path in paths:
         if not path.is_dir():
             yield read_submission(path)
@@ -44,6 +46,29 @@ def read_submissions(paths: Iterable[Path]) -> Iterator[Submission]:
         yield from map(read_submission, files)
 
 
+def submissions_of(submission: PathLike | Iterable[PathLike] | Mapping[str, object]) -> list[Submission]:
+    if isinstance(submission, Mapping):
+        return [Submission("the submission", [(str(key), value) for key, value in submission.items()])]
+    return list(_read_submissions(as_paths(submission)))
+
+
+def _digests(records: Iterable[Record]) -> Iterator[str]:
+    for record in records:
+        with suppress(UnreadableFile):
+            yield digest_of(read_bytes(record.path))
+
+
+def part_to_test(data: DatasetLike, split: str | None, labels: PathLike | LabelSet | None) -> Dataset:
+    """As `held_out_part`, with a warning where its files are those of the data's `train` split."""
+    whole = as_dataset(data, labels)
+    part = held_out_part(whole, split)
+    trained = set(_digests(record for record in whole.records if record.split == "train"))
+    if trained and (seen := sum(digest in trained for digest in _digests(part.records))):
+        where = f'{seen} of these {len(part)} frames are in the "train" split of {whole.source}'
+        note(f"{where}. For a model that was trained on it, they are no test.")
+    return part
+
+
 def score(
     truth: DatasetLike,
     submission: PathLike | Iterable[PathLike] | Mapping[str, object],
@@ -54,8 +79,4 @@ def score(
 ) -> Scores:
     """Score zip or JSON files, a folder of them, or a dict of answers. The frames need not be there."""
     data = held_out_part(truth, split, labels)
-    if isinstance(submission, Mapping):
-        submissions = [Submission("the submission", [(str(key), value) for key, value in submission.items()])]
-    else:
-        submissions = list(read_submissions(as_paths(submission)))
-    return replace(judge(submissions, truth_of(data), track), synthetic=data.synthetic)
+    return replace(judge(submissions_of(submission), truth_of(data), track), synthetic=data.synthetic)

@@ -11,6 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 from PIL import Image
+from PIL.ImageFile import ImageFile
 
 from entrep.core.errors import EntrepError, UnreadableFile, first_line
 from entrep.core.files import MAX_FILE_BYTES, MemoryFile, PathLike
@@ -98,6 +99,10 @@ def _as_path(frame: object, name: Path) -> Path:
     if isinstance(frame, str | os.PathLike):
         return Path(frame)
     try:
+        if isinstance(frame, ImageFile) and frame.tile and frame.fp is None:
+            raise EntrepError(
+                f"{name}: its file was closed before it was read. Call load() while it is open."
+            )
         if isinstance(frame, Image.Image | np.ndarray):
             image = _array_image(frame, name) if isinstance(frame, np.ndarray) else frame
             # BMP is lossless, and costs no more than a copy.

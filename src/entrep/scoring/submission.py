@@ -13,7 +13,7 @@ from typing import Any
 from entrep.core.archive import Archive
 from entrep.core.class_ids import ids_are_ambiguous
 from entrep.core.errors import EntrepError
-from entrep.core.files import MAX_FILE_BYTES, read_bytes
+from entrep.core.files import MAX_FILE_BYTES, is_frame, read_bytes
 from entrep.core.textfiles import JsonMembers, decode_text, json_bytes, parse_json
 from entrep.scoring import trec
 
@@ -120,7 +120,11 @@ def parse_submission(content: bytes, name: str, limits: Limits) -> Submission:
     """Read an uploaded zip or JSON file. The limits are checked by counting, before anything is built."""
     if len(content) > limits.size:
         raise EntrepError(f"{name}: is larger than {limits.size // 2**20} MiB, the limit")
+    if is_frame(Path(name)):
+        raise EntrepError(f"{name}: is a picture. Send your answers, as a zip or a JSON file.")
     text, names, classes = _unpacked(content, Path(name), limits.size)
+    if _RUN_LINE.match(text):
+        raise EntrepError(f"{name}: is a TREC run. Send the track's zip or JSON file.")
     if sum(map(text.count, "[{:")) > limits.parts:
         raise EntrepError(f"{name}: is nested too deeply, or has far more keys than there are queries")
     if text.count(",") > limits.values:

@@ -21,7 +21,12 @@ from entrep.data.truth import truth_of
 from entrep.evaluation.answers import Answers
 from entrep.evaluation.figures import estimates
 from entrep.evaluation.folds import CrossValidation, holds_only_results, write_results
-from entrep.evaluation.label_errors import FrameProbabilities, frame_probabilities, suspect_labels
+from entrep.evaluation.label_errors import (
+    FrameProbabilities,
+    frame_probabilities,
+    suspect_labels,
+    unchecked_labels,
+)
 from entrep.evaluation.responses import model_responses, outcomes_of, types_of, with_probabilities
 from entrep.inference import engine_of
 from entrep.model.engine import Engine
@@ -141,10 +146,18 @@ def cross_validate(
             by_fold[name], probabilities = _score_fold(engine_of(model), name, held_out, data, group_of)
             frames += probabilities
     pooled = _one_group_per_text([outcome for outcomes in by_fold.values() for outcome in outcomes])
-    figures = (*estimates(by_fold | {POOLED: pooled}, paired=False),)
+    given = {"recipe": recipe, "encoder": encoder, "text_encoder": text_encoder, "ontology": ontology}
     result = CrossValidation(
-        (*by_fold,), figures, (*pooled,), (*frames,), (*suspect_labels(frames),), data.synthetic
+        settings={key: Path(value).name for key, value in given.items() if value}
+        | {"seed": seed, "by_device": by_device},
+        folds=tuple(by_fold),
+        figures=tuple(estimates(by_fold | {POOLED: pooled}, paired=False)),
+        outcomes=tuple(pooled),
+        frames=tuple(frames),
+        suspects=tuple(suspect_labels(frames)),
+        caveats=unchecked_labels(frames),
+        synthetic=data.synthetic,
     )
     if out is not None:
-        write_results(Path(out), result, data.source, Path(recipe).name)
+        write_results(Path(out), result, data.source)
     return result

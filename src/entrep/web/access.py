@@ -66,7 +66,8 @@ class Access:
 
     def require(self, request: Request, role: str) -> Account:
         if (account := self.who(request)) is None:
-            raise HTTPException(401, "Sign in first.")
+            has_token = "authorization" in request.headers
+            raise HTTPException(401, "That token is unknown or revoked." if has_token else "Sign in first.")
         if self.accounts.roles.index(account.role) < self.accounts.roles.index(role):
             raise HTTPException(403, f'That needs the role "{role}".')
         return account
