@@ -105,9 +105,9 @@ def peak(integer):
 
 
 def model_operations(folder):
-    member = Member.model_validate(read_manifest(folder).recipe["members"][0])
-    backbone = load_backbone(locate(member.encoder), member)
-    return operations(backbone.for_export(), backbone.preprocess.size)
+    members = map(Member.model_validate, read_manifest(folder).recipe["members"])
+    backbones = (load_backbone(locate(member.encoder), member) for member in members)
+    return sum(operations(backbone.for_export(), backbone.preprocess.size) for backbone in backbones)
 
 
 def main():
@@ -119,7 +119,7 @@ def main():
     parser.add_argument("--suffix", default="jpg", choices=("jpg", "png"))
     parser.add_argument("--fiftyone", metavar="PYTHON")
     arguments = parser.parse_args()
-    [encoder] = read_manifest(arguments.models[0]).image_encoders
+    encoder = read_manifest(arguments.models[0]).image_encoders[0]
     network = AutoModel.from_pretrained(encoder.origin.name).eval()
     with tempfile.TemporaryDirectory() as folder:
         paths = saved_again(arguments.folder, Path(folder), arguments.suffix, arguments.copies)
