@@ -29,7 +29,17 @@ from PIL import Image
 
 import entrep
 
-RECIPE = 'format = 1\nfolds = 3\ntext_encoder = "tiny-text"\n\n[[members]]\nencoder = "tiny-image"\n'
+RECIPE = """format = 2
+folds = 3
+text_encoder = "tiny-text"
+mirror = true
+camera_views = 1
+patch_head = true
+
+[[members]]
+encoder = "tiny-image"
+multi_depth = true
+"""
 ONTOLOGY = 'format = 1\n\n[findings.keratosis-obturans]\nsite = "ear-canal"\nen = ["keratosis obturans"]\n'
 LABEL_SET = """format = 1
 name = "hands"

@@ -59,8 +59,9 @@ def test_a_changed_or_missing_value_is_a_difference_and_a_new_field_is_not():
 def test_the_model_answers_as_it_did(release):
     answers = stored(release, "model")
     for prediction in answers["predictions"]:
-        if prediction["type_probability"] < 0.5 + TOLERANCE:  # Rounding decides a near tie.
-            del prediction["type"]
+        for answer, figure in (("type", "type_probability"), ("region", "probability")):
+            if prediction[figure] < 0.5 + TOLERANCE:  # Rounding may decide a near tie.
+                del prediction[answer]
     assert [*differences(answers, probe.model_answers(release))] == []
 
 
