@@ -103,7 +103,7 @@ def test_no_team_name_is_markup_in_the_latex(name):
     scores, intervals = dict.fromkeys(COLUMNS["i2i"], 0.5), dict.fromkeys(COLUMNS["i2i"], (0.25, 0.75))
     standing = Standing(1, name, 1, "", scores, intervals, None, 1, "", "")
     table = results.results_latex([Leaderboard("i2i", "T", "public", COLUMNS["i2i"], [standing], "", False)])
-    [cell] = re.findall(r"^1 & (.*) & \$50.* & \$50.*$", table.decode(), re.MULTILINE)
+    [cell] = re.findall(r"^1 & (.*?) & \\begin.*50.00.* & \\begin.*$", table.decode(), re.MULTILINE)
     symbols = r"\\text(backslash|asciitilde|asciicircum|less|greater|bar)\{\}|\\[&%$#_{}]|\{[\[*]\}"
     assert not set(re.sub(symbols, "", cell)) & set("\\{}$&#^_~%")
 

@@ -87,6 +87,8 @@ def make_model():
     for name, text in (("recipe", RECIPE), ("ontology", ONTOLOGY), ("labels", LABEL_SET)):
         Path(f"{name}.toml").write_text(text)
     entrep.train("train", "model", recipe="recipe.toml", ontology="ontology.toml")
+    entrep.cross_validate("clinic", "cross-validation", folds=2, recipe="recipe.toml")
+    Path("cross-validation/report.html").unlink()
     Path("frames").mkdir()
     for region, path in {r.region: r.path for r in entrep.read_dataset("clinic").records}.items():
         shutil.copy(path, f"frames/{region}.png")
@@ -138,7 +140,15 @@ def main(staging, out):
         with closing(sqlite3.connect(database)) as db:
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     out.mkdir()
-    for name in ("model", "library", "challenge", "frames", "shards", *Path().glob("*.toml")):
+    for name in (
+        "model",
+        "library",
+        "challenge",
+        "cross-validation",
+        "frames",
+        "shards",
+        *Path().glob("*.toml"),
+    ):
         shutil.move(name, out)
     os.chdir(out)
     shutil.rmtree(staging)  # The answers are those of a library whose originals are elsewhere.

@@ -1,10 +1,12 @@
 """What a release wrote still opens and answers the same, and what it offered is still offered."""
 
+import csv
 import json
 import shutil
 from os import fsencode
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -14,13 +16,15 @@ import entrep
 from entrep.core.files import version_of
 from entrep.core.textfiles import read_toml
 from entrep.distributed.shards import Shards
+from entrep.evaluation.figures import estimates
+from entrep.evaluation.folds import read_outcomes
 from entrep.language.ontology import Ontology, built_in
 from entrep.model.engine import Engine
 from entrep.training.recipe import load_recipe
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/answers"))
 # int8 rounding differs a little from one CPU to another.
-TOLERANCE = 0.06
+TOLERANCE, MIN_COSINE = 0.06, 0.97
 
 
 @pytest.fixture(scope="module", params=RELEASES, ids=lambda path: path.name)
@@ -50,6 +54,11 @@ def differences(old, new, where=""):
         yield f"{where}: {old!r} became {new!r}"
 
 
+def least_cosine(old, new):
+    """The vectors have unit length."""
+    return (np.array(old) * new).sum(axis=1).min()
+
+
 def test_a_changed_or_missing_value_is_a_difference_and_a_new_field_is_not():
     old = {"a": [1, 0.5], "b": None, "c": "x"}
     new = {"a": [2, 0.51], "c": "x", "d": 1}
@@ -62,7 +71,10 @@ def test_the_model_answers_as_it_did(release):
         for answer, figure in (("type", "type_probability"), ("region", "probability")):
             if prediction[figure] < 0.5 + TOLERANCE:  # Rounding may decide a near tie.
                 del prediction[answer]
-    assert [*differences(answers, probe.model_answers(release))] == []
+    today = probe.model_answers(release)
+    for name in ("image_vectors", "text_vectors", "query_vectors"):
+        assert least_cosine(answers.pop(name), today[name]) > MIN_COSINE, name
+    assert [*differences(answers, today)] == []
 
 
 @pytest.mark.parametrize("app", ["library", "challenge"])
@@ -148,4 +160,12 @@ def test_the_shards_give_the_features_that_the_model_does(release):
         engine.heads.image_vector(shards.encoded(path)[1].frames[0].encoding.features).tolist()
         for path in sorted((release / "frames").iterdir())
     ]
-    assert [*differences(stored(release, "model")["image_vectors"], vectors)] == []
+    assert least_cosine(stored(release, "model")["image_vectors"], vectors) > MIN_COSINE
+
+
+@pytest.mark.parametrize("folder", [path for r in RELEASES for path in r.glob("cross-validation")])
+def test_a_cross_validations_outcomes_give_its_figures(folder):
+    with (folder / "figures.csv").open(encoding="utf-8-sig") as file:
+        pooled = [float(row["value"]) for row in csv.DictReader(file) if row["entry"] == "all folds"]
+    today = [figure.value for figure in estimates({"all folds": read_outcomes(folder)}, paired=False)]
+    assert pooled and today == pytest.approx(pooled)

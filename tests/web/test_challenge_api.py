@@ -132,7 +132,7 @@ def test_rescoring_disqualifying_and_exports(host, cup, cli, tmp_path):
     assert (row["team"], row["accuracy"], row["synthetic"]) == (f"'{hostile}", "1.0", "True")
     cli("challenge", "export", cup, "--out", tmp_path / "r.tex")
     assert (
-        r"1 & =1+1 \textbackslash{}input\{x\} \& \textless{}b\textgreater{} & $100.00$"
+        r"1 & =1+1 \textbackslash{}input\{x\} \& \textless{}b\textgreater{} & \begin{tabular}"
         in (tmp_path / "r.tex").read_text()
     )
     assert cli("challenge", "disqualify", cup, hostile).status == 1

@@ -22,7 +22,8 @@ function badges(entry, unsure) {
 function marks(hit, subject, node) {
   const show = () => {
     for (const [n, mark] of buttons.entries()) mark.setAttribute("aria-pressed", hit.relevant === !n);
-    node.classList.toggle("dim", !(hit.relevant ?? hit.fits ?? true));
+    node.classList.toggle("dim", hit.relevant === false);
+    node.classList.toggle("misfit", hit.fits === false && !hit.relevant);
     node.classList.toggle("vouched", hit.relevant === true);
   };
   const buttons = [[true, "check", t("Relevant")], [false, "cross", t("Not relevant")]].map(([value, shape, label]) => {
