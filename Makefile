@@ -27,7 +27,7 @@ demo: .venv/.demo $(if $(filter ent-open ent-open/,$(DATA)),ent-open)
 	$(BIN)/python scripts/demo.py $(if $(DATA),"$$DATA")
 
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check .

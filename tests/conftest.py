@@ -27,12 +27,21 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker trains the shared model and uses it, while the other starts on what needs none."""
-    needs_model = {item: "model_folder" in item.fixturenames for item in items}
+    """One worker trains the shared model, while the other starts on what needs none.
+
+    Then each takes the next file that is free, the slow ones first, so that both end together.
+    """
+
+    def turn(item):
+        folder = item.path.parent.name
+        if "model_folder" not in item.fixturenames and folder != "training":
+            return 1
+        return {"model": 0, "training": 2, "federation": 2, "distributed": 2, "web": 3}.get(folder, 4)
+
     for item in items:
-        shared = needs_model[item] and item.path.parent.name not in ("training", "web")
-        item.add_marker(pytest.mark.xdist_group("model" if shared else "other"))
-    items.sort(key=lambda item: needs_model[item] or item.path.name in ("test_export.py", "test_train.py"))
+        name = f"{turn(item)}-{item.path.parent.name}-{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(name))
+    items.sort(key=turn)
 
 
 @pytest.fixture(scope="session")

@@ -82,6 +82,7 @@ tune = {{ epochs = 1, lora_rank = 2, augment = ["mixup", "mosaic"], balance = tr
 [[members]]
 encoder = "facebook/dinov2-small"
 prune = true
+multi_depth = true
 """
     model = entrep.train(phantoms / "train", tmp_path / "model", recipe=lay({"r.toml": text}) / "r.toml")
     manifest = (tmp_path / "model/manifest.json").read_text()
