@@ -15,10 +15,11 @@ if TYPE_CHECKING:
     from entrep.evaluation.compare import Disagreement
 
 _SHOWN_PER_TRACK = 5
+_QUERY_COLUMNS = "track", "fold", "query", "truth"
 
 
 def _row(disagreement: "Disagreement") -> dict[str, object]:
-    row: dict[str, object] = {key: getattr(disagreement, key) for key in ("track", "fold", "query", "truth")}
+    row: dict[str, object] = {key: getattr(disagreement, key) for key in _QUERY_COLUMNS}
     for entry, answer in disagreement.answers.items():
         row |= {f"answer of {entry}": answer, f"rank by {entry}": disagreement.ranks[entry]}
     return row
@@ -63,11 +64,9 @@ def run(
         check_table_path(disagreements)
     comparison = entrep.compare(data, entries, split=split, labels=labels, report=report)
     output.show(comparison)
-    rows = [*map(_row, comparison.disagreements)]
-    by_entry = (f"{kind} {entry}" for entry in comparison.entries for kind in ("answer of", "rank by"))
-    columns = "track", "fold", "query", "truth", *by_entry
     if output.is_table:
         _print_first(comparison.disagreements)
     if disagreements:
-        write_table(disagreements, rows, columns)
+        by_entry = (f"{kind} {entry}" for entry in comparison.entries for kind in ("answer of", "rank by"))
+        write_table(disagreements, map(_row, comparison.disagreements), (*_QUERY_COLUMNS, *by_entry))
         note(f"Wrote {disagreements}.")

@@ -30,13 +30,12 @@ class FigureOutput:
         return not (self.json or self.csv or self.latex)
 
     def show(self, result: "FigureViews") -> None:
-        from entrep.evaluation.figures import ESTIMATE_COLUMNS, tables
+        from entrep.evaluation.figures import ESTIMATE_COLUMNS, figure_rows, tables
 
         if self.json:
             print_json(result)
         elif self.csv:
-            rows = (vars(figure) | {"synthetic": result.synthetic} for figure in result.figures)
-            sys.stdout.write(csv_text((*ESTIMATE_COLUMNS, "synthetic"), rows))
+            sys.stdout.write(csv_text((*ESTIMATE_COLUMNS, "synthetic"), figure_rows(result)))
             for caveat in dict.fromkeys(line for lines in result.caveats.values() for line in lines):
                 note(caveat)
         elif self.latex:

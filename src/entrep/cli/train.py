@@ -40,6 +40,7 @@ def run(
 
 def show_model(out: Path, json: bool) -> None:
     from entrep.model.manifest import CARD, read_manifest
+    from entrep.model.training_facts import HELD_OUT_DEVICE
 
     manifest = read_manifest(out)
     if json:
@@ -48,7 +49,7 @@ def show_model(out: Path, json: bool) -> None:
         return
     print(f"Trained {printable(out)} on {manifest.frames} frames. Its card is {printable(out / CARD)}.")
     for head, figures in manifest.validation.items():
-        if head.startswith("device: "):
+        if head.startswith(HELD_OUT_DEVICE):
             scored = f"{figures['accuracy']:.1%} of {figures['frames']:.0f} frames"
             print(f"With {printable(head)} left out of training, the region's accuracy: {scored}")
         elif "accuracy" in figures:

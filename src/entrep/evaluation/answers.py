@@ -1,6 +1,7 @@
 """Answer a dataset's queries. The model and the ranking get a test frame's pixels and nothing else."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,10 @@ class Answers:
         return {self._names[path]: encoding.features for path, encoding in self._encodings.items()}
 
     def predictions(self) -> dict[str, Prediction]:
+        return self._predictions
+
+    @cached_property
+    def _predictions(self) -> dict[str, Prediction]:
         readable = (record for record in frames_to_classify(self._data) if record.path in self._encodings)
         return {r.name: self._engine.predict_unchecked(r.path, self._encodings[r.path]) for r in readable}
 

@@ -16,7 +16,7 @@ from entrep.evaluation.answers import Answers
 from entrep.evaluation.figures import Estimate, FigureViews, estimates, tables
 from entrep.evaluation.folds import is_cross_validation, read_outcomes
 from entrep.evaluation.pages import check_page_path, readable_frames, write_page
-from entrep.evaluation.responses import group_numbers, model_responses, outcomes_of, types_of
+from entrep.evaluation.responses import check_scorable, group_numbers, model_responses, outcomes_of, types_of
 from entrep.evaluation.truth import part_to_test, submissions_of
 from entrep.inference import Model, engine_of
 from entrep.model.manifest import MANIFEST
@@ -73,9 +73,7 @@ def _named(entries: Iterable[Entry] | Mapping[str, Entry]) -> dict[str, Entry]:
 def _scored(data: Dataset, entries: Mapping[str, Entry]) -> tuple[dict[str, list[Outcome]], Caveats, bool]:
     """Return each model's or submission's outcomes, caveats, and whether any frames were synthetic."""
     truth, types = truth_of(data), types_of(data)
-    if not (truth.cls or truth.i2i or truth.t2i or types):
-        advice = "Compare two results of `entrep cross-validate` instead."
-        raise EntrepError(f"{data.source}: has no labels or pairs to score against. {advice}")
+    check_scorable(truth, types, "Compare two results of `entrep cross-validate` instead.")
     # A bad file or folder is refused before any model runs.
     engines, responses, caveats = {}, {}, Caveats()
     for name, entry in entries.items():

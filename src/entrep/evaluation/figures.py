@@ -126,7 +126,7 @@ class FigureViews:
         return "\n".join(_latex(table, self.synthetic) for table in tables(self))
 
     def to_dataframe(self) -> Any:
-        return dataframe([vars(figure) | {"synthetic": self.synthetic} for figure in self.figures])
+        return dataframe(figure_rows(self))
 
     def _repr_html_(self) -> str:
         shown = tables(self)
@@ -144,3 +144,7 @@ class FigureViews:
 def tables(result: FigureViews) -> list[TrackTable]:
     figures = {track: [f for f in result.figures if f.track == track] for track in TITLES}
     return [_table(track, own, result.caveats.get(track, ())) for track, own in figures.items() if own]
+
+
+def figure_rows(result: FigureViews) -> list[dict[str, Any]]:
+    return [vars(figure) | {"synthetic": result.synthetic} for figure in result.figures]

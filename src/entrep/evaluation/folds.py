@@ -10,7 +10,7 @@ from entrep.core.errors import EntrepError
 from entrep.core.settings import StrictModel, parse_document
 from entrep.core.spreadsheets import Row
 from entrep.core.textfiles import json_bytes, read_text
-from entrep.evaluation.figures import ESTIMATE_COLUMNS, Estimate, FigureViews, tables
+from entrep.evaluation.figures import ESTIMATE_COLUMNS, Estimate, FigureViews, figure_rows, tables
 from entrep.evaluation.label_errors import FrameProbabilities, SuspectLabel
 from entrep.evaluation.pages import write_page, write_table
 from entrep.scoring.outcomes import OUTCOME_COLUMNS, Outcome
@@ -71,7 +71,7 @@ def write_results(out: Path, result: CrossValidation, source: Path) -> None:
     probabilities = _probability_rows(result.frames)
     contents: tuple[tuple[Sequence[Row], Sequence[str]], ...] = (
         (
-            [vars(e) | {"synthetic": result.synthetic} for e in result.figures],
+            figure_rows(result),
             (*ESTIMATE_COLUMNS[: ESTIMATE_COLUMNS.index("baseline")], "synthetic"),
         ),
         ([*map(vars, result.outcomes)], ("fold", *OUTCOME_COLUMNS)),

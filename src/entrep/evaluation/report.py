@@ -16,6 +16,7 @@ from entrep.data.scan import members_by_key
 from entrep.evaluation.detection import Detection
 from entrep.evaluation.pages import write_page
 from entrep.model.engine import Engine, Prediction
+from entrep.model.training_facts import HELD_OUT_DEVICE
 from entrep.scoring.bootstrap import bootstrap_class_scores, bootstrap_means, percentile_intervals
 from entrep.scoring.curves import OperatingPoint, accuracy_by_coverage, roc_auc
 from entrep.scoring.judge import Scores
@@ -28,7 +29,6 @@ Track = tuple[Relevant, Rankings, Gains]
 _MISTAKES = 24
 _TIMED_FRAMES = 10
 _COVERAGES = (1.0, 0.9, 0.75, 0.5, 0.25)
-_HELD_OUT_DEVICE = "device: "
 _WORST_QUERIES, _MAX_HITS = 5, 4
 _RANK_FIGURES = {f"recall_at_{k}": f"Recall@{k}" for k in (1, 5, 10)}
 _RANK_FIGURES |= {"mrr": "MRR", "map": "mAP", "ndcg": "nDCG@10"}
@@ -144,9 +144,9 @@ def write_report(
     confidences, right = [p for p, _ in outcomes], [correct for _, correct in outcomes]
     curve = accuracy_by_coverage(confidences, right, len(regions)) if outcomes else []
     held_out_devices = {
-        key.removeprefix(_HELD_OUT_DEVICE): figures
+        key.removeprefix(HELD_OUT_DEVICE): figures
         for key, figures in engine.manifest.validation.items()
-        if key.startswith(_HELD_OUT_DEVICE)
+        if key.startswith(HELD_OUT_DEVICE)
     }
     write_page(
         path,

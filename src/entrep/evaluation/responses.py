@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from entrep.core.errors import EntrepError
 from entrep.core.progress import collecting_skipped, silently
 from entrep.data.dataset import Dataset
 from entrep.data.scan import scan_dataset
@@ -14,6 +15,13 @@ from entrep.scoring.outcomes import Outcome, class_outcomes, rank_outcomes
 
 def types_of(data: Dataset) -> dict[str, str]:
     return {record.name: record.type for record in data.records if record.type}
+
+
+def check_scorable(truth: Truth, types: Mapping[str, str], advice: str = "") -> None:
+    if not (truth.cls or truth.i2i or truth.t2i or types):
+        raise EntrepError(
+            f"{truth.source}: has no labels or pairs to score against{advice and f'. {advice}'}"
+        )
 
 
 def group_numbers(data: Dataset) -> dict[str, int]:

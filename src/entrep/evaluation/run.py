@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from entrep.core.atomic import check_replaceable, write_atomically
-from entrep.core.errors import EntrepError, check_count
+from entrep.core.errors import check_count
 from entrep.core.files import PathLike
 from entrep.core.labels import LabelSet
 from entrep.core.progress import note
@@ -16,6 +16,7 @@ from entrep.evaluation.detection import finding_detections, type_detection
 from entrep.evaluation.pages import check_page_path, check_table_path, write_table
 from entrep.evaluation.report import IMAGE_TRACK, TEXT_TRACK, write_report
 from entrep.evaluation.responses import (
+    check_scorable,
     group_numbers,
     model_responses,
     outcomes_of,
@@ -106,9 +107,7 @@ def evaluate(
     data = part_to_test(data, split, labels)
     truth, heads = truth_of(data), engine.heads
     types = types_of(data)
-    if not (truth.cls or truth.i2i or truth.t2i or types):
-        advice = "`entrep submit` needs none."
-        raise EntrepError(f"{data.source}: has no labels or pairs to score against. {advice}")
+    check_scorable(truth, types, "`entrep submit` needs none.")
     for name, targets in (("region", truth.cls), ("type", types), ("text", truth.t2i)):
         if targets and not getattr(heads, name):
             note(f"The model has no {name} head, so that task is not scored.")

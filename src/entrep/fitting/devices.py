@@ -7,6 +7,7 @@ import numpy as np
 
 from entrep.core.records import Record
 from entrep.fitting.tasks import Tasks
+from entrep.model.training_facts import HELD_OUT_DEVICE
 
 # Of the errors made by always naming the commonest class, the share that knowing the device removes.
 _CONFOUNDED = 0.5
@@ -50,7 +51,7 @@ def device_figures(
     for device in sorted(set(devices.tolist()) - {""}):
         rows = (devices == device) & task.labelled & np.isin(truth, truth[devices != device])
         if rows.any():
-            figures[f"device: {device}"] = {
+            figures[HELD_OUT_DEVICE + device] = {
                 "frames": float(rows.sum()),
                 "accuracy": float((predicted == truth)[rows].mean()),
                 "organ_accuracy": float((tasks.organs[predicted] == tasks.organs[truth])[rows].mean()),

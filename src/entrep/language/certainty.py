@@ -90,11 +90,10 @@ def _reach_back(
 
 
 def _scope(trigger: str, position: int, clause: Clause) -> list[Observation]:
-    # In "no regrowth after adenoidectomy" the operation is not denied.
-    ends = (n for n, m in enumerate(clause.mentions) if n > position + 1 and m.role == "done")
-    end = (
-        next(ends, len(clause.mentions) + 1) if trigger in ("negation", "hedge") else len(clause.mentions) + 1
-    )
+    end = len(clause.mentions) + 1
+    if trigger in ("negation", "hedge"):
+        # In "no regrowth after adenoidectomy" the operation is not denied.
+        end = next((n for n, m in enumerate(clause.mentions) if n > position + 1 and m.role == "done"), end)
     ahead = [o for o in clause.observations if position < o.position < end]
     first = next((n for n, o in enumerate(ahead) if not o.is_phrase), len(ahead))
     if trigger in ("past", "plan"):

@@ -6,12 +6,11 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from entrep.core.progress import printable
-from entrep.model.training_facts import FrameCount, LossCurve, Origin, TrainingFacts
+from entrep.model.training_facts import HELD_OUT_DEVICE, FrameCount, LossCurve, Origin, TrainingFacts
 
 if TYPE_CHECKING:
     from entrep.model.manifest import Manifest
 
-_HELD_OUT_DEVICE = "device: "
 _FEW_GROUPS = 5
 # The manifest's other figures are settings, or trials of them.
 _FIGURES = {
@@ -85,9 +84,9 @@ def _devices(manifest: "Manifest", facts: TrainingFacts) -> Iterator[str]:
 def _validation(manifest: "Manifest") -> Iterator[str]:
     rows, by_device = [], []
     for head, figures in manifest.validation.items():
-        if head.startswith(_HELD_OUT_DEVICE):
+        if head.startswith(HELD_OUT_DEVICE):
             shares = (f"{figures[name]:.1%}" for name in ("accuracy", "organ_accuracy"))
-            by_device.append((head.removeprefix(_HELD_OUT_DEVICE), f"{figures['frames']:.0f}", *shares))
+            by_device.append((head.removeprefix(HELD_OUT_DEVICE), f"{figures['frames']:.0f}", *shares))
         else:
             known = ((*_FIGURES[name], value) for name, value in figures.items() if name in _FIGURES)
             rows += [(head, title, format(value, style)) for title, style, value in known]

@@ -4,6 +4,9 @@ from pydantic import Field
 
 from entrep.core.settings import StrictModel
 
+# In a manifest's validation, the start of a key whose figures are of a device that was left out.
+HELD_OUT_DEVICE = "device: "
+
 
 class Origin(StrictModel):
     """Pretrained weights. `revision` is their commit on the hub, if they came from there.

@@ -27,7 +27,13 @@ from entrep.evaluation.label_errors import (
     suspect_labels,
     unchecked_labels,
 )
-from entrep.evaluation.responses import model_responses, outcomes_of, types_of, with_probabilities
+from entrep.evaluation.responses import (
+    check_scorable,
+    model_responses,
+    outcomes_of,
+    types_of,
+    with_probabilities,
+)
 from entrep.inference import engine_of
 from entrep.model.engine import Engine
 from entrep.scoring.outcomes import Outcome
@@ -123,9 +129,8 @@ def cross_validate(
         check_replaceable(Path(out), holds_only_results)
     Plan(recipe, encoder, text_encoder, ontology, seed)  # Refuses bad settings before any frame is read.
     scanned = training_set([as_dataset(data, labels)], [split] if isinstance(split, str) else split or [])
-    data, truth = scanned.data, truth_of(scanned.data)
-    if not (truth.cls or truth.i2i or truth.t2i or types_of(data)):
-        raise EntrepError(f"{data.source}: has no labels or pairs to score against")
+    data = scanned.data
+    check_scorable(truth_of(data), types_of(data))
     group_of = {record.name: int(group) for record, group in zip(data.records, scanned.groups, strict=True)}
     parts = list(_parts(scanned, _held_out_masks(scanned, folds, by_device, seed)))
     by_fold: dict[str, list[Outcome]] = {}
