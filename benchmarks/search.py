@@ -92,7 +92,7 @@ def fill(library: entrep.Library, frames: Frames, count: int) -> None:
         with store.writing() as db:
             db.executemany("INSERT INTO contents VALUES (?, ?, NULL)", ((n, f"{n:064}") for n in ids))
             db.executemany(
-                "INSERT INTO files VALUES (?, ?, '', '', '', 0)", ((b"%d.png" % n, n) for n in ids)
+                "INSERT INTO files VALUES (?, ?, '', '', '', 0, NULL)", ((b"%d.png" % n, n) for n in ids)
             )
             rows = zip(ids, ids, records, strict=True)
             db.executemany("INSERT INTO frames (id, content, record) VALUES (?, ?, ?)", rows)

@@ -7,9 +7,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import visits
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 from PIL import Image
+from tiny_model import TINY_MODEL
 
 import entrep
 from entrep.cli.main import run
@@ -212,3 +214,16 @@ def created(phantoms, tmp_path_factory):
 def cup(created, tmp_path):
     """A copy of that challenge's folder."""
     return shutil.copytree(created[0], tmp_path / "cup")
+
+
+@pytest.fixture
+def small(tmp_path):
+    """An empty library that opens in milliseconds. Its model's answers mean nothing."""
+    with entrep.Library.open(tmp_path / "small", model=TINY_MODEL) as library:
+        yield library
+
+
+@pytest.fixture
+def visited(small, lay):
+    """Fill the small library with `visits.TABLE`, and give the frames' numbers by name."""
+    return visits.fill(small, lay)

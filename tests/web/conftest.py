@@ -1,6 +1,9 @@
+import asyncio
 import contextlib
+import itertools
 import os
 import shutil
+import subprocess
 import threading
 import time
 
@@ -12,6 +15,9 @@ from entrep.challenge.challenge import Challenge
 from entrep.web.challenge.app import challenge_app
 from entrep.web.clinic.app import clinic_app
 from entrep.web.serving import Address, Server
+
+ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+AXE = "axe-core@4.11.0"
 
 
 @pytest.fixture
@@ -37,6 +43,41 @@ def clinic(copy_library, serve):
 
 
 @pytest.fixture
+def slow(small, serve):
+    """Serve the small library as a busy PC would: each reply is late, and some overtake earlier ones."""
+    app, delays = clinic_app(small, Address().allowed_hosts), itertools.cycle((0.2, 0.05, 0.12))
+
+    async def delayed(scope, receive, send):
+        async def late(message):
+            if message["type"] == "http.response.start" and b"json" in dict(message["headers"]).get(
+                b"content-type", b""
+            ):
+                await asyncio.sleep(next(delays))
+            await send(message)
+
+        await app(scope, receive, late)
+
+    return serve(delayed)
+
+
+@pytest.fixture(scope="session")
+def axe(tmp_path_factory):
+    """Return a function that lists a page's serious accessibility faults, as axe-core finds them."""
+    folder = tmp_path_factory.mktemp("axe")
+    install = [shutil.which("npm") or "npm", "install", "--prefix", folder, "--no-audit", "--no-fund", AXE]
+    subprocess.run(install, check=True, capture_output=True)
+    source = (folder / "node_modules/axe-core/axe.min.js").read_text("utf-8")
+
+    def faults(page):
+        page.evaluate(f"if (!window.axe) {{ {source} }}")
+        found = page.evaluate("axe.run({ iframes: false, resultTypes: ['violations'] })")["violations"]
+        serious = (fault for fault in found if fault["impact"] in ("serious", "critical"))
+        return [(fault["id"], [node["html"][:120] for node in fault["nodes"][:3]]) for fault in serious]
+
+    return faults
+
+
+@pytest.fixture
 def finished():
     def wait(client, job):
         while (found := client.get(f"/api/v1/imports/{job}").json())["state"] not in ("done", "failed"):
@@ -54,7 +95,7 @@ def browser():
     assert program, "The browser tests need Chromium on PATH, or its path in CHROMIUM."
     with (
         sync_playwright() as playwright,
-        contextlib.closing(playwright.chromium.launch(executable_path=program)) as own,
+        contextlib.closing(playwright.chromium.launch(executable_path=program, args=[ONLY_LOOPBACK])) as own,
     ):
         yield own
 
@@ -67,12 +108,10 @@ def visit(browser):
     def open_page(client, path="/", **options):
         home = str(client.base_url).rstrip("/")
         contexts.append(browser.new_context(base_url=home, **{"locale": "en-GB"} | options))
-
-        def refuse(route):
-            faults.append(route.request.url)
-            route.abort()
-
-        contexts[-1].route(lambda url: not url.startswith(f"{home}/"), refuse)
+        contexts[-1].on(
+            "request",
+            lambda sent: f"{home}/" in sent.url or sent.url[:5] == "data:" or faults.append(sent.url),
+        )
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

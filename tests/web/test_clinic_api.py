@@ -169,10 +169,13 @@ def test_each_role_reaches_only_its_routes(clinic, library):
     assert stranger == set()
     assert {route for route in viewer if not route.startswith("get")} == {
         *("post /search", "post /similar", "post /describe", "post /browse", "post /select"),
+        *("post /search/fitting", "post /patients/search", "post /examinations/search", "post /dropped"),
         *("put /password", "post /tokens", "delete /tokens"),
     }
     assert {"post /frames/labels", "post /export", "post /imports"} <= editor
-    assert [route for route in editor if "/accounts" in route or "/library/" in route] == []
+    assert [
+        route for route in editor if "/accounts" in route or "/library/" in route or "put /head" in route
+    ] == []
     stored = b"".join(path.read_bytes() for path in library._session.store.folder.glob("accounts.sq*"))
     assert PASSWORD.encode() not in stored and b"entrep_" not in stored and b"$argon2id$" in stored
 
@@ -203,7 +206,7 @@ def test_every_text_of_the_pages_has_its_vietnamese():
     catalogue = json.loads((static / "vi.json").read_text("utf-8"))
     used = {
         text
-        for path in static.glob("*.js")
+        for path in static.rglob("*.js")
         for text in re.findall(r'\bt\("([^"]*)"', path.read_text("utf-8"))
     }
     assert len(used) > 100 and used - catalogue.keys() == set()

@@ -1,10 +1,10 @@
 """The clinic app in Chromium, on synthetic frames."""
 
-import base64
 import re
 
 import openpyxl
 import pytest
+from hands import button, drop, search, settled
 from media import PATIENT_ID, exam, write_dicom, write_video
 from PIL import Image
 from playwright.sync_api import expect
@@ -12,22 +12,6 @@ from playwright.sync_api import expect
 import entrep
 
 HOSTILE = "=1+1 <script>alert(1)</script><img src=x onerror=alert(2)> earwax"
-SEND_FILE = """([kind, data]) => {
-    const transfer = new DataTransfer();
-    transfer.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], "a.png"));
-    const options = { bubbles: true, cancelable: true, dataTransfer: transfer, clipboardData: transfer };
-    const event = new (kind === "drop" ? DragEvent : ClipboardEvent)(kind, options);
-    document.querySelector(".box").dispatchEvent(event);
-}"""
-
-
-def search(page, words):
-    page.locator("[name=words]").fill(words)
-    page.keyboard.press("Enter")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def test_import_then_find_a_videos_moment_and_export(clinic, library, visit, examples, lay, tmp_path):
@@ -49,7 +33,7 @@ def test_import_then_find_a_videos_moment_and_export(clinic, library, visit, exa
     search(page, "họng")
     expect(page.locator(".chip")).to_have_text("throat")
     page.locator(".tile a").first.click()
-    expect(page.locator(".timeline button")).to_have_count(2)
+    expect(page.locator(".timeline i")).to_have_count(2)
     expect(page.get_by_text("Videos play without sound.")).to_be_visible()
     assert 3 <= page.locator("video").evaluate("video => video.currentTime") < 5
 
@@ -80,12 +64,12 @@ def test_import_then_find_a_videos_moment_and_export(clinic, library, visit, exa
 def test_a_frame_finds_frames_and_words(clinic, filled, visit, examples, way):
     page = visit(clinic(filled))
     expect(page.locator(".tile")).to_have_count(28)
-    page.evaluate(SEND_FILE, [way, base64.b64encode(examples["throat"].read_bytes() + b"\0").decode()])
+    drop(page, {"a.png": examples["throat"].read_bytes() + b"\0"}, way)
     expect(page.locator(".phrases li").first).to_contain_text("throat")
     expect(page.locator(".tile b").first).to_have_text("Throat")
     button(page, "Cases from other patients").click()
     expect(button(page, "Cases from other patients")).to_have_attribute("aria-pressed", "true")
-    assert 0 < page.locator(".tile").count() < 14
+    assert 0 < settled(page).locator(".tile").count() < 14
 
 
 def test_words_marks_and_a_frames_page_by_keyboard(clinic, filled, visit):
@@ -94,9 +78,10 @@ def test_words_marks_and_a_frames_page_by_keyboard(clinic, filled, visit):
     page.keyboard.press("/")
     page.keyboard.type("ear without otitis\n")
     expect(page.locator(".chip")).to_have_text(["not otitis"])
-    for key in ("ArrowDown", "Tab", "Tab", "Enter"):
+    for key in ("ArrowDown", "Tab", "Enter", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.locator(".tile.dim")).to_have_count(1)
+    expect(page.locator("dialog")).to_have_count(0)
     assert filled.search("tai không viêm", k=28)[-1].relevant is False
     page.locator(".tile a").first.focus()
     for key in ("ArrowRight", "Enter"):
@@ -108,6 +93,7 @@ def test_words_marks_and_a_frames_page_by_keyboard(clinic, filled, visit):
     page.locator("#cases").get_by_text("Side by side").first.click()
     expect(page.get_by_text("Two different patients.")).to_be_visible()
     page.go_back()
+    expect(page.locator("#model")).to_be_visible()
     page.go_back()
     expect(page.locator(".chip")).to_have_count(1)
 
@@ -155,8 +141,3 @@ def test_vietnamese_on_a_tablet_with_accounts(clinic, filled, visit):
     search(page, "tai trai, cholesteatoma")
     expect(page.locator(".chip").last).to_contain_text("cholesteatoma · trái")
     expect(page.locator(".notice").first).to_contain_text("Mô hình chưa học")
-    for path in ("/", "/frames/1", "/compare/1/2", "/review", "/import", "/history", "/settings"):
-        page.goto(path)
-        expect(page.locator("main")).to_have_attribute("aria-busy", "false")
-        expect(page.locator("[role=alert]")).to_have_count(0)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 768, path

@@ -1,18 +1,9 @@
-import pytest
 from openpyxl import Workbook
 from playwright.sync_api import expect
-from tiny_model import TINY_MODEL
 
-from entrep import Library
 from entrep.library.ingest.jobs import Jobs, Order
 from entrep.web.clinic.app import clinic_app
 from entrep.web.serving import Address
-
-
-@pytest.fixture
-def small(tmp_path):
-    with Library.open(tmp_path / "small", model=TINY_MODEL) as library:
-        yield library
 
 
 def test_an_interrupted_upload_is_resumed_previewed_and_reported(small, serve, visit, lay):

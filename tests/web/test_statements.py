@@ -225,7 +225,7 @@ def test_chips_a_live_reading_and_mending_in_one_click(archive, client, visit):
     expect(page.locator("dl")).to_contain_text("right eardrum perforation")
     expect(page.locator("#mending")).to_have_count(0)
 
-    page.locator("section.panel:has(dl) button").click()
+    page.locator("#record button").first.click()
     text, chips = page.locator("input[name=description_en]"), page.locator(".reading").first.locator(".chip")
     expect(chips).to_have_text([re.compile("thủng.* · phải")])
     held = []

@@ -57,6 +57,7 @@ def run(
     ] = None,
     watch: Annotated[bool, Option("--watch", help="Go on adding what appears, until Ctrl+C.")] = False,
     patient: Annotated[str | None, Option("--patient", help="The ID for files that name no patient.")] = None,
+    date: Annotated[str | None, Option("--date", help="The day for files that give none.")] = None,
     patient_folders: options.PatientFolders = False,
     patient_level: options.PatientLevel = None,
     column: options.Columns = None,
@@ -72,11 +73,13 @@ def run(
     from entrep.distributed import jobs
     from entrep.library.service import ImportOptions, LibraryService, check_sources, is_library
 
-    if (watch and (patient or restore or ray)) or (shards and not ray):
-        raise EntrepError("--watch does not go with --patient, --restore or --ray, and --shards needs --ray.")
+    if (watch and (patient or date or restore or ray)) or (shards and not ray):
+        raise EntrepError(
+            "--watch does not go with --patient, --date, --restore or --ray. --shards needs --ray."
+        )
     if preview and (watch or ray):
         raise EntrepError("--preview does not go with --watch or --ray.")
-    chosen = ImportOptions(patient, patient_folders, patient_level, options.column_mapping(column))
+    chosen = ImportOptions(patient, patient_folders, patient_level, options.column_mapping(column), date)
     if ray:
         jobs.require_ray()
     check_replaceable(library, is_library)

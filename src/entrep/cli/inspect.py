@@ -26,9 +26,9 @@ def run(
     json: options.Json = False,
 ) -> None:
     """Show a dataset's classes, groups, duplicates and leaks."""
+    from entrep.core.atomic import check_page_path
     from entrep.data.summary import summarise
     from entrep.evaluation.data_report import write_data_report
-    from entrep.evaluation.pages import check_page_path
 
     if report:
         check_page_path(report)

@@ -71,25 +71,37 @@ def rebuild(
 @app.command()
 def remove(
     library: options.LibraryFolder,
-    patient: Annotated[str | None, Option("--patient", help="Remove all of this patient's frames.")] = None,
+    patient: Annotated[str | None, Option("--patient", help="Remove their frames and reports.")] = None,
     frames: Annotated[list[int] | None, Option("--frame", help="Remove this frame, by its number.")] = None,
     json: options.Json = False,
 ) -> None:
     """Remove a patient or frames for good, with their vectors and thumbnails. Your own files stay."""
-    from entrep.library.service import UnfinishedRemoval
+    from entrep.library.service import LibraryService, UnfinishedRemoval
 
     if (patient is None) == (not frames):
         raise EntrepError("Give either --patient or --frame.")
-    with entrep.Library.open(library) as opened:
-        if not (matching := frames or opened.frames(patient=patient)):
-            raise EntrepError(f"{library}: has no frames of that patient")
+    with LibraryService.open(library) as opened:
         try:
-            removed = opened.remove(matching)
+            removed = opened.remove(frames or ()) if patient is None else opened.remove_patient(patient)
         except UnfinishedRemoval as error:
             if json:
                 print_json(error.body())
             raise
     print_result(json, removed.body(), f"Frames removed: {removed}")
+
+
+@app.command()
+def heading(
+    library: options.LibraryFolder,
+    lines: Annotated[
+        list[str] | None, Argument(metavar="[LINE]...", help="The clinic's name, and more.")
+    ] = None,
+) -> None:
+    """Set the lines at the top of each report, or without any show them."""
+    with entrep.Library.open(library) as opened:
+        if lines:
+            opened.heading = "\n".join(lines)
+        print(opened.heading or "No heading is set.")
 
 
 @app.command()

@@ -15,7 +15,7 @@ from entrep.core.progress import collecting_skipped, note
 FAILED, SKIPPED_SOME = 1, 3
 # Each is a module of this package. `--help` lists them in this order.
 _MODEL_COMMANDS = "inspect", "split", "train", "adapt", "distill", "zero_shot", "classify", "explain"
-_LIBRARY_COMMANDS = "index", "similar", "search", "describe", "serve"
+_LIBRARY_COMMANDS = "index", "similar", "search", "describe", "report", "serve"
 _OTHER_COMMANDS = "embed", "submit", "score", "evaluate", "cross_validate", "compare", "phantoms"
 _COMMAND_GROUPS = "library", "account", "federate", "challenge"
 

@@ -106,6 +106,8 @@ class Output:
 
     def hits(self, title: str, hits: "Hits", query: Path | None = None) -> None:
         """The parsed query and the warnings go first, on standard error, unless they are part of the JSON."""
+        from entrep.library.service import GUESS_NOTE, region_caption
+
         if not self.json:
             if clauses := [" or ".join(map(_as_read, clause)) for clause in hits.clauses]:
                 note(f"Read as: {'; '.join(clauses)}.")
@@ -114,12 +116,17 @@ class Output:
         fit_words = {True: "yes", False: "no", None: None if query else "unsure"}
         rows, frames = [], []
         for rank, hit in enumerate(hits, 1):
-            region, fits = hit.settled if hit.checked else hit.region, fit_words[hit.fits]
-            row = {"rank": rank, "fits": fits, "region": region, "why": "; ".join(hit.why)}
-            rows.append(asdict(hit) | row | {"missing": "yes" if hit.missing else None})
-            caption = f"{rank}. {region or ''}{_CAPTIONS.get(fits, '')}"
-            frames.append((hit.path, hit.time, caption))
-        self.show(hits.body(), ("rank", "score", "fits", "region", "path", "time", "missing", "why"), rows)
+            region, fits = region_caption(hit), fit_words[hit.fits]
+            row = {"rank": rank, "fits": fits, "region": hit.settled if self.csv else region or None}
+            row |= {"why": "; ".join(hit.why), "missing": "yes" if hit.missing else None}
+            row |= {"name": hit.name if hit.name != hit.path.name else None}
+            row |= {"guessed": "yes" if hit.guessed or hit.settled != hit.shown else None}
+            rows.append(asdict(hit) | row)
+            frames.append((hit.path, hit.time, f"{rank}. {region}{_CAPTIONS.get(fits, '')}"))
+        columns = "rank", "score", "fits", "region", "path", "time", "missing", "why", "name"
+        self.show(hits.body(), (*columns, "side", "guessed") if self.csv else columns, rows)
+        if any(hit.guessed for hit in hits) and not (self.json or self.csv):
+            note(GUESS_NOTE)
         if not hits:
             note("No frames to show.")
         self.draw(title, [(query, None, "query"), *frames] if query else frames)

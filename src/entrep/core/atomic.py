@@ -98,3 +98,9 @@ def atomic_folder(
         raise _cannot_write(path, error) from error
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def check_page_path(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise EntrepError(f"{path}: a report's name ends in .html")
+    check_replaceable(path.parent, lambda _: True)

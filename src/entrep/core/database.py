@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +12,8 @@ from entrep.core.errors import StorageError, first_line
 from entrep.core.locks import claim_for_this_computer
 
 # Applied in order, each once. Add to the end; never change one that has been released.
-Migrations = Mapping[str, Sequence[str]]
+# A step is SQL, or a function for what SQL cannot say.
+Migrations = Mapping[str, Sequence[str | Callable[[sqlite3.Connection], None]]]
 
 _BUSY_TIMEOUT = 120
 
@@ -147,6 +148,6 @@ class Database:
         with self.writing() as db:
             db.execute("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY)")
             for name in self._pending():
-                for statement in self._migrations[name]:
-                    db.execute(statement)
+                for step in self._migrations[name]:
+                    db.execute(step) if isinstance(step, str) else step(db)
                 db.execute("INSERT INTO migrations VALUES (?)", (name,))

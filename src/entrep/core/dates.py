@@ -4,6 +4,10 @@ import re
 from collections.abc import Iterable
 from datetime import date, timedelta
 
+from entrep.core.errors import EntrepError
+
+DateLike = str | date
+
 _YEAR_FIRST = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:([-./_:])(\d\d?)\2(\d\d?)|(\d\d)(\d\d)(?:\d{6})?)(?!\d)")
 _YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)([-./])(\d\d?)\2((?:19|20)\d\d)(?!\d)")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -46,3 +50,10 @@ def date_in_cell(text: str, month_first: bool = False) -> str | None:
     if serial := re.fullmatch(r"([2-6]\d{4})(?:[.,]\d+)?", text):
         return (_SPREADSHEET_EPOCH + timedelta(int(serial[1]))).isoformat()
     return date_in(text, month_first)
+
+
+def read_date(value: DateLike) -> str:
+    """Read a date that a person gave."""
+    if not (day := date_in(text := str(value))):
+        raise EntrepError(f'"{text[:40]}" is not a date. Write it like 2024-01-31.')
+    return day

@@ -12,6 +12,10 @@ class NotFound(EntrepError):
     """Nothing has the requested id."""
 
 
+class Conflict(EntrepError):
+    """Someone changed the thing after the caller last saw it."""
+
+
 class Refused(EntrepError):
     """The rules do not allow this now."""
 

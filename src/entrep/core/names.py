@@ -20,3 +20,9 @@ def name_key(text: str) -> str:
 def label_key(text: str) -> str:
     """Key for classes and column headings: "Nose Right", "nose_right" and "nose-right" are equal."""
     return _SEPARATORS.sub("", name_key(unicodedata.normalize("NFKC", text))).rstrip(".")
+
+
+def search_key(text: str) -> str:
+    """Key for finding an ID by a part of it: only its letters and digits, without diacritics."""
+    letters = unicodedata.normalize("NFKD", text).casefold().replace("đ", "d").replace("ð", "d")
+    return "".join(filter(str.isalnum, letters))

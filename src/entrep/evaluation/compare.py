@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from entrep.core.atomic import check_page_path
 from entrep.core.errors import EntrepError
 from entrep.core.files import PathLike
 from entrep.core.labels import LabelSet
@@ -15,7 +16,7 @@ from entrep.data.truth import truth_of
 from entrep.evaluation.answers import Answers
 from entrep.evaluation.figures import Estimate, FigureViews, estimates, tables
 from entrep.evaluation.folds import is_cross_validation, read_outcomes
-from entrep.evaluation.pages import check_page_path, readable_frames, write_page
+from entrep.evaluation.pages import readable_frames, write_page
 from entrep.evaluation.responses import check_scorable, group_numbers, model_responses, outcomes_of, types_of
 from entrep.evaluation.truth import part_to_test, submissions_of
 from entrep.inference import Model, engine_of

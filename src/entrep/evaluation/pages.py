@@ -15,12 +15,6 @@ from entrep.imaging.field_of_view import field_of_view
 from entrep.imaging.write import jpeg_bytes
 
 
-def check_page_path(path: Path) -> None:
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise EntrepError(f"{path}: a report's name ends in .html")
-    check_replaceable(path.parent, lambda _: True)
-
-
 def check_table_path(path: Path) -> None:
     if path.suffix.lower() != ".csv":
         raise EntrepError(f"{path}: this table's name ends in .csv")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from entrep.core.atomic import check_replaceable, write_atomically
+from entrep.core.atomic import check_page_path, check_replaceable, write_atomically
 from entrep.core.errors import check_count
 from entrep.core.files import PathLike
 from entrep.core.labels import LabelSet
@@ -13,7 +13,7 @@ from entrep.data.truth import truth_of
 from entrep.evaluation.answers import Answers
 from entrep.evaluation.described import frame_to_description, similar_cases
 from entrep.evaluation.detection import finding_detections, type_detection
-from entrep.evaluation.pages import check_page_path, check_table_path, write_table
+from entrep.evaluation.pages import check_table_path, write_table
 from entrep.evaluation.report import IMAGE_TRACK, TEXT_TRACK, write_report
 from entrep.evaluation.responses import (
     check_scorable,

@@ -12,6 +12,7 @@ TOO_DARK, BLURRED = "too-dark", "blurred"
 # Brightness and sharpness. Soft but readable eardrums reach down to 0.18; a blur of a fiftieth of the
 # frame leaves about 0.12.
 DEFAULT_LIMITS = (20, 0.15)
+_WELL_LIT, _BURNT_OUT = 110, 240
 
 
 @cache
@@ -47,3 +48,26 @@ def limits_for(measures: np.ndarray) -> tuple[float, ...]:
 def quality_flag(image: Image.Image, box: Box, limits: Sequence[float]) -> str | None:
     below = measure(image, box) < limits
     return TOO_DARK if below[0] else BLURRED if below[1] else None
+
+
+def fine_detail(view: Image.Image) -> float:
+    """Return the contrast of the finest detail in the middle of a field of view.
+
+    Unlike the sharpness in `measure`, it falls with the slightest blur, so it ranks views of one site.
+    """
+    from scipy import ndimage
+
+    grey = _middle(view.convert("L"))
+    return float((grey - ndimage.gaussian_filter(grey, 1))[4:-4, 4:-4].std() / (grey.mean() + 10))
+
+
+def exposure(view: Image.Image) -> float:
+    """Return the share of a field of view's middle that is well lit: neither dim nor burnt out."""
+    pixels = _middle(view)
+    lit = np.clip(pixels.max(axis=2) / _WELL_LIT, 0, 1)
+    return float((lit * (pixels.min(axis=2) < _BURNT_OUT)).mean())
+
+
+def _middle(view: Image.Image) -> np.ndarray:
+    box = 0.18 * view.width, 0.18 * view.height, 0.82 * view.width, 0.82 * view.height
+    return np.asarray(view.resize((160, 160), Image.Resampling.BILINEAR, box), np.float32)

@@ -13,6 +13,7 @@ FORMAT = 1
 NORMAL, ABNORMAL, NOT_SEEN = "normal", "abnormal", "not-seen"
 MASS, HYPERTROPHY, ASYMMETRY, AFTER_SURGERY = "mass", "hypertrophy", "asymmetry", "after-surgery"
 SHORT = "short"
+LANGUAGES = "en", "vi"
 _SEVERITIES = frozenset({"mild", "moderate", "severe", "grade-0"})
 # In the order in which a statement is written out.
 KINDS = ("sides", "anatomy", "modifiers", "states", "findings")
@@ -216,8 +217,10 @@ class Ontology:
         """Return all that holds where these concepts do, themselves included."""
         return frozenset().union(*(self._implied[name] for name in names))
 
-    def name(self, concept: str) -> str:
-        return (self.concepts[concept].en + self.concepts[concept].vi)[0]
+    def name(self, concept: str, language: str = "en") -> str:
+        """A concept of an extension may have wordings in one language only."""
+        wordings = self.concepts[concept]
+        return (getattr(wordings, language) + wordings.en + wordings.vi)[0]
 
     def organ(self, name: str) -> str | None:
         return self._organs[name]

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from datetime import date
 from pathlib import Path
 from typing import Self, TypedDict, Unpack
 
+from entrep.core.dates import DateLike
 from entrep.core.errors import EntrepError
 from entrep.core.files import MemoryFile, PathLike, read_bytes
 from entrep.data.layout import group_in_name
 from entrep.imaging.in_memory import FrameLike, FramesLike, frame_path, frame_paths
 from entrep.inference import Model, engine_of
+from entrep.library.examinations import edits, reports
+from entrep.library.examinations.layout import Examination, find_examination, lay_out
 from entrep.library.feedback.corrections import correct, undo
 from entrep.library.feedback.lessons import Lesson, accept, learn
 from entrep.library.feedback.review import Prompt, queue
@@ -35,7 +37,9 @@ from entrep.library.query.search import (
 )
 from entrep.library.session import LibrarySession, create
 from entrep.library.storage.changes import Change
+from entrep.library.storage.examinations import examinations_of
 from entrep.library.storage.layout import is_library
+from entrep.library.storage.patients import Patient, matching_patients, numbered_patient, patient_with_id
 from entrep.library.storage.store import LibraryStore
 from entrep.retrieval.text_pipeline import Description
 
@@ -46,8 +50,8 @@ class Filters(TypedDict, total=False):
     finding: str | None
     device: str | None
     patient: str | None
-    since: str | date | None
-    until: str | date | None
+    since: DateLike | None
+    until: DateLike | None
 
 
 class Library:
@@ -102,14 +106,15 @@ class Library:
         restore: bool = False,
         patient_level: int | None = None,
         columns: Mapping[str, str] | None = None,
+        date: DateLike | None = None,
     ) -> Added:
         """Add frames, videos and DICOM files, also in folders and zips, with what tables say about them.
 
-        `patient` is the ID for files that name none. `patient_level` says which folders are patients:
+        `patient` and `date` are for files that give none. `patient_level` says which folders are patients:
         0 is a given folder itself, and 1 those in it. `columns` maps a table's headings to fields.
         Of frames in memory, the library keeps copies.
         """
-        options = ImportOptions(patient, patient_folders, patient_level, columns)
+        options = ImportOptions(patient, patient_folders, patient_level, columns, str(date) if date else None)
         paths = frame_paths(files)
         if any(isinstance(path, MemoryFile) for path in paths):
             return add_from_memory(self._session, paths, options, restore)
@@ -170,6 +175,82 @@ class Library:
         values = {"region": region, "type": type, "description": description}
         return correct(self._session, frame, values | {"description_en": description_en}, author)
 
+    def patients(self, text: str = "") -> list[Patient]:
+        """Find patients by any part of an ID, with or without diacritics, spaces or hyphens."""
+        store = self._session.store
+        with store.reading():
+            return [numbered_patient(store, number) for number in matching_patients(store, text)]
+
+    def examinations(self, patient: str) -> list[Examination]:
+        """Lay out each of the patient's days by region, the latest first."""
+        with self._session.reading() as snapshot:
+            stored = examinations_of(snapshot.store, patient_with_id(snapshot.store, patient))
+            return [lay_out(snapshot, examination) for examination in stored]
+
+    def reassign(
+        self,
+        frames: Iterable[int],
+        *,
+        patient: str | None = None,
+        date: DateLike | None = None,
+        author: str | None = None,
+    ) -> Change:
+        """Correct frames' patient or date. "" takes a value away. A video's frames move together."""
+        return edits.reassign(self._session.store, frames, patient, date, author)
+
+    def merge_patients(self, patient: str, *, into: str, author: str | None = None) -> Change:
+        """File one ID's frames and reports under another, also those that come later."""
+        return edits.merge(self._session.store, patient, into, author)
+
+    def choose(self, frame: int, *, region: str | None = None, author: str | None = None) -> Change:
+        """Make this the frame that its examination shows for its region, or for another `region`."""
+        return edits.choose(self._session, frame, region, author)
+
+    def conclude(
+        self, patient: str, text: str, *, date: DateLike | None = None, author: str | None = None
+    ) -> Change:
+        """Write an examination's conclusion. Without a date it is the patient's latest."""
+        store = self._session.store
+        return edits.conclude(store, find_examination(store, patient, date).number, text, author)
+
+    def report(
+        self,
+        patient: str,
+        *,
+        date: DateLike | None = None,
+        language: str = "en",
+        previous: bool | None = None,
+        sign: bool = False,
+        version: int | None = None,
+        author: str | None = None,
+    ) -> reports.ExaminationReport:
+        """Return an examination's report: the signed one if nothing has changed since, or else a draft.
+
+        `previous` prints the last visit beside it, and is otherwise as it was last signed.
+        `sign` keeps it as a new version. `version` gives an earlier one as it was.
+        """
+        reports.check_language(language)
+        number = find_examination(self._session.store, patient, date).number
+        if version is not None:
+            if sign or previous is not None:
+                raise EntrepError(
+                    "A signed version stays as it was. Ask for it without signing or a last visit."
+                )
+            return reports.signed_version(self._session.store, number, version, language)
+        if sign:
+            reports.sign(self._session, number, previous, author)
+        with self._session.reading() as snapshot:
+            return reports.current_report(snapshot, number, language, previous, author)
+
+    @property
+    def heading(self) -> str:
+        """The lines at the top of each report, such as the clinic's name and address."""
+        return edits.heading_of(self._session.store)
+
+    @heading.setter
+    def heading(self, text: str) -> None:
+        edits.set_heading(self._session.store, text)
+
     def undo(self, change: int, *, author: str | None = None) -> Change:
         return undo(self._session, change, author)
 
@@ -190,9 +271,10 @@ class Library:
     def remove(self, frames: Iterable[int], *, author: str | None = None) -> Removed:
         """Take frames out for good, with their vectors, thumbnails and labels. Return how many.
 
+        A patient who is left without frames goes too, with their reports.
         If some of their data is still on the disk, the error says why. The next open or check tries again.
         """
-        return remove(self._session.store, frames, author)
+        return remove(self._session.store, frames, author=author)
 
     def check(self, *, clean: bool = False) -> Checked:
         """Report damage, and files that nothing refers to. `clean` deletes those files."""

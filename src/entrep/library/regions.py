@@ -9,16 +9,29 @@ from entrep.language.records import ParsedRecord
 SIDES = ("left", "right")
 
 
+def _with_organs(labels: LabelSet) -> dict[str, Label]:
+    classes = {label.name: label for label in labels.classes}
+    return classes | {c.organ: Label(name=c.organ) for c in labels.classes if c.organ not in classes}
+
+
 class RegionNames:
+    """`names` are the model's classes and their organs. A record can hold more: a model that knows only
+    "ear" does not stop anyone from recording "ear-left" or "throat". Those are `recordable`.
+
+    `expected` are the regions of a complete examination.
+    """
+
     def __init__(self, labels: LabelSet, parser: Parser) -> None:
         self.labels, self._preset, self._parser = labels, LabelSet.load(DEFAULT_PRESET), parser
-        self._by_name = {label.name: label for label in labels.classes}
-        self._by_name = {label.organ: Label(name=label.organ) for label in labels.classes} | self._by_name
-        self._by_key = {label_key(name): name for name in self._by_name}
-        self.names = list(dict.fromkeys([*labels.names, *self._by_name]))
+        own, preset = _with_organs(labels), _with_organs(self._preset)
+        self._by_name = preset | own
+        self._by_key = {label_key(name): name for name in (*preset, *own)}
+        self.names = [*own]
+        self.expected = [*(self._preset if own.keys() <= preset.keys() else labels).names]
+        self.recordable = [*dict.fromkeys([*self.expected, *(preset if own.keys() & preset else ()), *own])]
         self._sides = {
-            label.name: next(iter(ParsedRecord.read(parser, (), label).present & set(SIDES)), None)
-            for label in (*self._preset.classes, *labels.classes)
+            name: next(iter(ParsedRecord.read(parser, (), label).present & set(SIDES)), None)
+            for name, label in self._by_name.items()
         }
 
     def label(self, name: str) -> Label:
@@ -26,10 +39,8 @@ class RegionNames:
 
     def stored_label(self, spelling: str | None) -> Label | None:
         """A stored `nose-left` is a nose, even for a model that knows no noses."""
-        if name := self.find(spelling):
-            return self.label(name)
-        name = spelling and self.canonical(spelling)
-        return next((c for c in self._preset.classes if c.name == name), Label(name=name) if name else None)
+        name = self.find(spelling) or self.canonical(spelling)
+        return self.label(name) if name else None
 
     def excluded_states(self, name: str) -> dict[str, str]:
         """Map each state that the region rules out to its own, such as open cords to closed ones."""
@@ -39,48 +50,47 @@ class RegionNames:
         return {other: state for state in states for other in ontology.opposites(state)}
 
     def side(self, spelling: str | None) -> str | None:
-        return self._sides.get(self.canonical(spelling) or "") if spelling else None
+        return self._sides.get(self.canonical(spelling) or "")
 
-    def canonical(self, spelling: str) -> str | None:
+    def parts(self, organ: str) -> list[str]:
+        """Return the regions of an organ, such as its two sides."""
+        return [name for name in self.recordable if self.label(name).parent == organ]
+
+    def canonical(self, spelling: str | None) -> str | None:
         """Return the usual name of a region of this model or of the preset, which a later model may have."""
-        key = label_key(spelling)
-        organs = {label_key(label.organ): label.organ for label in self._preset.classes}
+        if not spelling or spelling in self.names:
+            return spelling or None
         return (
-            self.labels.find(spelling)
-            or self._by_key.get(key)
-            or self._preset.find(spelling)
-            or organs.get(key)
+            self.labels.find(spelling) or self._by_key.get(label_key(spelling)) or self._preset.find(spelling)
         )
 
     def find(self, spelling: str | None) -> str | None:
-        """A model that knows only "ear" can still use "ear-left"."""
-        if not (name := spelling and self.canonical(spelling)) or name in self._by_name:
-            return name or None
-        organ = next((label.organ for label in self._preset.classes if label.name == name), "")
-        return self._by_key.get(label_key(organ))
+        """Return the model's name for a region. One that knows only "ear" can still use "ear-left"."""
+        name = self.canonical(spelling)
+        return name and next((near for near in (name, self.label(name).organ) if near in self.names), None)
 
     def resolve(self, spelling: str) -> str:
-        if not (name := self.labels.find(spelling) or self._by_key.get(label_key(spelling))):
+        if (name := self.canonical(spelling)) is None or name not in self.recordable:
             raise EntrepError(
-                f'"{spelling[:60]}" is not a region of this model. {suggest(spelling, self.names)}'
+                f'"{spelling[:60]}" is not a region of this model. {suggest(spelling, self.recordable)}'
             )
         return name
 
     def with_stored_side(self, chosen: str, stored: str | None) -> str:
-        """A model without sides can offer only "ear", and choosing that confirms a stored "ear-left"."""
+        """With a model that has no sides, choosing its "ear" confirms a stored "ear-left"."""
         if stored and self.side(stored) and self.find(stored) == chosen:
             return self.canonical(stored) or chosen
         return chosen
 
     def settle(self, stored: str | None, side: str | None, predicted: str | None) -> str | None:
         """Return the stored region, refined or filled in by the prediction. A stored side always wins."""
-        name, side = self.find(stored), self.side(stored) or side
+        name, side = self.canonical(stored), self.side(stored) or side
         if name is None or (predicted and self.label(predicted).parent == name):
             name = predicted
         if name and side and self.side(name) != side:
-            organ = self.label(name).organ
-            same_side = (c.name for c in self.labels.classes if self.side(c.name) == side)
-            return next((other for other in same_side if self.label(other).organ == organ), name)
+            return next(
+                (part for part in self.parts(self.label(name).organ) if self.side(part) == side), name
+            )
         return name
 
     def sides_differ(self, stored: str | None, side: str | None, predicted: str | None) -> bool:

@@ -1,17 +1,21 @@
 """`Library` with the calls that only entrep's own app, commands and Ray jobs need. They are not public."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Self, Unpack
 
-from entrep.core.errors import EntrepError
+from entrep.core.errors import EntrepError, NotFound
 from entrep.core.names import normalize_text
 from entrep.core.progress import silently
+from entrep.library.examinations.layout import Examination, PatientDetails
+from entrep.library.examinations.reports import ReportStatus
+from entrep.library.examinations.visits import PatientList, Visits
+from entrep.library.feedback.corrections import correct
 from entrep.library.feedback.drafts import DraftReading, read_draft
 from entrep.library.feedback.lessons import Lesson
-from entrep.library.feedback.review import Prompt
+from entrep.library.feedback.review import Prompt, queue
 from entrep.library.ingest.encode import content_digest, encode_file
 from entrep.library.ingest.importer import Added, Importer
 from entrep.library.ingest.jobs import Job, Jobs, Order
@@ -25,15 +29,19 @@ from entrep.library.maintenance.backup import unquoted
 from entrep.library.maintenance.check import Checked
 from entrep.library.maintenance.export import frames_that_may_hold_text
 from entrep.library.maintenance.rebuild import Rebuilt
-from entrep.library.maintenance.remove import UnfinishedRemoval
+from entrep.library.maintenance.removal_scope import RemovalPreview, preview_removal
+from entrep.library.maintenance.remove import Removed, UnfinishedRemoval, remove
 from entrep.library.query import details, pictures, search
-from entrep.library.query.entries import Hit, Hits
+from entrep.library.query.entries import GUESS_NOTE, Hit, Hits, region_caption
 from entrep.library.query.filters import Filter
+from entrep.library.query.pictures import picture_of_file
 from entrep.library.query.reading import NamedStatement
 from entrep.library.session import LibrarySession
 from entrep.library.storage.changes import Change, log, recent_changes, signed
 from entrep.library.storage.contents import EncodedFile, EncodedFrame, stored_thumbnail
+from entrep.library.storage.examinations import SignedReport
 from entrep.library.storage.layout import OUTGOING, SHARDS, is_library
+from entrep.library.storage.patients import find_patient
 from entrep.library.storage.store import MARK, feature_blobs
 from entrep.library.storage.work import working
 from entrep.model.engine import Engine
@@ -42,6 +50,7 @@ from entrep.retrieval.text_pipeline import Description
 # What its callers need to name. import-linter keeps them out of the subpackages.
 # fmt: off
 __all__ = [
+    "GUESS_NOTE",
     "OUTGOING",
     "SHARDS",
     "Added",
@@ -50,6 +59,7 @@ __all__ = [
     "DraftReading",
     "EncodedFile",
     "EncodedFrame",
+    "Examination",
     "Hit",
     "Hits",
     "ImportOptions",
@@ -60,9 +70,14 @@ __all__ = [
     "LibraryService",
     "NamedStatement",
     "Order",
+    "PatientDetails",
+    "PatientList",
     "Preview",
     "Prompt",
     "Rebuilt",
+    "RemovalPreview",
+    "ReportStatus",
+    "SignedReport",
     "UnfinishedRemoval",
     "check_sources",
     "content_digest",
@@ -70,6 +85,8 @@ __all__ = [
     "encode_file",
     "feature_blobs",
     "is_library",
+    "picture_of_file",
+    "region_caption",
     "search",
     "signed",
     "unquoted",
@@ -80,7 +97,7 @@ __all__ = [
 class LibraryService(Library):
     def __init__(self, session: LibrarySession) -> None:
         super().__init__(session)
-        self.folder = session.store.folder
+        self.folder, self.visits = session.store.folder, Visits(session)
 
     @classmethod
     def of(cls, library: Library) -> Self:
@@ -120,12 +137,21 @@ class LibraryService(Library):
         with self._session.reading() as snapshot:
             return search.browse(snapshot, Filter(**filters), start, count)
 
-    def similar_to(
-        self, frame: int | bytes, k: int, other_patients: bool, **filters: Unpack[Filters]
-    ) -> Hits:
-        """`frame` is a stored frame's number, or a picture's file."""
+    def frames_that_fit(self, words: str, **filters: Unpack[Filters]) -> list[int]:
         with self._session.reading() as snapshot:
-            query = search.image_query_of(snapshot, frame)
+            return search.frames_that_fit(snapshot, words, Filter(**filters)).tolist()
+
+    def similar_to(
+        self,
+        frame: int | bytes,
+        k: int,
+        other_patients: bool,
+        whose: str | None = None,
+        **filters: Unpack[Filters],
+    ) -> Hits:
+        """`frame` is a stored frame's number, or a picture's file. `whose` is that picture's patient."""
+        with self._session.reading() as snapshot:
+            query = search.image_query_of(snapshot, frame, group=whose)
             return search.search_by_image(snapshot, query, k, other_patients, Filter(**filters))
 
     def describe_frame(self, frame: int | bytes, k: int) -> Description:
@@ -135,6 +161,10 @@ class LibraryService(Library):
     def frame_details(self, frame: int) -> details.FrameDetails:
         with self._session.reading() as snapshot:
             return details.frame_details(snapshot, frame)
+
+    def picture_details(self, content: bytes) -> details.PictureDetails:
+        with self._session.reading() as snapshot:
+            return details.picture_details(snapshot, content)
 
     def read_draft(self, frame: int, region: str | None, texts: dict[str, str]) -> DraftReading:
         with self._session.reading() as snapshot:
@@ -165,6 +195,31 @@ class LibraryService(Library):
 
     def mark(self, subject: str, frame: int, relevant: bool | None, author: str | None) -> Change:
         return log(self._session.store, MARK, author, {"relevant": relevant}, frame, normalize_text(subject))
+
+    def review_without(self, frames: Collection[int], count: int) -> list[Prompt]:
+        with self._session.reading() as snapshot:
+            return queue(snapshot, count, frames)
+
+    def correct_as_seen(
+        self, frame: int, values: Mapping[str, str | None], revision: int | None, author: str
+    ) -> Change:
+        return correct(self._session, frame, values, author, revision)
+
+    def remove_patient(self, patient: str, author: str | None = None) -> Removed:
+        """`patient` is an ID or its key. It may have only reports."""
+        return remove(self._session.store, *self._of_patient(patient), author=author)
+
+    def preview_removal(self, frames: Sequence[int], patient: str | None) -> RemovalPreview:
+        return preview_removal(
+            self._session.store, *((frames, None) if patient is None else self._of_patient(patient))
+        )
+
+    def _of_patient(self, patient: str) -> tuple[list[int], str | None]:
+        if find_patient(self._session.store, patient):
+            return [], patient
+        if not (frames := self.frames(patient=patient)):
+            raise NotFound("The library has no frames of that patient.")
+        return frames, None
 
     def changes(self, count: int, before: int = 2**62) -> list[Change]:
         return recent_changes(self._session.store, count, before)

@@ -105,10 +105,24 @@ def admissible(gallery: Gallery, query: TextQuery) -> np.ndarray:
     return allowed & np.where(stored, stored > 0, predicted)
 
 
-def matches_all_terms(gallery: Gallery, query: TextQuery) -> np.ndarray:
-    """Mark the frames that fit every clause: by their record, or where that is silent by the model."""
+def _with_predictions(gallery: Gallery, query: TextQuery) -> np.ndarray:
+    """Return the records' verdicts, with a yes where a record is silent and the model sees it."""
     verdicts = _verdicts(gallery, query)
     for verdict, condition in zip(verdicts, query.conditions, strict=False):
         predicted = query.probability(condition, gallery.vectors.outputs) >= 0.5
         verdict += (verdict == 0) & predicted & ~gallery.flagged & condition.exact
-    return query.holds(verdicts, query.clauses) > 0
+    return verdicts
+
+
+def matches_all_terms(gallery: Gallery, query: TextQuery) -> np.ndarray:
+    """Mark the frames that fit every clause: by their record, or where that is silent by the model."""
+    return query.holds(_with_predictions(gallery, query), query.clauses) > 0
+
+
+def fits_query(heads: Heads, gallery: Gallery, query: TextQuery) -> np.ndarray:
+    """Mark the frames that `search` would return with `fits`."""
+    verdicts = (_with_predictions if heads.can.recognise_concepts else _verdicts)(gallery, query)
+    if not len(verdicts):
+        return np.zeros(len(gallery), bool)
+    says_words = (verdicts[len(query.conditions) :] > 0).all(axis=0)
+    return (query.holds(verdicts, query.clauses) > 0) & says_words & admissible(gallery, query)

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from entrep.core.errors import EntrepError, NotFound, OverQuota, Refused, StorageError, first_line
+from entrep.core.errors import Conflict, EntrepError, NotFound, OverQuota, Refused, StorageError, first_line
 from entrep.core.textfiles import to_jsonable
 from entrep.scoring.checking import BadSubmission
 from entrep.web.guards import AllowedHosts, Guards, is_navigation
@@ -67,7 +67,7 @@ def refusal_of(error: Exception) -> tuple[int, str]:
         return 422, f"{'.'.join(map(str, first['loc'][1:] or first['loc']))[:80]}: {first['msg']}"
     if isinstance(error, StorageError | OSError):
         return 507, f"The server could not use its disk: {first_line(error).rpartition(': ')[2]}"
-    statuses = {NotFound: 404, OverQuota: 429, Refused: 403}
+    statuses = {NotFound: 404, Conflict: 409, OverQuota: 429, Refused: 403}
     return next((status for kind, status in statuses.items() if isinstance(error, kind)), 400), str(error)
 
 

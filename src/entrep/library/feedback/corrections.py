@@ -2,15 +2,24 @@
 
 from collections.abc import Iterable, Mapping
 
-from entrep.core.errors import EntrepError, suggest
+from entrep.core.errors import Conflict, EntrepError, suggest
 from entrep.core.names import label_key, normalize_text
 from entrep.core.records import TYPES
 from entrep.data.read import TYPE_WORDS
 from entrep.library.regions import RegionNames
 from entrep.library.session import LibrarySession
-from entrep.library.storage.changes import Change, get_change, log, set_undone
+from entrep.library.storage.changes import (
+    Change,
+    changes_of_frame,
+    get_change,
+    log,
+    moved_frames,
+    set_undone,
+    signed,
+)
 from entrep.library.storage.lessons import latest_active_lesson
-from entrep.library.storage.store import DESCRIPTIONS, LABEL, LESSON, REMOVAL
+from entrep.library.storage.patients import unmerge_patient
+from entrep.library.storage.store import CHOICE, DESCRIPTIONS, LABEL, LESSON, MERGE, MOVE, REMOVAL, SIGNATURE
 
 MAX_DESCRIPTION = 2000
 
@@ -32,9 +41,16 @@ def region_fields(regions: RegionNames, spelling: str, record: Mapping[str, str]
 
 
 def correct(
-    session: LibrarySession, frame: int, values: Mapping[str, str | None], author: str | None
+    session: LibrarySession,
+    frame: int,
+    values: Mapping[str, str | None],
+    author: str | None,
+    revision: int | None = None,
 ) -> Change:
-    """None leaves a value as it is, and "" takes it away. A new description replaces both languages."""
+    """None leaves a value as it is, and "" takes it away. A new description replaces both languages.
+
+    With the `revision` that the author saw, a record that has changed since is not overwritten.
+    """
     fields = {name: normalize_text(value) for name, value in values.items() if value is not None}
     if not fields:
         raise EntrepError("Give a region, a type or a description.")
@@ -48,6 +64,11 @@ def correct(
         fields = dict.fromkeys(DESCRIPTIONS, "") | fields
     check_lengths(fields.values())
     with session.store.writing():
+        if revision not in (None, session.store.frame(frame).revision):
+            for latest in changes_of_frame(session.store, frame)[:1]:
+                if (latest.details, latest.author, latest.undone_by) == (fields, signed(author), None):
+                    return latest  # The same request again, after its reply was lost.
+            raise Conflict("Someone has changed this frame meanwhile, so yours was not saved.")
         change = log(session.store, LABEL, author, fields, frame)
         session.store.refresh([frame])
     return change
@@ -68,11 +89,17 @@ def undo(session: LibrarySession, key: int, author: str | None) -> Change:
         change = get_change(store, key)
         if change.kind == REMOVAL:
             raise EntrepError("A removal cannot be undone.")
+        if change.kind == SIGNATURE:
+            raise EntrepError("A signed report is kept. Change the examination, and sign a new version.")
         if change.undone_by:
             raise EntrepError("That is undone already.")
         set_undone(store, key, author)
-        if change.kind == LABEL and change.frame:
+        if change.kind in (LABEL, CHOICE) and change.frame:
             store.refresh([change.frame])
+        elif change.kind == MOVE:
+            store.refresh(moved_frames(store, key))
+        elif change.kind == MERGE:
+            unmerge_patient(store, change.details["merged"])
         elif change.kind == LESSON:
             use_latest_lesson(session)
         return get_change(store, key)

@@ -33,7 +33,6 @@ def read_draft(
         region = record.get("region")
     elif region:
         region = region_fields(snapshot.regions, region, record)["region"]
-    found = snapshot.regions.find(region)
-    organ = ParsedRecord.read(parser, (), snapshot.regions.label(found)).organ if found else None
+    organ = ParsedRecord.read(parser, (), snapshot.regions.stored_label(region)).organ
     clauses = {name: named_clauses(parser.read(text, organ), parser.ontology) for name, text in texts.items()}
     return DraftReading(clauses, mend(snapshot, region, texts))

@@ -1,5 +1,6 @@
 """Choose the frames that most need a person's eye."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,10 +51,12 @@ def _uncertainty(snapshot: LibrarySnapshot) -> tuple[np.ndarray, np.ndarray]:
     return np.where(snapshot.flagged, _UNFAMILIAR_UNCERTAINTY, uncertainty), disputed
 
 
-def _informative_rows(snapshot: LibrarySnapshot, uncertainty: np.ndarray, count: int) -> list[int]:
+def _informative_rows(
+    snapshot: LibrarySnapshot, uncertainty: np.ndarray, count: int, free: np.ndarray
+) -> list[int]:
     """Uncertainty sampling alone would fill the list with one hard video, and is no better than random."""
     checked = snapshot.columns["checked"].codes > 0
-    eligible = snapshot.legible & ~checked & ~snapshot.region_columns.wrong_side
+    eligible = free & snapshot.legible & ~checked & ~snapshot.region_columns.wrong_side
     # The jitter spreads the candidates over the archive where all are equally uncertain.
     rows = top_k(uncertainty + 1e-6 * (snapshot.ids * 0.6180339887 % 1), max(_CANDIDATES, count), eligible)
     if not len(rows) or not count:
@@ -65,14 +68,15 @@ def _informative_rows(snapshot: LibrarySnapshot, uncertainty: np.ndarray, count:
     return sorted(rows[picks].tolist(), key=lambda row: -uncertainty[row])
 
 
-def queue(snapshot: LibrarySnapshot, count: int) -> list[Prompt]:
+def queue(snapshot: LibrarySnapshot, count: int, leave_out: Collection[int] = ()) -> list[Prompt]:
     """A wrong side is a safety fault, so those frames come before all others."""
     check_count("count", count)
     uncertainty, disputed = _uncertainty(snapshot)
-    sides = top_k(uncertainty, count, snapshot.region_columns.wrong_side).tolist()
+    free = ~np.isin(snapshot.ids, np.array([*leave_out]))
+    sides = top_k(uncertainty, count, free & snapshot.region_columns.wrong_side).tolist()
     unsure = "unsure" if snapshot.engine.heads.can.recognise_concepts else "new"
     reasons = dict.fromkeys(sides, "side") | {
         row: "unfamiliar" if snapshot.flagged[row] else "label" if disputed[row] else unsure
-        for row in _informative_rows(snapshot, uncertainty, count - len(sides))
+        for row in _informative_rows(snapshot, uncertainty, count - len(sides), free)
     }
     return [Prompt(**vars(entry(snapshot, row)), reason=reason) for row, reason in reasons.items()]

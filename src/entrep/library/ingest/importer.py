@@ -35,7 +35,7 @@ _MIN_FRAMES_TO_COMPARE, _UNLIKE_SHARE = 20, 0.6
 _MOVED = 'was moved from patient "{}" to patient "{}"'
 _CONFLICT = (
     'the same file is already filed under patient "{}", so it was not filed under "{}". '
-    "If the first is wrong, remove its frames. Then add this file in a terminal: entrep index --restore."
+    "If the first is wrong, change the frame's patient in the app."
 )
 
 

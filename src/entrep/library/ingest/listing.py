@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from entrep.core.dates import read_date
 from entrep.core.errors import EntrepError
 from entrep.core.files import digest_of, prefix_of
+from entrep.core.names import normalize_text
 from entrep.core.records import FileReport, Skipped
 from entrep.data.inventory import FileNames
 from entrep.data.tables import Headings
@@ -18,7 +20,7 @@ from entrep.library.storage.store import DEFAULT, NAME, TABLE, Facts, FactsBySou
 
 @dataclass(frozen=True)
 class ImportOptions:
-    """`patient` is the ID for files that name none. `columns` maps a table's headings to fields.
+    """`patient` and `date` are for files that give none. `columns` maps a table's headings to fields.
 
     `patient_level` says which folders are patients: 0 is a source itself, and 1 the folders in it.
     With `patient_folders` alone, that level is worked out.
@@ -28,8 +30,14 @@ class ImportOptions:
     patient_folders: bool = False
     patient_level: int | None = None
     columns: Mapping[str, str] | None = None
+    date: str | None = None
+
+    def defaults(self) -> Facts:
+        facts = {"group": normalize_text(self.patient or ""), "date": self.date and read_date(self.date)}
+        return {name: value for name, value in facts.items() if value}
 
     def __post_init__(self) -> None:
+        self.defaults()
         Headings(self.columns)  # A mistyped field must stop the import, and not only cost it its tables.
         if self.patient_level is not None and self.patient_level < 0:
             raise EntrepError(f"patient_level is {self.patient_level}; it must be at least 0.")
@@ -41,19 +49,25 @@ class Folder:
 
     place: Path
     facts: Facts
-    patient: str | None
+    defaults: Facts
     names: FileNames = field(default_factory=FileNames)
     table_facts: dict[str, Facts] = field(default_factory=dict)
 
     def facts_of(self, name: str) -> FactsBySource:
         return {
-            DEFAULT: {"group": self.patient} if self.patient else {},
+            DEFAULT: self.defaults,
             NAME: self.facts | name_facts(Path(name)),
             TABLE: self.table_facts.get(name, {}),
         }
 
     def _token(self, table_facts: Facts) -> str:
-        return digest_of(json.dumps([self.facts, self.patient, table_facts], sort_keys=True).encode())[:16]
+        given = [
+            self.facts,
+            self.defaults.get("group", ""),
+            table_facts,
+            *filter(None, [self.defaults.get("date")]),
+        ]
+        return digest_of(json.dumps(given, sort_keys=True).encode())[:16]
 
     @cached_property
     def _default_token(self) -> str:

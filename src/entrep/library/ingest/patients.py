@@ -53,6 +53,8 @@ def other_patient(store: LibraryStore, content: int, facts: FactsBySource) -> tu
     claimed = most_trusted(given | ({TAGS: stored[TAGS]} if TAGS in stored else {}))
     if not (current and claimed):
         return None
+    if name_key(store.merged_id(claimed) or claimed) in patient_keys(store, [content]):
+        return None  # A person has moved or merged it there.
     stays = name_key(most_trusted(stored | given) or "") == name_key(current)
     return None if stays and name_key(claimed) in map(name_key, stored.values()) else (current, claimed)
 
@@ -76,7 +78,7 @@ def preview(store: LibraryStore, listing: Listing) -> Preview:
     known = patient_keys(store)
     return Preview(
         [
-            PatientFiles(name, counts[key], key not in known, path)
+            PatientFiles(name, counts[key], name_key(store.merged_id(name) or name) not in known, path)
             for key, (name, path) in sorted(first.items())
         ],
         counts[""],

@@ -30,7 +30,7 @@ def _patients(store: LibraryStore, importer: Importer, folders: Iterable[Path]) 
     for number, path in enumerate(folders):
         folder = importer.listing.folders[path]
         named = (
-            folder.patient,
+            folder.defaults.get("group"),
             *(facts.get("group") for facts in (folder.facts, *folder.table_facts.values())),
         )
         keys = patient_keys(store, importer.contents[path]) | {*map(name_key, filter(None, named))}

@@ -129,7 +129,7 @@ def _add(
     )
     chains = {path: (place.name * own_name, *path.parts[depth:]) for path in sorted(media)}
     inner = max(_first_inner_level(chains.values(), regions, options.patient_folders), not own_name)
-    patient, level = normalize_text(options.patient or ""), options.patient_level
+    defaults, level = options.defaults(), options.patient_level
     for path, chain in chains.items():
         outer = folder_facts(chain[:inner], regions, False)
         outer.pop("group", None)
@@ -138,7 +138,7 @@ def _add(
             named.pop("group", None)
             if level < len(chain) and chain[level]:
                 named["group"] = normalize_text(chain[level])
-        folder = listing.folders.setdefault(path, Folder(place.joinpath(*chain[1:]), {}, patient))
+        folder = listing.folders.setdefault(path, Folder(place.joinpath(*chain[1:]), {}, defaults))
         folder.facts |= named
         folder.names.add(media[path])
         folder.table_facts |= facts.get(path, {})

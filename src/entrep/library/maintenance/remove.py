@@ -7,11 +7,14 @@ removal that was killed or held up is finished when the library is next opened o
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
+from itertools import compress
 from typing import Self, TypeVar
 
 from entrep.core.errors import EntrepError, StorageError, first_line
+from entrep.core.names import name_key
 from entrep.core.progress import note
 from entrep.library.maintenance.leftovers import copies, delete, find_leftovers
+from entrep.library.maintenance.removal_scope import scope_of
 from entrep.library.maintenance.unfinished_uploads import prune_uploads
 from entrep.library.storage import removals
 from entrep.library.storage.changes import log
@@ -20,6 +23,7 @@ from entrep.library.storage.imports import forget_patients
 from entrep.library.storage.index_files import forget
 from entrep.library.storage.layout import SHARDS
 from entrep.library.storage.originals import file_names
+from entrep.library.storage.patients import find_patient
 from entrep.library.storage.store import REMOVAL, LibraryStore
 from entrep.library.storage.work import hold_off_work
 
@@ -33,6 +37,7 @@ _MAX_VACUUM_BYTES = 256 * 2**20
 _BEING_READ = "The database is in use, so its log still holds the old data."
 _WORK_IN_PROGRESS = "An import, export or backup is running, and may hold copies."
 _VIDEO_STAYS = "The video still plays the moment of a removed frame. Remove the whole video to be rid of it."
+_REPORT_STAYS = "A signed report still shows a removed frame. It goes when its patient is removed."
 _UPLOAD_PRUNED = "An unfinished upload may have held the same patient, so it lost files or was discarded."
 _NOT_REWRITTEN = "This database is large, and may keep scraps in unused space. Clean the library to clear it."
 
@@ -123,24 +128,27 @@ def resume_removals(store: LibraryStore) -> None:
         note(unfinished_message(causes))
 
 
-def remove(store: LibraryStore, frames: Iterable[int], author: str | None) -> Removed:
+def remove(
+    store: LibraryStore, frames: Iterable[int], patient: str | None = None, *, author: str | None
+) -> Removed:
     """Take away the frames with their vectors, thumbnails, labels and paths. The user's own files stay."""
     with store.writing():
-        gone = [*map(store.frame, dict.fromkeys(frames))]
+        scope = scope_of(store, frames, patient)
+        gone, named = scope.frames, removals.ids_ever_given(store, [frame.id for frame in scope.frames])
         names = {frame.digest: file_names(store, frame.content) for frame in gone}
         for frame in gone:
             delete_frame(store, frame)
         kept = {digest for digest in names if content_id(store, digest)}
-        if gone:
-            named = {frame.record["group"] for frame in gone if "group" in frame.record}
-            patients = removals.without_frames(store, named)
+        if gone or scope.patients:
+            removals.delete_patients(store, scope.patients, scope.reports)
+            patients = {name_key(n) for n in (*named, *scope.patients.values()) if not find_patient(store, n)}
             forget_patients(store, patients, [n for digest in names.keys() - kept for n, _ in names[digest]])
             removals.record_removal(store, log(store, REMOVAL, author, {"frames": len(gone)}).id, patients)
             store.advance("epoch")
     causes, notes = finish_removals(store, PATIENCE)
-    if kept:
-        note(_VIDEO_STAYS)
-        notes.append(_VIDEO_STAYS)
+    for line in compress((_VIDEO_STAYS, _REPORT_STAYS), (kept, scope.kept_reports)):
+        note(line)
+        notes.append(line)
     removed = Removed(len(gone), notes)
     if causes:
         raise UnfinishedRemoval(removed, causes)

@@ -1,11 +1,13 @@
 """All that a library knows about one frame, one video, or itself."""
 
 from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 
 from entrep.data.dataset import SYNTHETIC_DEVICE
-from entrep.language.ontology import ABNORMAL
+from entrep.language.ontology import ABNORMAL, LANGUAGES
 from entrep.language.records import wordings_of
 from entrep.library.query.entries import Entry, entry
 from entrep.library.query.filters import patient_key
@@ -31,7 +33,7 @@ class Fact:
 
 @dataclass(frozen=True)
 class FrameDetails:
-    """`over_time` holds the patient's frames of this organ first, each part from the newest.
+    """`over_time` holds frames of each of the patient's visits, from the newest, this region's first.
 
     `mended` holds the labels that would bring an overruled description into line with the region.
     """
@@ -48,13 +50,24 @@ class FrameDetails:
 
 
 @dataclass(frozen=True)
+class PictureDetails:
+    """What the model says of a picture that is not in the library."""
+
+    prediction: Prediction
+    descriptions: list[Phrase]
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
 class Span:
-    """`region` is the stored one where there is one, and otherwise the predicted one."""
+    """`region` is the frame's `settled` one. `shown` and `guessed` are the frame's too."""
 
     start: float
     end: float
     frame: int
     region: str | None
+    shown: str | None
+    guessed: bool
 
 
 @dataclass(frozen=True)
@@ -72,8 +85,17 @@ class Name:
 
 
 @dataclass(frozen=True)
+class RegionName(Name):
+    organ: str
+    side: str | None
+
+
+@dataclass(frozen=True)
 class Overview:
-    """`findings` are those that the model or a stored description knows. `concepts` names all there are."""
+    """`regions` are the model's, and `recordable` all that a record can hold.
+
+    `findings` are those that the model or a stored description knows. `concepts` names all there are.
+    """
 
     frames: int
     checked: int
@@ -86,20 +108,24 @@ class Overview:
     lesson: int | None
     zero_shot: bool
     synthetic: bool
+    recordable: list[RegionName]
 
 
 def _over_time(snapshot: LibrarySnapshot, row: int, frame_entry: Entry) -> list[Entry]:
+    """The visits share the limit, so that none is left out."""
     codes, regions = snapshot.columns["patient"].codes, snapshot.regions
     if not codes[row]:
         return []
 
-    def organ(name: str | None) -> str | None:
-        return name and regions.label(name).organ
+    def distance(other: int) -> tuple[bool, ...]:
+        shown = frame_entry.shown, snapshot.region_columns.placement(other).shown
+        organs = {region and regions.label(region).organ for region in shown}
+        return other != row, shown[0] != shown[1], len(organs) > 1
 
-    rows = newest_first(snapshot, codes == codes[row])
-    elsewhere = snapshot.region_columns.where_settled(lambda name: organ(name) != organ(frame_entry.settled))
-    rows = rows[np.argsort(elsewhere[rows], kind="stable")]
-    return [entry(snapshot, n) for n in rows[:_MAX_PATIENT_FRAMES].tolist()]
+    rows = newest_first(snapshot, codes == codes[row]).tolist()
+    visits = [sorted(visit, key=distance) for _, visit in groupby(rows, snapshot.columns["date"].__getitem__)]
+    share = max(1, _MAX_PATIENT_FRAMES // len(visits))
+    return [entry(snapshot, other) for visit in visits for other in visit[:share]]
 
 
 def frame_details(snapshot: LibrarySnapshot, frame: int) -> FrameDetails:
@@ -119,28 +145,35 @@ def frame_details(snapshot: LibrarySnapshot, frame: int) -> FrameDetails:
     )
 
 
+def picture_details(snapshot: LibrarySnapshot, content: bytes) -> PictureDetails:
+    image_query = image_query_of(snapshot, content)
+    described = describe(snapshot, image_query, _MAX_DESCRIPTIONS)
+    prediction = snapshot.engine.predict(Path(), image_query.encoding)
+    return PictureDetails(prediction, described.descriptions, described.findings)
+
+
 def video_details(snapshot: LibrarySnapshot, video: int) -> VideoDetails:
     _, duration = video_of(snapshot.store, video)
     frames = [entry(snapshot, row) for row in np.flatnonzero(snapshot.contents == video).tolist()]
     timeline = [
-        Span(start, end, keyframe.frame, keyframe.settled)
+        Span(start, end, keyframe.frame, keyframe.settled, keyframe.shown, keyframe.guessed)
         for keyframe in frames
         for start, end in snapshot.store.frame(keyframe.frame).spans or ()
     ]
     return VideoDetails(duration, frames, sorted(timeline, key=lambda span: span.start))
 
 
+def region_name(snapshot: LibrarySnapshot, name: str) -> RegionName:
+    label, ontology = snapshot.regions.label(name), snapshot.text_pipeline.parser.ontology
+    if not label.prompts and name in ontology.concepts:
+        wordings = tuple(ontology.name(name, language) for language in LANGUAGES)
+    else:
+        wordings = wordings_of(label)[:2]
+    return RegionName(name, wordings[0], wordings[-1], label.organ, snapshot.regions.side(name))
+
+
 def overview(snapshot: LibrarySnapshot) -> Overview:
-    engine, parser = snapshot.engine, snapshot.text_pipeline.parser
-    ontology = parser.ontology
-    concepts = {key: Name(key, ontology.name(key), (c.vi + c.en)[0]) for key, c in ontology.concepts.items()}
-
-    def region(name: str) -> Name:
-        label = snapshot.regions.label(name)
-        if not label.prompts and name in concepts:
-            return concepts[name]
-        return Name(name, wordings_of(label)[0], wordings_of(label)[:2][-1])
-
+    engine, ontology = snapshot.engine, snapshot.text_pipeline.parser.ontology
     used = np.unique(snapshot.columns["record"].codes).tolist()
     known = set(engine.heads.concepts.rules).union(*(snapshot.described.records[n].present for n in used))
     devices = sorted(snapshot.columns["device"].distinct())
@@ -148,12 +181,13 @@ def overview(snapshot: LibrarySnapshot) -> Overview:
         frames=len(snapshot),
         checked=int((snapshot.columns["checked"].codes > 0).sum()),
         wrong_sides=int(snapshot.region_columns.wrong_side.sum()),
-        regions=[*map(region, snapshot.regions.names)],
+        regions=[region_name(snapshot, name) for name in snapshot.regions.names],
         findings=sorted(c for c in known if ontology.kind.get(c) == "findings" and c != ABNORMAL),
         devices=devices,
-        concepts=[*concepts.values()],
+        concepts=[Name(key, ontology.name(key), ontology.name(key, "vi")) for key in ontology.concepts],
         model=engine.manifest.fingerprint,
         lesson=snapshot.store.settings()["lesson"] or None,
         zero_shot=engine.heads.can.guess_any_words,
         synthetic=engine.manifest.synthetic or SYNTHETIC_DEVICE in devices,
+        recordable=[region_name(snapshot, name) for name in snapshot.regions.recordable],
     )

@@ -14,8 +14,9 @@ from entrep.library.query.mending import mend_record
 from entrep.library.query.reading import Clauses
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.contents import stored_thumbnail
-from entrep.library.storage.originals import locate
+from entrep.library.storage.originals import locate, readable_name
 
+GUESS_NOTE = "A region with a question mark is the model's guess."
 _CAPTION_CHARACTERS = 100
 
 
@@ -23,7 +24,10 @@ _CAPTION_CHARACTERS = 100
 class Entry:
     """`region` is the model's answer, None for a flagged frame, and `label` the stored one.
     `settled` is what filters go by: the stored region, refined or filled in by the prediction.
+    `shown` is what to tell a person: the same, but only the organ where the model is unsure of the side.
+    It is `guessed` unless the record alone says it.
 
+    `name` is the file's, or the one that an upload came with. `revision` changes when the record does.
     A video's frame has the video's number, its path, and a `time` in seconds. `wordings` holds the
     description in each language, and `description` is the first. It is `overruled` where it contradicts
     the region that a person gave.
@@ -48,6 +52,11 @@ class Entry:
     checked: bool
     wrong_side: bool
     overruled: bool = False
+    name: str = ""
+    shown: str | None = None
+    guessed: bool = False
+    examination: int | None = None
+    revision: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,15 +72,20 @@ class Hit(Entry):
     relevant: bool | None = None
 
 
+def region_caption(listed: Entry) -> str:
+    """A recorded side is never hidden, and a guess ends in a question mark."""
+    region = (listed.shown or "") + "?" * listed.guessed
+    return f"{region} ({listed.side})".strip() if listed.side and listed.side not in region else region
+
+
 def _caption(rank: int, hit: Hit) -> list[str | None]:
-    region = hit.settled if hit.checked else hit.region
     return [
-        f"{rank}. {region or ''}",
+        f"{rank}. {region_caption(hit)}",
         f"score {hit.score:.2f}",
         "does not fit" if hit.fits is False else None,
         hit.flag and f"flagged as {hit.flag}",
         hit.description and shorten(hit.description, _CAPTION_CHARACTERS, placeholder="…"),
-        hit.path.name + ("" if hit.time is None else f" at {hit.time:.1f} s"),
+        hit.name + ("" if hit.time is None else f" at {hit.time:.1f} s"),
     ]
 
 
@@ -107,7 +121,8 @@ class Hits(list[Hit]):
     def _repr_html_(self) -> str:
         shown = enumerate(self[:MAX_PICTURES], 1)
         pictures = [(self._thumbnails.get(hit.frame), _caption(rank, hit)) for rank, hit in shown]
-        return html_pictures(pictures, len(self), notes=self.warnings, synthetic=self._synthetic)
+        notes = [*self.warnings, *[GUESS_NOTE] * any(hit.guessed for hit in self)]
+        return html_pictures(pictures, len(self), notes=notes, synthetic=self._synthetic)
 
 
 def with_pictures(snapshot: LibrarySnapshot, hits: Hits) -> Hits:
@@ -121,6 +136,7 @@ def entry(snapshot: LibrarySnapshot, row: int) -> Entry:
     frame = snapshot.store.frame(int(snapshot.ids[row]))
     record, (path, missing) = frame.record, locate(snapshot.store, frame.content)
     predicted, side = snapshot.region_columns.predicted[row], snapshot.columns["side"][row]
+    placement = snapshot.region_columns.placement(row)
     return Entry(
         frame=frame.id,
         path=path,
@@ -141,4 +157,9 @@ def entry(snapshot: LibrarySnapshot, row: int) -> Entry:
         checked="checked" in record,
         wrong_side=bool(snapshot.region_columns.wrong_side[row]),
         overruled=mend_record(snapshot, record) is not None,
+        name=readable_name(snapshot.store, path, frame.content),
+        shown=placement.shown,
+        guessed=placement.guessed,
+        examination=frame.examination,
+        revision=frame.revision,
     )

@@ -6,7 +6,7 @@ from datetime import date
 
 import numpy as np
 
-from entrep.core.dates import date_in
+from entrep.core.dates import read_date
 from entrep.core.errors import EntrepError, suggest
 from entrep.core.names import name_key
 from entrep.core.records import TYPES
@@ -41,12 +41,8 @@ def patient_key(store: LibraryStore, patient: object) -> str:
 
 def _in_region(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
     regions = snapshot.regions
-    if (organ := regions.find(wanted)) and (side := regions.side(wanted)) and not regions.side(organ):
-        # The model has no sides, so only a stored one can pass.
-        sided = snapshot.columns["region"].where(lambda stored: regions.side(stored) == side)
-        return _in_region(snapshot, organ) & (sided | snapshot.columns["side"].where(side.__eq__))
     name = regions.resolve(wanted)
-    within = {region for region in regions.names if name in (region, regions.label(region).parent)}
+    within = {name, *regions.parts(name)}
     return snapshot.region_columns.where_settled(lambda region: region in within)
 
 
@@ -59,7 +55,8 @@ def _of_type(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
         predicted = snapshot.vectors.outputs.types.argmax(axis=1) == heads.type.classes.index(kind)
         predicted &= ~snapshot.flagged
         if heads.typed_regions:
-            predicted &= snapshot.region_columns.where_settled(lambda name: name in heads.typed_regions)
+            find, typed = snapshot.regions.find, heads.typed_regions
+            predicted &= snapshot.region_columns.where_settled(lambda name: find(name) in typed)
     described = snapshot.described
     abnormal = [record.says(ABNORMAL) for record in described.records]
     is_described = np.array([says is not None for says in abnormal])[described.record_of]
@@ -81,16 +78,10 @@ def _of_device(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
 
 def _of_patient(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
     column = snapshot.columns["patient"]
-    named = column.codes == column.code(name_key(wanted))
+    named = column.codes == column.code(name_key(snapshot.store.merged_id(wanted) or wanted))
     if not named.any() and wanted.startswith(_KEY_PREFIX):
         return column.where(lambda patient: patient_key(snapshot.store, patient) == wanted)
     return named
-
-
-def _day(text: str) -> str:
-    if not (day := date_in(text)):
-        raise EntrepError(f'"{text[:40]}" is not a date. Write it like 2024-01-31.')
-    return day
 
 
 _TESTS: dict[str, Callable[[LibrarySnapshot, str], np.ndarray]] = {
@@ -99,8 +90,8 @@ _TESTS: dict[str, Callable[[LibrarySnapshot, str], np.ndarray]] = {
     "finding": _with_finding,
     "device": _of_device,
     "patient": _of_patient,
-    "since": lambda snapshot, day: snapshot.columns["date"].where(_day(day).__le__),
-    "until": lambda snapshot, day: snapshot.columns["date"].where(_day(day).__ge__),
+    "since": lambda snapshot, day: snapshot.columns["date"].where(read_date(day).__le__),
+    "until": lambda snapshot, day: snapshot.columns["date"].where(read_date(day).__ge__),
 }
 
 

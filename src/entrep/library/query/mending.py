@@ -43,14 +43,14 @@ def mend(snapshot: LibrarySnapshot, region: str | None, facts: Mapping[str, str]
     region's. Those about another organ are emptied.
     """
     regions, texts = snapshot.regions, {name: facts.get(name, "") for name in DESCRIPTIONS}
-    if not (found := regions.find(region)):
+    if not (label := regions.stored_label(region)):
         return None
-    parser, label, side = snapshot.text_pipeline.parser, regions.label(found), regions.side(region)
+    parser, side = snapshot.text_pipeline.parser, regions.side(region)
 
     def conflicts(text: str) -> bool:
         return bool(text) and ParsedRecord.read(parser, [text], label, side=side).conflicts
 
-    excluded = regions.excluded_states(found)
+    excluded = regions.excluded_states(label.name)
     swapped = {
         name: _on_other_side(parser, text) if conflicts(text) else text for name, text in texts.items()
     }

@@ -25,16 +25,24 @@ _MAX_SIDE = 1920
 _converting: dict[Path, threading.Lock] = defaultdict(threading.Lock)
 
 
-def _best_picture(store: LibraryStore, frame: int) -> Image.Image:
+def best_picture(store: LibraryStore, frame: int) -> Image.Image:
     """Where the original is missing, which the frame's entry says, only the thumbnail is left."""
     original = original_picture(store, store.frame(frame))
     return original or decode(stored_thumbnail(store, frame), f"Frame {frame}")
 
 
-def picture(store: LibraryStore, frame: int) -> bytes:
-    image = _best_picture(store, frame)
+def _for_a_page(image: Image.Image) -> bytes:
     image.thumbnail((_MAX_SIDE, _MAX_SIDE))
     return jpeg_bytes(image)
+
+
+def picture(store: LibraryStore, frame: int) -> bytes:
+    return _for_a_page(best_picture(store, frame))
+
+
+def picture_of_file(content: bytes) -> bytes:
+    """Browsers cannot show every format that entrep reads."""
+    return _for_a_page(decode(content, "The picture"))
 
 
 def explanation(store: LibraryStore, engine: Engine, frame: int, task: str) -> bytes:
@@ -42,7 +50,7 @@ def explanation(store: LibraryStore, engine: Engine, frame: int, task: str) -> b
     answer = getattr(engine.predict(Path(), store.encoding_of(frame, engine)), task)
     if head is None or answer is None:
         raise EntrepError("The model gives no answer for this frame, so there is nothing to explain.")
-    image = _best_picture(store, frame)
+    image = best_picture(store, frame)
     evidence = occlusion_map(engine, head, image, head.classes.index(answer))
     return jpeg_bytes(heat_map(engine, image, evidence))
 

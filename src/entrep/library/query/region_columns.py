@@ -1,6 +1,7 @@
 """Set each frame's stored region and side beside the model's prediction."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,15 +10,35 @@ from entrep.library.query.growing_arrays import Column
 from entrep.library.regions import RegionNames
 from entrep.model.heads.classifier import Classifier
 
+# Below this probability within its organ, a side or a state is not shown.
+SURE = 0.8
+
+
+@dataclass(frozen=True)
+class Placement:
+    """`recorded` is what the record alone says. `shown` adds what the model is sure of.
+
+    `probability` is the model's for the region that is shown, from this frame alone.
+    """
+
+    recorded: str | None
+    shown: str | None
+    probability: float
+
+    @property
+    def guessed(self) -> bool:
+        return self.shown != self.recorded
+
 
 class RegionColumns:
     """`predicted` is None for a flagged frame. `wrong_side` marks unchecked frames whose sides conflict."""
 
     def __init__(self, table: FrameTable, head: Classifier | None, names: RegionNames) -> None:
-        columns, self.predicted, self._settle = table.columns, Column(), names.settle
+        columns, self.predicted, self._table, self._names = table.columns, Column(), table, names
+        self._classes = [*map(names.label, head.classes)] if head else []
         self.predicted.values += head.classes if head else ()
         answered = (columns["flag"].codes == 0) & bool(head)
-        self.predicted.codes = (1 + table.vectors.outputs.regions.argmax(axis=1)) * answered
+        self.predicted.codes = (1 + table.region_probabilities.argmax(axis=1)) * answered
         self._columns = columns["region"], columns["side"], self.predicted
         # Few of the combinations occur, so a test runs once for each of those and not for each frame.
         self._shape = tuple(len(column.values) for column in self._columns)
@@ -33,4 +54,20 @@ class RegionColumns:
         return passes.ravel()[self._codes]
 
     def where_settled(self, test: Callable[[str | None], object]) -> np.ndarray:
-        return self._where(lambda stored, side, predicted: test(self._settle(stored, side, predicted)))
+        return self._where(lambda *values: test(self._names.settle(*values)))
+
+    def _probability(self, probabilities: np.ndarray, region: str | None) -> float:
+        name = self._names.find(region)
+        pairs = zip(self._classes, probabilities.tolist(), strict=False)
+        return sum(probability for label, probability in pairs if name in (label.name, label.organ))
+
+    def placement(self, row: int) -> Placement:
+        stored, side, guess = (column[row] for column in self._columns)
+        if not stored and self._table.columns["checked"][row] == "region":
+            guess = None  # A person could not tell, so the model's answer is not offered.
+        if guess:
+            smoothed, organ = self._table.region_probabilities[row], self._names.label(guess).organ
+            if self._probability(smoothed, guess) < SURE * self._probability(smoothed, organ):
+                guess = organ
+        recorded, shown = (self._names.settle(stored, side, predicted) for predicted in (None, guess))
+        return Placement(recorded, shown, self._probability(self._table.vectors.outputs.regions[row], shown))

@@ -1,7 +1,7 @@
 """Search a library by words or by a frame (candidate generation, then exact reranking), and list it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,7 @@ from entrep.library.storage.changes import marks_of
 from entrep.model.engine import FrameFeatures
 from entrep.model.heads.outputs import FrameVectors
 from entrep.retrieval.by_image import same_view, similar_cases
-from entrep.retrieval.by_text import admissible, search
+from entrep.retrieval.by_text import admissible, fits_query, search
 from entrep.retrieval.gallery import Ranked
 from entrep.retrieval.text_pipeline import Description
 from entrep.retrieval.text_query import TextQuery
@@ -63,7 +63,7 @@ def image_query_of(
         return ImageQuery(encoding, engine.vectors(encoding.features), f"frame:{content}", row)
     digest = digest_of(content)
     if (frame := snapshot.store.still(digest)) and frame.id in snapshot.ids:
-        return image_query_of(snapshot, frame.id)
+        return replace(image_query_of(snapshot, frame.id), group=group)
     encoding = engine.encode_bytes(content, source)
     return ImageQuery(encoding, engine.vectors(encoding.features), f"picture:{digest[:16]}", None, group)
 
@@ -122,8 +122,9 @@ def search_by_image(
     check_count("k", k)
     heads, encoding, patients = snapshot.engine.heads, image_query.encoding, snapshot.columns["patient"]
     scope, query = Scope(wanted, matching(snapshot, wanted)), image_query.vectors
-    row, patient = image_query.row, image_query.group and name_key(image_query.group)
-    group = patients.code(patient) if row is None else int(patients.codes[row])
+    row, patient = image_query.row, image_query.group
+    patient = patient and name_key(snapshot.store.merged_id(patient) or patient)
+    group = patients.code(patient) if row is None or not patients.codes[row] else int(patients.codes[row])
 
     def rerank(candidates: Candidates, count: int) -> list[Ranked]:
         if row is not None:
@@ -192,6 +193,15 @@ def search_by_text(snapshot: LibrarySnapshot, words: str, k: int, wanted: Filter
     if len(snapshot):
         warnings += _text_warnings(query, bool(possible.any()), hits)
     return Hits(hits, parsed.terms, warnings, subject, named_clauses(parsed, pipeline.parser.ontology))
+
+
+def frames_that_fit(snapshot: LibrarySnapshot, words: str, wanted: Filter) -> np.ndarray:
+    """Return every frame that a search would mark as fitting, however far down, unless a person disagrees."""
+    pipeline = snapshot.text_pipeline
+    query = pipeline.query(words)
+    fitting = fits_query(snapshot.engine.heads, snapshot.described, query) & matching(snapshot, wanted)
+    marks = marks_of(snapshot.store, subject_of(query.statement, pipeline.parser.ontology, snapshot.store))
+    return np.setdiff1d(snapshot.ids[fitting], [frame for frame in marks if frame and marks[frame] is False])
 
 
 def stored_descriptions(snapshot: LibrarySnapshot) -> list[tuple[str, ...]]:

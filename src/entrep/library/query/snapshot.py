@@ -54,6 +54,8 @@ class LibrarySnapshot:
         self.ids, self.contents, self.large = self._table.ids, self._table.contents, not table.with_embeddings
         self.vectors, self.columns = self._table.vectors, self._table.columns
         self._parsed: dict[Hashable, ParsedRecord] = {} if previous is None else previous._parsed
+        # For what follows from a frame's picture alone. A removal or a rebuild starts it afresh.
+        self.by_frame: dict[int, Any] = {} if previous is None else previous.by_frame
         self._cache: dict[Hashable, Any] = {}
         self._indexes: dict[str, IVFIndex] = {}
 

@@ -2,21 +2,24 @@
 
 import getpass
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from entrep.core.database import now
 from entrep.core.errors import EntrepError, NotFound
 from entrep.core.names import normalize_text
-from entrep.library.storage.store import LibraryStore
+from entrep.library.storage.store import MARK, LibraryStore
 
 MAX_AUTHOR = 100
 
 
 @dataclass(frozen=True)
 class Change:
-    """`kind` is "label", "mark", "lesson" or "removal". Times are in UTC."""
+    """`kind` is "label", "mark", "lesson", "removal", "move", "merge", "choice", "conclusion" or "signature".
+
+    Times are in UTC. `subject` names the search, the patient or the examination that it concerns.
+    """
 
     id: int
     kind: str
@@ -60,7 +63,7 @@ def log(
 
 
 def marks_of(store: LibraryStore, subject: str) -> dict[int | None, bool | None]:
-    marks = _select(store, "subject = ? AND undone_by IS NULL", subject)
+    marks = _select(store, "subject = ? AND kind = ? AND undone_by IS NULL", subject, MARK)
     return {change.frame: change.details["relevant"] for change in reversed(marks)}
 
 
@@ -69,7 +72,28 @@ def recent_changes(store: LibraryStore, count: int, before: int) -> list[Change]
 
 
 def changes_of_frame(store: LibraryStore, frame: int) -> list[Change]:
-    return _select(store, "frame = ?", frame, limit=50)
+    moves = "SELECT change FROM moved_frames WHERE frame = ?1"
+    return _select(store, f"frame = ?1 OR id IN ({moves})", frame, limit=50)
+
+
+def active_changes_of_frames(store: LibraryStore, frames: Iterable[int]) -> list[Change]:
+    where = "frame IN (SELECT value FROM json_each(?)) AND undone_by IS NULL"
+    return _select(store, where, json.dumps([*frames]))
+
+
+def changes_about(store: LibraryStore, subjects: Iterable[str]) -> list[Change]:
+    """A mark's subject is whatever its sender wrote, so marks are left out."""
+    where = "subject IN (SELECT value FROM json_each(?)) AND kind != ?"
+    return _select(store, where, json.dumps([*subjects]), MARK)
+
+
+def note_moved(store: LibraryStore, change: int, frames: Iterable[int]) -> None:
+    with store.writing() as db:
+        db.executemany("INSERT INTO moved_frames VALUES (?, ?)", ((frame, change) for frame in frames))
+
+
+def moved_frames(store: LibraryStore, change: int) -> list[int]:
+    return [frame for (frame,) in store.rows("SELECT frame FROM moved_frames WHERE change = ?", change)]
 
 
 def active_changes(store: LibraryStore, kind: str) -> list[Change]:
@@ -84,3 +108,8 @@ def get_change(store: LibraryStore, key: int) -> Change:
 
 def set_undone(store: LibraryStore, key: int, author: str | None) -> None:
     store.run("UPDATE changes SET undone_by = ?, undone_at = ? WHERE id = ?", signed(author), now(), key)
+
+
+def set_subject(store: LibraryStore, key: int, subject: str) -> Change:
+    store.run("UPDATE changes SET subject = ? WHERE id = ?", subject, key)
+    return get_change(store, key)

@@ -1,5 +1,6 @@
 """Find rows that contradict each other or the model."""
 
+import json
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -17,6 +18,10 @@ _CHECKS = {
     "thumbnails are damaged": "thumbnails WHERE substr(jpeg, -2) != x'ffd9'",
     "files have no frame": "contents WHERE id NOT IN (SELECT content FROM frames)",
     "frames have no file": "frames WHERE content NOT IN (SELECT content FROM files)",
+    "frames are in no examination of their patient": (
+        "frames WHERE (examination IS NULL) != (json_extract(record, '$.group') IS NULL)"
+    ),
+    "pictures of signed reports are damaged": "report_pictures WHERE substr(jpeg, -2) != x'ffd9'",
     "rows refer to nothing": "pragma_foreign_key_check",
 }
 
@@ -42,7 +47,7 @@ def find_problems(store: LibraryStore, load_engine: Callable[[], Engine]) -> Ite
         if count := store.value(f"SELECT count(*) FROM {rows}"):
             yield f"{count} {problem}"
     records = (row for rows in store.batches("SELECT id, record FROM frames WHERE id >") for row in rows)
-    if count := sum(record != store.record_of(frame) for frame, record in records):
+    if count := sum(json.loads(record) != store.record_of(frame) for frame, record in records):
         yield f"{count} frames have a record that does not follow from their labels"
     try:
         copy = Engine(store.folder / MODELS / store.settings()["model"])

@@ -11,7 +11,7 @@ from PIL import Image
 from entrep.core.atomic import atomic_file
 from entrep.core.errors import UnreadableFile
 from entrep.core.files import file_digest, prefix_of, read_parts, version_of
-from entrep.core.names import name_key
+from entrep.core.names import name_key, normalize_text
 from entrep.imaging.formats import MAX_VIDEO_BYTES, open_media, read_picture
 from entrep.library.storage.layout import UPLOADS
 from entrep.library.storage.store import Frame, LibraryStore
@@ -77,8 +77,16 @@ def note_file(store: LibraryStore, place: Path, content: int, name: str, version
         for other, its_version in store.rows(others, content, path):
             if not _holds(store, other, its_version, content):
                 db.execute("DELETE FROM files WHERE path = ? AND content = ?", (other, content))
-        row = path, content, name_key(name), version if place.is_absolute() else _COPY, token
-        db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, 0)", row)
+        version, title = (version, None) if place.is_absolute() else (_COPY, normalize_text(name))
+        row = path, content, name_key(name), version, token, title
+        db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, 0, ?)", row)
+
+
+def readable_name(store: LibraryStore, path: Path, content: int) -> str:
+    """An upload lies under its digest, and is shown under the name that it came with."""
+    query = "SELECT coalesce(title, name) FROM files WHERE content = ? AND version = ?"
+    is_upload = path.is_relative_to(store.folder / UPLOADS)
+    return (is_upload and store.value(query, content, _COPY)) or path.name
 
 
 def _paths_under(store: LibraryStore, root: Path) -> Iterator[str]:

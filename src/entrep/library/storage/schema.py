@@ -1,6 +1,7 @@
 """A library's tables."""
 
 from entrep.core.database import Migrations
+from entrep.library.storage.filing import file_all_frames
 
 _FRAME = "frame INTEGER PRIMARY KEY REFERENCES frames ON DELETE CASCADE"
 _OF_FRAME = "frame INTEGER NOT NULL REFERENCES frames ON DELETE CASCADE"
@@ -78,5 +79,44 @@ MIGRATIONS: Migrations = {
         # Frames whose features were made from their thumbnails, to encode again when the originals return.
         f"CREATE TABLE degraded ({_FRAME})",
         "CREATE INDEX facts_by_patient ON facts (value COLLATE NOCASE) WHERE name = 'group'",
+    ),
+    "0003-examinations": (
+        # One row for each ID. `key` decides whether two IDs are the same, and `search` is for finding one.
+        """CREATE TABLE patients (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, name TEXT NOT NULL,
+            search TEXT NOT NULL, merged_into INTEGER REFERENCES patients ON DELETE CASCADE
+        )""",
+        "CREATE INDEX patients_by_merge ON patients (merged_into) WHERE merged_into IS NOT NULL",
+        # `day` is empty for a patient's undated frames. A row outlasts its frames' move, which may be undone.
+        """CREATE TABLE examinations (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            patient INTEGER NOT NULL REFERENCES patients ON DELETE CASCADE, day TEXT NOT NULL,
+            UNIQUE (patient, day)
+        )""",
+        "ALTER TABLE frames ADD COLUMN examination INTEGER REFERENCES examinations",
+        file_all_frames,
+        "CREATE INDEX frames_by_examination ON frames (examination)",
+        # The frames to which one change gave another patient or date.
+        f"""CREATE TABLE moved_frames (
+            {_OF_FRAME}, change INTEGER NOT NULL REFERENCES changes ON DELETE CASCADE,
+            PRIMARY KEY (frame, change)
+        ) WITHOUT ROWID""",
+        "CREATE INDEX moved_frames_by_change ON moved_frames (change)",
+        # A signed report. `pages` is JSON: its HTML in each language. `digest` stands for what it says.
+        """CREATE TABLE reports (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            examination INTEGER NOT NULL REFERENCES examinations ON DELETE CASCADE,
+            version INTEGER NOT NULL, author TEXT NOT NULL, at TEXT NOT NULL, previous INTEGER NOT NULL,
+            digest TEXT NOT NULL, pages TEXT NOT NULL
+        )""",
+        "CREATE INDEX reports_by_examination ON reports (examination)",
+        # A report's own copies, which outlast their frames.
+        """CREATE TABLE report_pictures (
+            report INTEGER NOT NULL REFERENCES reports ON DELETE CASCADE, frame INTEGER NOT NULL,
+            jpeg BLOB NOT NULL, PRIMARY KEY (report, frame)
+        )""",
+        "CREATE INDEX report_pictures_by_frame ON report_pictures (frame)",
+        # An upload's name as it was sent. `name` is only its key.
+        "ALTER TABLE files ADD COLUMN title TEXT",
     ),
 }

@@ -12,6 +12,8 @@ import numpy as np
 
 from entrep.core.database import Database
 from entrep.core.errors import NotFound
+from entrep.core.names import name_key
+from entrep.library.storage.filing import examination_number, patient_called
 from entrep.library.storage.layout import DATABASE
 from entrep.library.storage.schema import MIGRATIONS
 from entrep.model.engine import Engine, FrameFeatures
@@ -19,8 +21,14 @@ from entrep.model.engine import Engine, FrameFeatures
 # Where a fact came from, the least trusted first. A person's label is above them all.
 DEFAULT, NAME, TAGS, TABLE, PERSON = "default", "name", "tags", "table", "person"
 IMPORTED_SOURCES = DEFAULT, NAME, TAGS, TABLE
+# The kinds of change.
 LABEL, MARK, LESSON, REMOVAL = "label", "mark", "lesson", "removal"
+MOVE, MERGE, CHOICE, CONCLUSION, SIGNATURE = "move", "merge", "choice", "conclusion", "signature"
 DESCRIPTIONS = "description_en", "description"
+_LABELS, _FILING = ("region", "side", "type", *DESCRIPTIONS), ("group", "date")
+_CORRECTIONS = f"""SELECT details FROM changes WHERE undone_by IS NULL AND (
+    frame = ?1 AND kind IN ('{LABEL}', '{CHOICE}') OR id IN (SELECT change FROM moved_frames WHERE frame = ?1)
+) ORDER BY id"""
 _FRAMES_AT_ONCE = 2048
 _ROW, _WITH_VECTORS = "id, content, time, record, flag", "FROM frames JOIN vectors ON frame = id WHERE"
 
@@ -30,12 +38,14 @@ FactsBySource = Mapping[str, Mapping[str, str]]
 
 @dataclass(frozen=True)
 class Frame:
-    """`time` and `spans` are None for a still."""
+    """`time` and `spans` are None for a still. `revision` changes whenever the record may have."""
 
     id: int
     content: int
     digest: str
     time: float | None
+    examination: int | None
+    revision: int
     spans: list[tuple[float, float]] | None
     record: Facts
 
@@ -90,16 +100,22 @@ class LibraryStore(Database):
 
     def _frames(self, where: str, *values: object) -> list[Frame]:
         rows = self.rows(
-            "SELECT frames.id, content, digest, time, spans, record FROM frames"
+            "SELECT frames.id, content, digest, time, examination, revision, spans, record FROM frames"
             f" JOIN contents ON contents.id = content WHERE {where} ORDER BY frames.id",
             *values,
         )
-        return [Frame(*row[:4], row[4] and json.loads(row[4]), json.loads(row[5])) for row in rows]  # type: ignore[call-arg]
+        return [Frame(*row[:6], row[6] and json.loads(row[6]), json.loads(row[7])) for row in rows]  # type: ignore[call-arg]
 
     def frame(self, frame: int) -> Frame:
         if not (matches := self._frames("frames.id = ?", frame)):
             raise no_frame(frame)
         return matches[0]
+
+    def frames_of(self, contents: Iterable[int]) -> list[Frame]:
+        return self._frames("content IN (SELECT value FROM json_each(?))", json.dumps([*contents]))
+
+    def frames_in(self, examination: int) -> list[Frame]:
+        return self._frames("examination = ?", examination)
 
     def still(self, digest: str) -> Frame | None:
         return next(iter(self._frames("digest = ? AND time IS NULL", digest)), None)
@@ -170,25 +186,37 @@ class LibraryStore(Database):
         facts = {name: (value, source) for name, value, source in rows}
         if study := facts.pop("study", None):  # One study is one patient's, even where nobody says whose.
             facts.setdefault("group", study)
-        labels = "SELECT details FROM changes WHERE frame = ? AND kind = ? AND undone_by IS NULL ORDER BY id"
-        for (details,) in self.rows(labels, frame, LABEL):
-            facts |= {name: (value, PERSON) for name, value in json.loads(details).items()}
+        for (details,) in self.rows(_CORRECTIONS, frame):
+            given = json.loads(details)
+            facts |= {name: (given[name], PERSON) for name in (*_LABELS, *_FILING) if name in given}
+        if "group" in facts and (merged := self.merged_id(facts["group"][0])):
+            facts["group"] = merged, PERSON
         return facts
 
-    def record_of(self, frame: int) -> str:
-        """`checked` is "region" where a person settled that, and "other" where they gave something else."""
+    def merged_id(self, patient: str) -> str | None:
+        """Return the ID that this one was merged into, if it was."""
+        with self.reading() as db:
+            known = patient_called(db, patient)
+        return known[1] if known and name_key(known[1]) != name_key(patient) else None
+
+    def record_of(self, frame: int) -> Facts:
+        """`checked` is "region" where a person settled that, and "other" where they gave another label."""
         facts = self.facts_with_sources(frame)
         record = {name: value for name, (value, _) in facts.items() if value}
-        if corrected := [name for name, (_, source) in facts.items() if source == PERSON]:
+        if corrected := [name for name in _LABELS if name in facts and facts[name][1] == PERSON]:
             record["checked"] = "region" if "region" in corrected else "other"
-        return json.dumps(record, ensure_ascii=False, sort_keys=True)
+        return record
 
     def refresh(self, frames: Iterable[int]) -> None:
-        """Call after changing these frames' facts or labels."""
+        """Call after changing these frames' facts, labels or patients."""
+        update = "UPDATE frames SET record = ?, examination = ?, revision = ? WHERE id = ?"
         with self.writing() as db:
             revision = self.advance("revision")
-            rows = [(self.record_of(frame), revision, frame) for frame in frames]
-            db.executemany("UPDATE frames SET record = ?, revision = ? WHERE id = ?", rows)
+            for frame in sorted(frames):
+                record = self.record_of(frame)
+                examination = examination_number(db, record.get("group"), record.get("date"))
+                text = json.dumps(record, ensure_ascii=False, sort_keys=True)
+                db.execute(update, (text, examination, revision, frame))
 
     def import_facts(self, content: int, facts: FactsBySource) -> list[int]:
         """Give the facts to each frame of a file, and return those. One that is no longer given is kept."""

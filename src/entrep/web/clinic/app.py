@@ -17,12 +17,24 @@ from entrep.web import access
 from entrep.web.accounts import Account, Accounts
 from entrep.web.app_factory import API, new_app, templates
 from entrep.web.clinic.dependencies import ADMIN, ROLES
-from entrep.web.clinic.routes import admin, export, imports, review, search
+from entrep.web.clinic.dropped_frames import DroppedFrames
+from entrep.web.clinic.review_claims import ReviewClaims
+from entrep.web.clinic.routes import admin, dropped, examinations, export, imports, patients, review, search
 from entrep.web.guards import AllowedHosts
 
 MAX_UPLOAD_MIB = 4096
 _MAX_PICTURE_BYTES, _MAX_BODY_BYTES = 64 * 2**20, 8 * 2**20
-_PAGES = ("", "frames/{a}", "videos/{a}", "compare/{a}/{b}", "review", "history", "import", "settings")
+_PAGES: tuple[str, ...] = (
+    "",
+    "frames/{a}",
+    "videos/{a}",
+    "compare/{a}/{b}",
+    "review",
+    "history",
+    "import",
+    "settings",
+)
+_PAGES += ("patients", "patients/{a}", "examinations/{a}", "examinations/{a}/report")
 
 
 def _guest(request: Request) -> Account:
@@ -62,12 +74,14 @@ def clinic_app(
     def limit_of(path: str) -> int:
         if path.startswith(f"{API}/imports/") and path.endswith("/files"):
             return max_upload_mib * 2**20
-        return _MAX_PICTURE_BYTES if path in (f"{API}/similar", f"{API}/describe") else _MAX_BODY_BYTES
+        takes_picture = path.removeprefix(API) in ("/similar", "/describe", "/dropped")
+        return _MAX_PICTURE_BYTES if takes_picture else _MAX_BODY_BYTES
 
     app = new_app("entrep library", __package__, allowed_hosts, limit_of, lifespan=lifespan)
     app.state.library, app.state.jobs = library, jobs
+    app.state.dropped, app.state.claims = DroppedFrames(), ReviewClaims(library)
     app.state.access = access.Access(accounts, None if allowed_hosts.public else _guest)
-    for module in (search, review, imports, export, admin, access):
+    for module in (search, dropped, patients, examinations, review, imports, export, admin, access):
         app.include_router(module.router, prefix=API)
     shell = (
         templates(__package__)

@@ -9,15 +9,22 @@ from entrep.library.service import LibraryService
 from entrep.web.access import require_role
 from entrep.web.accounts import Account
 from entrep.web.app_factory import Body
+from entrep.web.clinic.dropped_frames import DroppedFrames
 
 ROLES = VIEWER, EDITOR, ADMIN = "viewer", "editor", "admin"
+ViewerDep = Annotated[Account, Depends(require_role(VIEWER))]
 
 
-def _library(request: Request, _: Annotated[Account, Depends(require_role(VIEWER))]) -> LibraryService:
+def _library(request: Request, _: ViewerDep) -> LibraryService:
     return request.app.state.library
 
 
+def _dropped(request: Request, _: ViewerDep) -> DroppedFrames:
+    return request.app.state.dropped
+
+
 LibraryDep = Annotated[LibraryService, Depends(_library)]
+DroppedDep = Annotated[DroppedFrames, Depends(_dropped)]
 EditorDep = Annotated[Account, Depends(require_role(EDITOR))]
 AdminDep = Annotated[Account, Depends(require_role(ADMIN))]
 

@@ -3,12 +3,12 @@
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import Field
 
-from entrep.core.errors import EntrepError, NotFound
-from entrep.library.service import Checked, Rebuilt, UnfinishedRemoval, unquoted
+from entrep.core.errors import EntrepError
+from entrep.library.service import Checked, Rebuilt, RemovalPreview, UnfinishedRemoval, unquoted
 from entrep.web.access import AccessDep, Credentials, require_role
 from entrep.web.accounts import Account
 from entrep.web.app_factory import Body, reply
-from entrep.web.clinic.dependencies import ADMIN, AdminDep, LibraryDep
+from entrep.web.clinic.dependencies import ADMIN, AdminDep, DroppedDep, LibraryDep
 
 router = APIRouter(tags=["managing"], dependencies=[Depends(require_role(ADMIN))])
 
@@ -25,6 +25,10 @@ class AccountChange(Body):
 class Removal(Body):
     patient: str | None = None
     frames: list[int] | None = None
+
+    def check(self) -> None:
+        if (self.patient is None) == (not self.frames):
+            raise EntrepError('Give either "patient" or "frames".')
 
 
 class Backup(Body):
@@ -64,19 +68,26 @@ def remove_account(account: int, access: AccessDep) -> Response:
     return reply({})
 
 
+@router.post("/library/remove/preview", response_model=RemovalPreview)
+def preview_removal(body: Removal, library: LibraryDep) -> Response:
+    """Show what a removal would take. Nothing changes."""
+    body.check()
+    return reply(library.preview_removal(body.frames or (), body.patient))
+
+
 @router.post("/library/remove")
-def remove(body: Removal, library: LibraryDep, who: AdminDep) -> Response:
+def remove(body: Removal, library: LibraryDep, dropped: DroppedDep, who: AdminDep) -> Response:
     """Remove a patient or frames for good, with their vectors, thumbnails, labels and uploaded copies.
 
     The status is 202 while some of their data is still on the disk, and `unfinished` then says why.
     `notes` holds anything else that the user should know.
     """
-    if (body.patient is None) == (not body.frames):
-        raise EntrepError('Give either "patient" or "frames".')
-    if not (frames := body.frames or library.frames(patient=body.patient)):
-        raise NotFound("The library has no frames of that patient.")
+    body.check()
+    dropped.clear()  # Nobody can tell whose those are.
     try:
-        return reply(library.remove(frames, author=who.name).body())
+        if body.patient is None:
+            return reply(library.remove(body.frames or (), author=who.name).body())
+        return reply(library.remove_patient(body.patient, who.name).body())
     except UnfinishedRemoval as error:
         return reply(error.body(), 202)
 

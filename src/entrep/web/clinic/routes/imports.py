@@ -25,11 +25,20 @@ def _jobs(request: Request, _: EditorDep) -> Jobs:
     return request.app.state.jobs
 
 
+def _file_name(
+    x_file_name: Annotated[str, Header(description="The file's name and folders, percent-encoded")],
+) -> str:
+    # Headers arrive as Latin-1, so this also reads a name that was sent as bare UTF-8.
+    return unquote(x_file_name.encode("latin-1").decode(errors="replace"))
+
+
 JobsDep = Annotated[Jobs, Depends(_jobs)]
+FileNameDep = Annotated[str, Depends(_file_name)]
 
 
 class ImportChoices(Body):
     patient: str | None = Field(None, max_length=200, description="The ID for files that name no patient")
+    date: str | None = Field(None, description="The day for files that give none")
     patient_folders: bool = False
     patient_level: int | None = Field(
         None, ge=0, description="Which folders are patients: 1 is the outermost"
@@ -64,15 +73,8 @@ def new_import(body: NewImport, request: Request, jobs: JobsDep, access: AccessD
 
 
 @router.put("/imports/{job}/files", status_code=201)
-async def put_file(
-    job: str,
-    request: Request,
-    jobs: JobsDep,
-    x_file_name: Annotated[str, Header(description="The file's name and folders, percent-encoded")],
-) -> Response:
+async def put_file(job: str, request: Request, jobs: JobsDep, name: FileNameDep) -> Response:
     """The body is the file itself."""
-    # Headers arrive as Latin-1, so this also reads a name that was sent as bare UTF-8.
-    name = unquote(x_file_name.encode("latin-1").decode(errors="replace"))
     target = await run_in_threadpool(jobs.place_for, job, name)
     if target.exists() or any(parent.is_file() for parent in target.parents):
         raise EntrepError("The import already holds a file of that name.")

@@ -3,12 +3,13 @@
 import threading
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from entrep.library.service import Change, DraftReading, Lesson, Prompt
 from entrep.web.app_factory import Body, reply
 from entrep.web.clinic.dependencies import EditorDep, LibraryDep
+from entrep.web.clinic.review_claims import ReviewBatch
 
 router = APIRouter(tags=["teaching"])
 _learning = threading.Lock()
@@ -22,6 +23,13 @@ class Labels(Body):
     type: str | None = None
     description: str | None = None
     description_en: str | None = None
+    revision: int | None = Field(None, description="The frame's, as it was shown. A later one gives 409")
+
+
+class Claim(Body):
+    reviewer: str = Field(max_length=100, description="Any text that is this reviewer's alone")
+    count: int = Field(10, ge=0, le=200)
+    skipped: tuple[int, ...] = ()
 
 
 class Draft(Body):
@@ -41,9 +49,16 @@ def prompts(library: LibraryDep, count: Count = 20) -> Response:
     return reply(library.review(count))
 
 
+@router.post("/review/claims", response_model=ReviewBatch)
+def claim(body: Claim, request: Request, _: EditorDep) -> Response:
+    """As `/review`, but no other reviewer gets these frames for ten minutes, or until the next claim."""
+    return reply(request.app.state.claims.claim(body.reviewer, body.count, body.skipped))
+
+
 @router.post("/frames/{frame}/labels", response_model=Change, status_code=201)
 def correct(frame: int, body: Labels, library: LibraryDep, who: EditorDep) -> Response:
-    return reply(library.correct(frame, **body.model_dump(), author=who.name), 201)
+    values = body.model_dump(exclude={"revision"})
+    return reply(library.correct_as_seen(frame, values, body.revision, who.name), 201)
 
 
 @router.post("/frames/{frame}/reading", response_model=DraftReading)

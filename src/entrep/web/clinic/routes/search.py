@@ -15,7 +15,8 @@ from entrep.library.service import Hit, NamedStatement, details
 from entrep.library.service import search as queries
 from entrep.retrieval.text_pipeline import Description
 from entrep.web.app_factory import Body, reply
-from entrep.web.clinic.dependencies import FilterFields, LibraryDep
+from entrep.web.clinic.dependencies import DroppedDep, FilterFields, LibraryDep
+from entrep.web.clinic.dropped_frames import DroppedFrames
 
 MAX_HITS = 1000
 router = APIRouter(tags=["finding"])
@@ -30,13 +31,14 @@ class TextSearch(FilterFields):
 class FrameChoice(Body):
     frame: int | None = Field(None, description="A frame of the library")
     picture: str | None = Field(None, description="Or a picture's file, in Base64")
+    dropped: str | None = Field(None, description="Or the key of a dropped picture")
     k: int = Field(10, ge=1, le=MAX_HITS)
 
-    def chosen(self) -> int | bytes:
-        if self.frame is not None and self.picture is None:
-            return self.frame
-        if self.frame is not None or self.picture is None:
-            raise EntrepError('Give either "frame" or "picture".')
+    def chosen(self, held: DroppedFrames) -> int | bytes:
+        if [self.frame, self.picture, self.dropped].count(None) != 2:
+            raise EntrepError('Give either "frame" or "picture", or else "dropped".')
+        if self.picture is None:
+            return held.get(self.dropped or "").content if self.frame is None else self.frame
         try:
             return base64.b64decode("".join(self.picture.split()), validate=True)
         except ValueError as error:
@@ -45,6 +47,18 @@ class FrameChoice(Body):
 
 class ImageSearch(FrameChoice, FilterFields):
     other_patients: bool = False
+    whose: str | None = Field(None, description="The picture's patient, who is then not among the others")
+
+
+class FitRequest(FilterFields):
+    words: str
+    count_only: bool = False
+
+
+@dataclass(frozen=True)
+class FittingFrames:
+    count: int
+    frames: list[int]
 
 
 class PageRequest(FilterFields):
@@ -76,16 +90,24 @@ def search(body: TextSearch, library: LibraryDep) -> Response:
     return reply(library.search(body.words, body.k, **body.filters).body())
 
 
+@router.post("/search/fitting", response_model=FittingFrames)
+def fitting(body: FitRequest, library: LibraryDep) -> Response:
+    """Give every frame that fits the words, however far down the hits it would come."""
+    frames = library.frames_that_fit(body.words, **body.filters)
+    return reply(FittingFrames(len(frames), [] if body.count_only else frames))
+
+
 @router.post("/similar", response_model=SearchReply)
-def similar(body: ImageSearch, library: LibraryDep) -> Response:
+def similar(body: ImageSearch, library: LibraryDep, dropped: DroppedDep) -> Response:
     """Find other views of a frame's site, or like cases from other patients."""
-    return reply(library.similar_to(body.chosen(), body.k, body.other_patients, **body.filters).body())
+    hits = library.similar_to(body.chosen(dropped), body.k, body.other_patients, body.whose, **body.filters)
+    return reply(hits.body())
 
 
 @router.post("/describe", response_model=Description)
-def describe(body: FrameChoice, library: LibraryDep) -> Response:
+def describe(body: FrameChoice, library: LibraryDep, dropped: DroppedDep) -> Response:
     """Rank descriptions and findings for a frame."""
-    return reply(library.describe_frame(body.chosen(), body.k))
+    return reply(library.describe_frame(body.chosen(dropped), body.k))
 
 
 @router.post("/browse", response_model=queries.Page)

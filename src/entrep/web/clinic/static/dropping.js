@@ -1,8 +1,8 @@
 // Files that are dropped or pasted anywhere: search with one, or add them all.
-import { known, may } from "./api.js";
-import { h, reporting } from "./dom.js";
-import { upload } from "./import.js";
-import { searchPicture } from "./search.js";
+import { upload } from "./pages/import.js";
+import { searchPicture } from "./pages/search.js";
+import { handler, may, state } from "./state.js";
+import { h } from "./view.js";
 import { t } from "./words.js";
 
 const ask = (method) => new Promise((resolve, reject) => method(resolve, reject));
@@ -27,33 +27,35 @@ const VIDEOS = document.querySelector("meta[name=video-suffixes]").content.split
 const NOT_PICTURES = [...VIDEOS, ".zip", ".csv", ".tsv", ".xlsx", ".json"];
 const isOnePicture = (files) => files.length === 1 && !NOT_PICTURES.some((suffix) => files[0][0].toLowerCase().endsWith(suffix));
 
+export function dropZones() {
+  const hide = () => (state.dragging = null);
+  const zone = (name, label) => h("div", { "data-drop": name, class: { hot: state.dragging.over === name } }, label);
+  return h("div.dropping", { ondragleave: ({ relatedTarget }) => relatedTarget || hide(), onclick: hide },
+    (state.dragging.searching || !may("editor")) && zone("search", t("Search with this frame")), may("editor") && zone("add", t("Add to the library")));
+}
+
 export function listenForFiles() {
-  let overlay = null;
-  const hide = () => (overlay = overlay?.remove());
-  const carriesFiles = (event) => known.me && event.dataTransfer.types.includes("Files");
-  addEventListener("dragover", (event) => {
+  const carriesFiles = (event) => event.dataTransfer.types.includes("Files");
+  addEventListener("dragover", handler((event) => {
     if (!carriesFiles(event)) return;
     event.preventDefault();
-    const searching = location.pathname !== "/import" && event.dataTransfer.items.length === 1;
-    overlay ??= document.body.appendChild(h("div.dropping", { ondragleave: ({ relatedTarget }) => relatedTarget || hide(), onclick: hide },
-      (searching || !may("editor")) && h("div", { "data-drop": "search" }, t("Search with this frame")),
-      may("editor") && h("div", { "data-drop": "add" }, t("Add to the library"))));
-    for (const zone of overlay.children) zone.classList.toggle("hot", zone === event.target);
-  });
-  addEventListener("drop", reporting(async (event) => {
+    state.dragging = { searching: location.pathname !== "/import" && event.dataTransfer.items.length === 1, over: event.target.dataset?.drop };
+  }));
+  addEventListener("drop", handler(async (event) => {
     if (!carriesFiles(event)) return;
     event.preventDefault();
-    hide();
-    const adding = event.target.dataset?.drop === "add" || location.pathname === "/import";
+    state.dragging = null;
+    const zone = event.target.dataset?.drop;
+    const adding = zone === "add" || location.pathname === "/import";
     const files = await dropped(event.dataTransfer);
     if (!adding && isOnePicture(files)) await searchPicture(files[0][1]);
-    else if (event.target.dataset?.drop === "search" || !may("editor")) throw new Error(t("To search, drop one picture."));
+    else if (zone === "search" || !may("editor")) throw new Error(t("To search, drop one picture."));
     else await upload(files);
   }));
-  addEventListener("paste", reporting(async (event) => {
+  addEventListener("paste", handler(async (event) => {
     const [file] = event.clipboardData.files;
     // Spreadsheets put a picture of the cells beside the text that is meant.
-    if (!file || !known.me || (event.target.matches?.("input") && event.clipboardData.types.includes("text/plain"))) return;
+    if (!file || (event.target.matches?.("input, textarea") && event.clipboardData.types.includes("text/plain"))) return;
     event.preventDefault();
     await searchPicture(file);
   }));

@@ -1,7 +1,11 @@
 // How words were read: a chip for each statement, and the offer to mend a description.
-import { post, refreshLibrary } from "./api.js";
-import { h } from "./dom.js";
-import { conceptName, t, wording } from "./words.js";
+import { post } from "./api.js";
+import { button } from "./controls.js";
+import { afterTyping } from "./state.js";
+import { h } from "./view.js";
+import { conceptName, say, t, wording } from "./words.js";
+
+export const DESCRIPTIONS = ["description_en", "description"];
 
 function chip({ concept, name, site, side, grades, certainty, corrected_from }) {
   const subject = concept ? conceptName(concept) : `“${name}”`;
@@ -24,8 +28,27 @@ export function mendingOffer({ description_en, description }) {
     : { problem: t("The description is about another region."), action: t("Remove the description") };
 }
 
-export async function saveMended(frame, mended) {
-  const change = await post(`/frames/${frame}/labels`, mended);
-  await refreshLibrary();
-  return change;
+// A draft holds both descriptions as they are being typed, and the server's `reading` of them.
+export const textsOf = (draft) => Object.fromEntries(DESCRIPTIONS.map((name) => [name, draft[name] ?? ""]));
+const isCurrent = (draft, texts) => DESCRIPTIONS.every((name) => texts[name] === (draft[name] ?? ""));
+
+export function readDraft(draft, frame, region) {
+  draft.turn = (draft.turn ?? 0) + 1;
+  const { turn } = draft;
+  afterTyping(`reading ${frame}`, async () => {
+    const texts = textsOf(draft);
+    const isEmpty = !Object.values(texts).join("").trim();
+    const reply = isEmpty ? {} : await post(`/frames/${frame}/reading`, { region, ...texts }).catch((error) => ({ error: error.message }));
+    if (turn === draft.turn) draft.reading = { ...reply, texts };
+  });
+}
+
+export const readingOf = (draft, name) => h("div.reading", { "aria-live": "polite" }, chips(draft.reading?.clauses?.[name] ?? []));
+
+export function draftNotice(draft, changed) {
+  const { error, mended, texts } = draft.reading ?? {};
+  if (!mended) return error && h("p.notice", {}, say(error));
+  const { problem, action } = mendingOffer(mended);
+  // An offer for an earlier text would undo what was typed since.
+  return h("p.notice.mending", {}, problem, button(action, () => changed(Object.assign(draft, mended)), "", { disabled: !isCurrent(draft, texts) }));
 }

@@ -1,97 +1,38 @@
-// The chosen frames, and what can be done with them: compare, export, remove.
-import { may, pictureOf, post, refreshLibrary, send } from "./api.js";
-import { button, dialog, fill, h, tick, toast } from "./dom.js";
-import { go, redraw } from "./navigation.js";
-import { frames, say, t } from "./words.js";
+// The chosen frames, and what can be done with them.
+// A selection belongs to a page's place, so another search or filter starts with none.
+import { button, key } from "./controls.js";
+import { askExport } from "./export.js";
+import { go, remember } from "./navigation.js";
+import { askReassignment } from "./reassign.js";
+import { askRemoval } from "./removal.js";
+import { may, state } from "./state.js";
+import { h } from "./view.js";
+import { frames, t } from "./words.js";
 
-export const selection = new Set();
-export const bar = h("div.selection.row", { hidden: true });
-let anchor = null;
+export const selectionOf = (page) => new Set(page.place.selection);
+export const select = (ids) => remember({ selection: [...ids] });
 
-export function select(ids) {
-  selection.clear();
-  for (const id of ids) selection.add(id);
-  show();
-}
-
+// With `range`, all tiles back to the last one that was toggled go the same way.
 export function toggle(node, range) {
-  const tiles = [...node.parentElement.querySelectorAll(".tile")];
-  const ends = [tiles.indexOf(node), range && tiles.includes(anchor) ? tiles.indexOf(anchor) : tiles.indexOf(node)];
-  const adding = !selection.has(+node.dataset.frame);
-  for (const tile of tiles.slice(Math.min(...ends), Math.max(...ends) + 1)) selection[adding ? "add" : "delete"](+tile.dataset.frame);
-  anchor = node;
-  show();
+  const ids = [...node.closest(".tiles").querySelectorAll(".tile")].map((tile) => +tile.dataset.frame);
+  const [frame, selection, { anchor }] = [+node.closest(".tile").dataset.frame, selectionOf(state.page), state.page.place];
+  const ends = [frame, range && ids.includes(anchor) ? anchor : frame].map((id) => ids.indexOf(id));
+  const change = selection.has(frame) ? "delete" : "add";
+  for (const id of ids.slice(Math.min(...ends), Math.max(...ends) + 1)) selection[change](id);
+  remember({ selection: [...selection], anchor: frame });
 }
 
-function show() {
-  for (const node of document.querySelectorAll(".tile")) {
-    node.querySelector("input").checked = node.classList.toggle("selected", selection.has(+node.dataset.frame));
-  }
-  const compare = () => {
-    const [first, second] = selection;
-    select([]);
-    go(`/compare/${first}/${second}`);
-  };
-  fill(bar, h("b", {}, t("{0} selected", selection.size)),
-    selection.size === 2 && button(t("Compare"), compare),
-    may("editor") && button(t("Export"), askExport, ".primary"),
-    may("admin") && button(t("Remove"), () => askRemoval({ frames: [...selection] }, frames(selection.size)), ".danger"),
-    button(t("Clear"), () => select([]))).hidden = !selection.size;
+export function selectionKeys({ place: { selection = [] } }) {
+  if (!selection.length) return {};
+  return { escape: () => select([]), ...(selection.length === 2 && { c: () => go(`/compare/${selection.join("/")}`) }) };
 }
 
-function askExport() {
-  const formats = { zip: t("ENTRep dataset: frames and labels in a zip"), xlsx: t("Excel table (XLSX)"), csv: t("CSV table") };
-  const body = [
-    h("div", {}, Object.entries(formats).map(([value, label]) =>
-      tick(label, h("input", { type: "radio", name: "format", value, checked: value === "zip" })))),
-    h("p", {}, t("File names, patient IDs, dates and picture metadata are removed.")),
-    h("p.notice", {}, t("Text burned in outside the field of view is cropped. Text inside it is not, nor is a name that someone typed into a description. Look before you share.")),
-  ];
-  dialog(t("Export {0}", frames(selection.size)), body, t("Download"), async ({ format }) => {
-    const chosen = [...selection];
-    const doubtful = format === "zip" ? (await post("/export/check", { frames: chosen })).may_hold_text : [];
-    if (doubtful.length) askAboutText(chosen, doubtful);
-    else await download(chosen, format);
-  });
-}
-
-// These frames are shown whole, and stay out of the export unless someone ticks them.
-function askAboutText(chosen, doubtful) {
-  const ticks = new Map(doubtful.map((frame) => [frame, h("input", { type: "checkbox" })]));
-  const includeAll = () => {
-    for (const input of ticks.values()) input.checked = true;
-  };
-  const body = [
-    h("p.notice", {}, t("No field of view was found in these frames, so a name or a date on them would be exported too. They are left out unless you include them.")),
-    h("div.uncropped", {}, doubtful.map((frame) => h("div", {},
-      h("a", { href: pictureOf(frame, "picture"), target: "_blank" },
-        h("img", { loading: "lazy", src: pictureOf(frame, "picture"), alt: t("Frame {0}", frame) })),
-      tick(t("Include frame {0}", frame), ticks.get(frame))))),
-    h("div", {}, button(t("Include all"), includeAll)),
-  ];
-  dialog(t("{0} may hold text", frames(doubtful.length)), body, t("Download"), () =>
-    download(chosen.filter((frame) => ticks.get(frame)?.checked ?? true), "zip"));
-}
-
-async function download(chosen, format) {
-  const response = await send("POST", "/export", { frames: chosen, format });
-  const href = URL.createObjectURL(await response.blob());
-  h("a", { href, download: `entrep-export.${format}` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60000);
-  const left = +response.headers.get("X-Left-Out");
-  if (left) toast(t("Left out, since the originals are missing: {0}", frames(left)));
-}
-
-export function askRemoval(what, name) {
-  const body = h("p", {}, t("The frames go, with their labels, thumbnails and uploaded copies. This cannot be undone. Files outside the library stay where they are."));
-  dialog(t("Remove {0}?", name), body, t("Remove for good"), async () => {
-    const { removed, unfinished = [], notes = [] } = await post("/library/remove", what);
-    select([]);
-    await refreshLibrary();
-    const lines = [...unfinished, ...notes].map((line) => h("p", {}, say(line)));
-    if (unfinished.length) dialog(t("The removal is not finished"), [...lines, h("p", {}, t("To finish it, choose Check in Settings."))], t("Done"), () => {});
-    else if (notes.length) dialog(t("Removed {0}.", frames(removed)), lines, t("Done"), () => {});
-    else toast(t("Removed {0}.", frames(removed)));
-    location.pathname === "/" ? redraw() : go("/");
-  }, ".danger");
+export function selectionBar(page) {
+  const [chosen, keys] = [page.place.selection, selectionKeys(page)];
+  return chosen?.length > 0 && !page.error && h("div.selection.row", { role: "group", "aria-label": t("The selected frames") },
+    h("b", {}, t("{0} selected", chosen.length)),
+    keys.c && button([key("C"), t("Compare")], keys.c, ".primary"),
+    may("editor") && [button(t("Export"), () => askExport(chosen)), button(t("Change patient or date"), () => askReassignment(chosen))],
+    may("admin") && button(t("Remove"), () => askRemoval({ frames: chosen }, frames(chosen.length)), ".danger"),
+    button(t("Clear"), keys.escape));
 }

@@ -1,9 +1,9 @@
 // Send an upload's files. The server knows which have arrived, so an upload can be resumed.
-import { call, post, send } from "./api.js";
+import { call, fileName, post, send } from "./api.js";
+import { state } from "./state.js";
 
 const MAX_BYTES = +document.querySelector("meta[name=max-upload]").content;
-// The uploads that this page is sending now.
-export const sending = new Set();
+const { sending } = state.imports;
 
 addEventListener("beforeunload", (event) => sending.size && event.preventDefault());
 
@@ -23,7 +23,7 @@ async function sendFile(job, path, file, unsent) {
   const body = /(^|\/)\./.test(path) ? new Blob() : file;
   try {
     if (body.size > MAX_BYTES) throw Object.assign(new Error(`The upload is larger than ${MAX_BYTES / 2 ** 20} MiB, the limit.`), { status: 413 });
-    await send("PUT", `/imports/${job}/files`, body, { "X-File-Name": encodeURIComponent(path) });
+    await send("PUT", `/imports/${job}/files`, body, fileName(path));
   } catch (error) {
     // A file that was refused is named in the report. After any other failure the upload stays unfinished.
     if ([400, 413].includes(error.status)) unsent[path] = error.message;

@@ -1,20 +1,28 @@
 // English and Vietnamese. The English text is the key into vi.json; {0}, {1} stand for values.
-export const language = localStorage.getItem("language") ?? (navigator.language.startsWith("vi") ? "vi" : "en");
-const catalogue = language === "vi" ? await (await fetch("/static/vi.json")).json() : {};
-let regions = new Map();
-let concepts = new Map();
-let byEnglish = new Map();
+export let language = "en";
+let [catalogue, patterns, library] = [{}, [], null];
+let [regions, concepts, byEnglish] = [new Map(), new Map(), new Map()];
 
 export const t = (text, ...values) =>
   (Object.hasOwn(catalogue, text) ? catalogue[text] : text).replace(/\{(\d)\}/g, (_, n) => values[n]);
 
-export function switchLanguage() {
-  localStorage.setItem("language", language === "vi" ? "en" : "vi");
-  location.reload();
+const patternOf = (text) => new RegExp(`^${text.replace(/[.*+?^$()|[\]\\]/g, "\\$&").replace(/\{\d\}/g, "(.+?)")}$`);
+
+export async function useLanguage(chosen = localStorage.getItem("language") ?? (navigator.language.startsWith("vi") ? "vi" : "en")) {
+  catalogue = chosen === "vi" ? await (await fetch("/static/vi.json")).json() : {};
+  patterns = Object.keys(catalogue).filter((text) => text.includes("{0}")).sort((a, b) => b.length - a.length).map((text) => [text, patternOf(text)]);
+  language = document.documentElement.lang = chosen;
+  if (library) learnNames(library);
 }
 
-export function learnNames(library) {
-  regions = new Map(library.regions.map((name) => [name.id, name[language]]));
+export async function switchLanguage() {
+  await useLanguage(language === "vi" ? "en" : "vi");
+  localStorage.setItem("language", language);
+}
+
+export function learnNames(overview) {
+  library = overview;
+  regions = new Map(library.recordable.map((name) => [name.id, name[language]]));
   concepts = new Map(library.concepts.map((name) => [name.id, name[language]]));
   byEnglish = new Map(library.concepts.map((name) => [name.en, name[language]]));
 }
@@ -25,13 +33,10 @@ export const regionName = (id) => (id ? capital(regions.get(id) ?? conceptName(i
 export const wording = (wordings) => wordings.at(language === "vi" ? -1 : 0);
 export const percent = (share) => `${Math.min(99, Math.round(100 * share))}%`;
 export const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
-const locale = language === "vi" ? "vi" : "en-GB";
-export const day = (date) => new Date(`${date}T12:00`).toLocaleDateString(locale, { dateStyle: "medium" });
-export const moment = (at) => new Date(at).toLocaleString(locale, { dateStyle: "medium", timeStyle: "short" });
-export const frames = (count) => (count === 1 ? t("1 frame") : t("{0} frames", count.toLocaleString(locale)));
-
-const patterns = Object.keys(catalogue).filter((text) => text.includes("{0}")).sort((a, b) => b.length - a.length)
-  .map((text) => [text, new RegExp(`^${text.replace(/[.*+?^$()|[\]\\]/g, "\\$&").replace(/\{\d\}/g, "(.+?)")}$`)]);
+const locale = () => (language === "vi" ? "vi" : "en-GB");
+export const day = (date) => (date ? new Date(`${date}T12:00`).toLocaleDateString(locale(), { dateStyle: "medium" }) : t("No date"));
+export const moment = (at) => new Date(at).toLocaleString(locale(), { dateStyle: "medium", timeStyle: "short" });
+export const frames = (count) => (count === 1 ? t("1 frame") : t("{0} frames", count.toLocaleString(locale())));
 
 // A grade comes before its finding in English, and after it in Vietnamese.
 function graded(text) {

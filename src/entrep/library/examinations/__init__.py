@@ -1,0 +1,1 @@
+"""Patients, their examinations, and reports to sign."""

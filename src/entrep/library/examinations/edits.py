@@ -1,0 +1,111 @@
+"""What people change about examinations: whose frames are, which frame is shown, and the conclusion."""
+
+import unicodedata
+from collections.abc import Iterable
+
+from entrep.core.dates import DateLike, read_date
+from entrep.core.errors import Conflict, EntrepError
+from entrep.core.names import normalize_text
+from entrep.library.examinations.layout import lay_out
+from entrep.library.feedback.corrections import region_fields
+from entrep.library.session import LibrarySession
+from entrep.library.storage import patients
+from entrep.library.storage.changes import Change, log, note_moved, set_subject
+from entrep.library.storage.examinations import conclusion_of, examination_subject, numbered_examination
+from entrep.library.storage.store import CHOICE, CONCLUSION, MERGE, MOVE, Frame, LibraryStore
+
+MAX_PATIENT_ID, MAX_CONCLUSION, MAX_HEADING, MAX_HEADING_LINES = 200, 2000, 400, 5
+_HEADING = "heading"
+
+
+def _paragraphs(text: str) -> str:
+    lines = (normalize_text(line) for line in text.splitlines())
+    return "\n".join("".join(c for c in line if unicodedata.category(c) != "Cc") for line in lines if line)
+
+
+def _whole_examination(store: LibraryStore, frames: list[Frame]) -> int | None:
+    """Return the examination that is made of just these frames, if one is."""
+    number = frames[0].examination
+    return number if number and store.frames_in(number) == frames else None
+
+
+def reassign(
+    store: LibraryStore, frames: Iterable[int], patient: str | None, date: DateLike | None, author: str | None
+) -> Change:
+    """None leaves a value as it is, and "" takes it away. A video's frames move together."""
+    fields: dict[str, object] = {}
+    if patient is not None:
+        if len(patient := normalize_text(patient)) > MAX_PATIENT_ID:
+            raise EntrepError(f"A patient's ID has at most {MAX_PATIENT_ID} characters.")
+        fields["group"] = patient
+    if date is not None:
+        fields["date"] = read_date(date) if date else ""
+    if not fields:
+        raise EntrepError("Give a patient or a date.")
+    with store.writing():
+        if not (moved := store.frames_of({store.frame(frame).content for frame in frames})):
+            raise EntrepError("No frames are selected.")
+        whole = _whole_examination(store, moved)
+        if whole and (conclusion := conclusion_of(store, numbered_examination(store, whole))):
+            fields[CONCLUSION] = conclusion
+        change, ids = log(store, MOVE, author, fields | {"frames": len(moved)}), [frame.id for frame in moved]
+        note_moved(store, change.id, ids)
+        store.refresh(ids)
+        targets = {store.frame(frame).examination for frame in ids}
+        target = targets.pop() if len(targets) == 1 else None
+        return set_subject(store, change.id, examination_subject(target)) if target else change
+
+
+def merge(store: LibraryStore, patient: str, into: str, author: str | None) -> Change:
+    with store.writing():
+        merged, target = (patients.patient_with_id(store, name) for name in (patient, into))
+        if merged.number == target.number:
+            raise EntrepError("Those two IDs are one patient already.")
+        patients.merge_patient(store, merged, target)
+        details = {"merged": merged.id, "into": target.id}
+        return log(store, MERGE, author, details, subject=patients.patient_subject(target.number))
+
+
+def choose(session: LibrarySession, frame: int, region: str | None, author: str | None) -> Change:
+    """Taking a frame from elsewhere, or putting it in a confirmed frame's place, also records its region."""
+    store = session.store
+    with session.reading() as snapshot:
+        stored, placement = store.frame(frame), snapshot.region_columns.placement(snapshot.row(frame))
+        if stored.examination is None:
+            raise EntrepError("That frame names no patient, so it is in no examination.")
+        if (region := snapshot.regions.resolve(region) if region else placement.shown) is None:
+            raise EntrepError("That frame has no region yet. Give one.")
+        shown = lay_out(snapshot, numbered_examination(store, stored.examination)).regions
+        is_confirmed = any(other.region == region and not other.frame.guessed for other in shown)
+    must_record = region != placement.shown or (is_confirmed and placement.guessed)
+    details = region_fields(snapshot.regions, region, stored.record) if must_record else {}
+    with store.writing():
+        change = log(store, CHOICE, author, details, frame)
+        if details:
+            store.refresh([frame])
+    return change
+
+
+def conclude(
+    store: LibraryStore, number: int, text: str, author: str | None, seen: str | None = None
+) -> Change:
+    """`seen` is the conclusion that the author last saw. Another one is not overwritten."""
+    if len(text := _paragraphs(text)) > MAX_CONCLUSION:
+        raise EntrepError(f"A conclusion has at most {MAX_CONCLUSION:,} characters.")
+    with store.writing():
+        examination = numbered_examination(store, number)
+        if seen is not None and conclusion_of(store, examination) not in (seen, text):
+            raise Conflict("Someone has changed the conclusion meanwhile, so yours was not saved.")
+        return log(
+            store, CONCLUSION, author, {CONCLUSION: text}, subject=examination_subject(examination.number)
+        )
+
+
+def heading_of(store: LibraryStore) -> str:
+    return str(store.settings().get(_HEADING, ""))
+
+
+def set_heading(store: LibraryStore, text: str) -> None:
+    if len(text := _paragraphs(text)) > MAX_HEADING or text.count("\n") >= MAX_HEADING_LINES:
+        raise EntrepError(f"A heading has at most {MAX_HEADING} characters, in {MAX_HEADING_LINES} lines.")
+    store.set(_HEADING, text)
