@@ -64,7 +64,7 @@ def _predicted(snapshot: LibrarySnapshot, placed: PlacedFrame, organ: str | None
         given = (outputs.regions + 1e-9) * np.array(within)
         outputs = HeadOutputs.of((), given / given.sum(), outputs.types, outputs.findings)
     found = findings_in(heads, ontology, outputs)
-    probabilities = [heads.concepts.probability(outputs, finding.concept) for finding in found]
+    probabilities = [float(heads.concepts.probability(outputs, finding.concept)) for finding in found]
     # Where several findings share the probability, the likeliest is still offered.
     floor = min(0.5, max([_MIN_PROBABILITY, *probabilities]))
     likely = [
