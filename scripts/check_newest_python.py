@@ -19,7 +19,7 @@ assert importlib.util.find_spec("torch") is None, "This check is for an install 
 with tempfile.TemporaryDirectory() as scratch:
     capture, query = Path(scratch, "capture"), RELEASE / "frames" / "throat.png"
     ear, nose = (Image.open(RELEASE / "frames" / f"{name}-left.png") for name in ("ear", "nose"))
-    media.write_dicom(capture / "still.dcm", [ear], "jpeg-ls")
+    media.write_dicom(capture / "still.dcm", [ear], "jpeg")
     media.write_video(capture / "exam.mp4", media.exam(ear, nose))
     nose.save(capture / "frame.png")
     with entrep.Library.open(Path(scratch, "library"), model=RELEASE / "model") as library:

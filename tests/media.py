@@ -4,7 +4,6 @@ import io
 from fractions import Fraction
 
 import av
-import jpeg_ls
 import numpy as np
 import pydicom
 from PIL import Image
@@ -44,6 +43,8 @@ def _jpeg(picture):
 
 
 def _lossless(picture):
+    import jpeg_ls  # Python 3.14 has none.
+
     return bytes(jpeg_ls.encode_array(np.asarray(picture), interleave_mode=2))
 
 

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -95,6 +97,8 @@ def test_a_playlist_cannot_pass_for_a_video(tmp_path):
 
 @pytest.mark.parametrize("coding", ["raw", "ybr", "jpeg", "jpeg-ls"])
 def test_a_dicom_still_gives_its_pixels_and_its_tags(tmp_path, coding):
+    if coding == "jpeg-ls" and sys.version_info >= (3, 14):
+        pytest.skip("pyjpegls has no wheel for this Python.")
     path = write_dicom(tmp_path / "IM000001", [EAR], coding, Laterality="L")
     with open_media(path) as media:
         assert media.tags == {

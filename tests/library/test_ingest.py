@@ -1,5 +1,4 @@
 import json
-import resource
 import shutil
 import subprocess
 import sys
@@ -228,6 +227,7 @@ def test_worker_processes_give_the_same_library_also_if_one_dies(
 
 
 def test_a_full_disk_is_a_clear_error_and_loses_nothing(library, frames, tmp_path):
+    resource = pytest.importorskip("resource", reason="Windows cannot limit the size of files.")
     library.add(frames[:2])
     library.close()
 

@@ -1,4 +1,6 @@
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from entrep.fitting.tasks import tasks_of
 from entrep.training.nn.augment import Batch, augment
 from entrep.training.nn.backbones import load_backbone
 from entrep.training.nn.finetune import draw_epoch
-from entrep.training.nn.loop import Run, fit, learning_rate_factor
+from entrep.training.nn.loop import Run, _Checkpoint, fit, learning_rate_factor
 from entrep.training.nn.losses import focal, organ_loss
 from entrep.training.nn.unfreezing import Unfreezing
 from entrep.training.pretrained import locate
@@ -147,3 +149,15 @@ def test_early_stopping_restores_the_best_weights(tiny, tmp_path):
         held_out_loss,
     )
     assert (history, len(set(seen)), head.bias.item()) == ((2, [3.0, 1.0, 2.0, 2.5]), 4, seen[1])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
+def test_a_resumed_checkpoint_is_not_mapped_since_windows_could_not_replace_it(tmp_path):
+    network, path = nn.Linear(2, 2), tmp_path / "epoch.safetensors"
+    optimiser = torch.optim.AdamW(network.parameters())
+    first = _Checkpoint(network, optimiser, path)
+    first.losses, first.best = [0.5], network.state_dict()
+    first.save()
+    resumed = _Checkpoint(network, optimiser, path)
+    assert resumed.best["weight"].equal(network.weight)
+    assert str(path) not in Path("/proc/self/maps").read_text()

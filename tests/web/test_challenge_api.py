@@ -4,7 +4,6 @@ import io
 import itertools
 import json
 import re
-import resource
 import shutil
 import sqlite3
 import subprocess
@@ -260,7 +259,10 @@ def packed(files, lie=None):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can cap a running process's memory")
+@pytest.mark.skipif(sys.platform != "linux", reason="The cap is set from /proc.")
 def test_huge_nested_and_highly_compressed_uploads_are_refused_under_a_memory_cap(cup):
+    import resource
+
     gigabyte, mega = [b" " * 2**20] * 1024, 2**20
     uploads = [
         (b" " * 17 * mega, "larger than 16 MiB"),

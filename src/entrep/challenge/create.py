@@ -13,7 +13,7 @@ from entrep.challenge.pack import PACK, write_pack
 from entrep.challenge.rules import RULES, first_rules, zone
 from entrep.challenge.store import PUBLIC, SPLITS, ChallengeStore
 from entrep.challenge.truth import GROUPS, TRUTH, read_truth
-from entrep.core.atomic import atomic_folder, check_replaceable
+from entrep.core.atomic import atomic_folder, check_replaceable, private_mode
 from entrep.core.errors import EntrepError
 from entrep.core.names import label_key, normalize_text
 from entrep.core.spreadsheets import csv_bytes
@@ -92,6 +92,7 @@ def create(
         raise EntrepError("Each of the three shares must be more than 0.")
     zone(time_zone)
     check_replaceable(out)
+    mode = private_mode()
     division = divide(scan_dataset(data), shares, secrets.randbits(32) if seed is None else seed)
     questions = questions_of(division)
     uncropped: list[str] = []
@@ -103,8 +104,7 @@ def create(
             uncropped.append(name)
         return png_bytes(masked)
 
-    with atomic_folder(out) as partial:
-        partial.chmod(0o700)
+    with atomic_folder(out, mode=mode) as partial:
         rules = first_rules(normalize_text(name) or "Challenge", [*questions.queries], time_zone, days)
         lay_out(partial, division, rules, data.synthetic)
         write_pack(partial / PACK, division.train, questions.frames, questions.queries, picture)

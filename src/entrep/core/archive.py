@@ -4,13 +4,14 @@ import io
 import lzma
 import re
 import struct
+import threading
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, cast
 
 from entrep.core.errors import UnreadableFile, first_line
 from entrep.core.records import Skipped
@@ -75,14 +76,39 @@ def _name_of(info: zipfile.ZipInfo) -> str | None:
     return None
 
 
+class _FileOnDemand:
+    """A file that is open only inside `with`, since Windows lets nobody move or delete an open one."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._readers, self._lock = path.absolute(), 0, threading.Lock()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._readers:
+                self._file = self._path.open("rb")
+            self._readers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._readers -= 1
+            if not self._readers:
+                self._file.close()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+
 class Archive:
     def __init__(
         self, path: Path, max_unpacked: int = MAX_UNPACKED_BYTES, content: bytes | None = None
     ) -> None:
         """With `content`, the zip is read from memory and `path` only names it in errors."""
         self.path = path
+        self._opened: AbstractContextManager[None] = _FileOnDemand(path) if content is None else nullcontext()
+        file = cast(IO[bytes], self._opened) if content is None else io.BytesIO(content)
         try:
-            self._zip = zipfile.ZipFile(path if content is None else io.BytesIO(content))
+            with self._opened:
+                self._zip = zipfile.ZipFile(file)
         except _ZIP_ERRORS as error:
             raise UnreadableFile(path, f"not a readable zip file ({first_line(error)})") from error
         infos = self._zip.infolist()
@@ -127,7 +153,7 @@ class Archive:
             # zipfile cannot bound the memory that the other methods take.
             raise UnreadableFile(path, "not compressed with Deflate. Unpack the zip file first.")
         try:
-            with self._zip.open(info) as file:
+            with self._opened, self._zip.open(info) as file:
                 yield file
         except _ZIP_ERRORS as error:
             raise UnreadableFile(path, f"damaged in the zip ({first_line(error)})") from error
@@ -145,7 +171,7 @@ def open_archive(path: Path) -> Archive:
 
 
 def forget_archives() -> None:
-    """Let go of the open zip files, so that deleting one frees its space."""
+    """Drop the listings of zips from memory."""
     _open.cache_clear()
 
 

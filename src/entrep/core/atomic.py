@@ -4,11 +4,13 @@ import os
 import re
 import secrets
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from entrep.core.errors import EntrepError, first_line
+from entrep.core.file_in_use import retry_while_in_use
 
 
 def _temporary_sibling(path: Path, kind: str) -> Path:
@@ -47,7 +49,7 @@ def atomic_file(path: Path) -> Iterator[Path]:
         try:
             yield partial
             _fsync(partial)
-            partial.replace(target)
+            retry_while_in_use(partial.replace, target)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
@@ -86,9 +88,9 @@ def atomic_folder(
                 _fsync(file)
         check_replaceable(path, replaceable)
         if target.exists():
-            target.rename(old)
+            retry_while_in_use(target.rename, old)
         try:
-            partial.rename(target)
+            retry_while_in_use(partial.rename, target)
         except BaseException:
             if old.exists():
                 old.rename(target)
@@ -98,6 +100,17 @@ def atomic_folder(
         raise _cannot_write(path, error) from error
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def private_mode() -> int:
+    """Return the mode for a new folder that other users cannot open.
+
+    Windows has no such mode, and `chmod` does nothing there. Only `mkdir` turns it into an access list.
+    """
+    version = sys.version_info[:3]
+    if sys.platform == "win32" and (version < (3, 11, 10) or (3, 12, 0) <= version < (3, 12, 4)):
+        raise EntrepError("This Python cannot make a private folder on Windows. Use Python 3.12.4 or later.")
+    return 0o700
 
 
 def check_page_path(path: Path) -> None:

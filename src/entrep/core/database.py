@@ -59,7 +59,8 @@ class Database:
     def _connect(self) -> sqlite3.Connection:
         db = sqlite3.connect(self.path, _BUSY_TIMEOUT, isolation_level=None, check_same_thread=False)
         # What was committed survives a power cut, and what was deleted does not linger in the file.
-        for pragma in ("foreign_keys = ON", "synchronous = FULL", "secure_delete = ON"):
+        # On macOS, only `fullfsync` empties the drive's own cache.
+        for pragma in ("foreign_keys = ON", "synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
             db.execute(f"PRAGMA {pragma}")
         return db
 

@@ -15,6 +15,7 @@ from pydicom import uid
 from pydicom.dataset import FileMetaDataset
 from pydicom.encaps import generate_fragments, get_frame
 from pydicom.filereader import _read_file_meta_info, read_preamble
+from pydicom.pixels import get_decoder
 from pydicom.pixels.processing import apply_color_lut, convert_color_space
 from pydicom.pixels.utils import pixel_array
 
@@ -33,6 +34,10 @@ MAX_FRAMES = 500_000
 _SOP_CLASSES = re.compile(r"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(7(\.\d)?|77\.1\.[124](\.1)?)")
 # pydicom's own decoder for these is under the GPL.
 _BY_FFMPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1)
+_NO_JPEG_LS = (
+    "JPEG-LS needs pyjpegls, which has no wheel for Python 3.14 or later. "
+    "Install entrep on Python 3.13, or export the file uncompressed or as JPEG."
+)
 # How a JP2 file begins, and the box that says that it holds sYCC.
 _JP2, _SYCC = b"\0\0\0\x0cjP  ", b"colr\x01\0\0\0\0\0\x12"
 _PIXEL_GROUPS = (0x0028, 0x7FE0)
@@ -168,6 +173,8 @@ class Dicom:
                 return self._jp2_pixels(coded)
             if self._syntax in _BY_FFMPEG:
                 return self._lossless_pixels(coded)
+            if self._syntax in uid.JPEGLSTransferSyntaxes and not get_decoder(self._syntax).is_available:
+                raise UnreadableFile(self._source, _NO_JPEG_LS)
         return pixel_array(self._data, index=number)
 
     def _jp2_pixels(self, coded: bytes) -> np.ndarray:

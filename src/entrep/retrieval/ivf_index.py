@@ -5,8 +5,13 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-import faiss
 import numpy as np
+
+from entrep.core.openmp import refuse_beside
+
+refuse_beside("torch", "A large library's index")
+
+import faiss  # noqa: E402
 
 _SAMPLES_PER_LIST = 40
 # A search reads the lists nearest to the query until they hold this many vectors that pass the filter.

@@ -10,6 +10,7 @@ from typing import Any
 
 from entrep.core.errors import EntrepError, first_line
 from entrep.core.files import PathLike, digest_of, file_digest
+from entrep.core.openmp import refuse_beside
 from entrep.core.progress import note
 from entrep.core.textfiles import read_text
 from entrep.model.training_facts import Origin
@@ -73,6 +74,7 @@ class Pretrained:
 def check_training_is_possible(seed: int) -> None:
     if missing := [name for name in _EXTRA if find_spec(name) is None]:
         raise EntrepError(f'Training needs {missing[0]}. In entrep\'s folder, run: pip install ".[train]"')
+    refuse_beside("faiss", "Training")
     if seed < 0:
         raise EntrepError(f"The seed is {seed}; it must be 0 or more.")
 

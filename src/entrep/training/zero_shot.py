@@ -4,6 +4,8 @@ It orders frames by organ and by similarity, but names no class and describes no
 its organs were often wrong and its findings little better than chance. See docs/performance.md.
 """
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from entrep.core.atomic import check_replaceable
 from entrep.core.errors import EntrepError
 from entrep.core.files import PathLike
 from entrep.core.labels import DEFAULT_PRESET, LabelSet
+from entrep.core.openmp import openmp_runtimes_clash
 from entrep.core.progress import note
 from entrep.data.scan import members_by_key
 from entrep.imaging.quality import DEFAULT_LIMITS
@@ -99,6 +102,12 @@ def cached_zero_shot() -> Path:
     """Return the default zero-shot model's folder. Only the first call needs the `train` extra."""
     folder = cache_folder() / f"zero-shot-{CACHE_VERSION}"
     note("No --model was given, so the library uses a zero-shot one. A trained model is much better.")
-    if not (folder / MANIFEST).is_file():
+    if (folder / MANIFEST).is_file():
+        return folder
+    if not openmp_runtimes_clash():
         zero_shot(folder)
+    else:  # This process goes on to index, and may need faiss for that.
+        command = [sys.executable, "-P", "-m", "entrep", "zero-shot", "--out", str(folder)]
+        if subprocess.run(command, stdout=subprocess.DEVNULL).returncode:
+            raise EntrepError("The zero-shot model could not be built. Give a model with --model.")
     return folder

@@ -2,11 +2,11 @@
 
 import shutil
 from collections.abc import Iterable, Iterator
-from os import fsdecode
 from pathlib import Path
 
 from entrep.core.atomic import is_temporary, temporaries_of
 from entrep.core.errors import first_line
+from entrep.core.file_in_use import retry_while_in_use
 from entrep.core.locks import LOCKS
 from entrep.library.storage.imports import live_upload_folders
 from entrep.library.storage.layout import (
@@ -19,6 +19,7 @@ from entrep.library.storage.layout import (
     TARGETS,
     UPLOADS,
 )
+from entrep.library.storage.paths import stored_text
 from entrep.library.storage.removals import stored_digests
 from entrep.library.storage.store import LibraryStore
 from entrep.model.manifest import ONTOLOGY
@@ -38,7 +39,7 @@ def copies(store: LibraryStore) -> Iterator[tuple[Path, str]]:
 def _interrupted_copies(store: LibraryStore) -> Iterator[Path]:
     """The record of a copy on a drive that is away stays, until the drive is back."""
     for record in (store.folder / TARGETS).glob("*"):
-        target = Path(fsdecode(record.read_bytes()))
+        target = Path(stored_text(record.read_bytes()))
         if not target.name:
             yield record
         elif target.parent.is_dir():
@@ -82,9 +83,9 @@ def delete(paths: Iterable[Path]) -> list[str]:
         try:
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path, ignore_errors=True)  # Takes all that can go; the next call says why not.
-                shutil.rmtree(path)
+                retry_while_in_use(shutil.rmtree, path)
             else:
-                path.unlink()
+                retry_while_in_use(path.unlink)
         except FileNotFoundError:
             continue
         except OSError as error:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from os import fsdecode, fsencode
+from os import fsencode
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from entrep.core.database import now
 from entrep.core.names import name_key
 from entrep.core.records import Skipped
 from entrep.library.storage.layout import INCOMING
+from entrep.library.storage.paths import stored_path, stored_text
 from entrep.library.storage.store import LibraryStore
 
 FINISHED = "done", "failed"
@@ -56,7 +57,7 @@ def save_report(
     patients: Iterable[tuple[int, str]],
 ) -> None:
     """The report takes the place of the order, or of an earlier report under this key."""
-    rows = ((key, kind, fsencode(file.path), fsencode(file.cause), folder) for kind, file, folder in lines)
+    rows = ((key, kind, stored_path(file.path), fsencode(file.cause), folder) for kind, file, folder in lines)
     old = "SELECT id FROM imports WHERE state IN (?, ?) ORDER BY rowid DESC LIMIT -1 OFFSET ?"
     with store.writing() as db:
         delete_import(store, key)
@@ -69,7 +70,7 @@ def save_report(
 def report_lines(store: LibraryStore, key: str, kind: str, limit: int = -1) -> list[Skipped]:
     query = "SELECT path, cause FROM import_lines WHERE import = ? AND kind = ? ORDER BY rowid LIMIT ?"
     rows = store.rows(query, key, kind, limit)
-    return [Skipped(Path(fsdecode(path)), fsdecode(cause)) for path, cause in rows]
+    return [Skipped(Path(stored_text(path)), stored_text(cause)) for path, cause in rows]
 
 
 def live_upload_folders(store: LibraryStore) -> set[Path]:
@@ -100,7 +101,7 @@ def forget_patients(store: LibraryStore, patient_keys: Collection[str], file_nam
         forgotten = [
             (*_FORGOTTEN, line)
             for line, key, folder, path, cause in lines
-            if (key, folder) in beside or mention.search(name_key(fsdecode(path + b" " + cause)))
+            if (key, folder) in beside or mention.search(name_key(stored_text(path + b" " + cause)))
         ]
         db.executemany("UPDATE import_lines SET path = ?, cause = ? WHERE rowid = ?", forgotten)
         db.execute(f"DELETE FROM {theirs}", (keys,))

@@ -117,9 +117,9 @@ def forget(store: LibraryStore) -> list[Path]:
     """Take removed frames out of the files. Return those that cannot be rewritten, and must be deleted."""
     unusable = []
     for path in [*(store.folder / INDEXES).glob("*")]:
-        from entrep.retrieval.ivf_index import IVFIndex
-
         try:
+            from entrep.retrieval.ivf_index import IVFIndex
+
             index = IVFIndex.read(path)
             if len(gone := removed_among(store, index.ids())):
                 index.remove(gone)

@@ -1,9 +1,10 @@
 """Where a library's files are. It points at the user's own, and keeps a copy only of what was uploaded."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from os import fsdecode, fsencode
+from os import fsencode
 from pathlib import Path
 
 from PIL import Image
@@ -14,10 +15,12 @@ from entrep.core.files import file_digest, prefix_of, read_parts, version_of
 from entrep.core.names import name_key, normalize_text
 from entrep.imaging.formats import MAX_VIDEO_BYTES, open_media, read_picture
 from entrep.library.storage.layout import UPLOADS
+from entrep.library.storage.paths import place_of, stored_path, stored_text
 from entrep.library.storage.store import Frame, LibraryStore
 
 _COPY = "copy"
 _FILES_AT_ONCE = 512
+_UNPORTABLE = re.compile(r"[^.a-z0-9]")
 
 # A file's version, the token of its facts, and its content.
 Seen = tuple[str, str, int]
@@ -31,7 +34,8 @@ def _digest(place: Path, _version: str) -> str:
 
 def _holds(store: LibraryStore, path: bytes, version: str, content: int) -> bool:
     """A file that was only touched, or restored from a backup, still holds its content."""
-    place = store.folder / fsdecode(path)
+    if not (place := place_of(store.folder, path)).is_absolute():
+        return False
     with suppress(UnreadableFile):
         if version in (current := version_of(place), _COPY):
             return True
@@ -44,7 +48,7 @@ def locate(store: LibraryStore, content: int) -> tuple[Path, bool]:
     query = "SELECT path, version, missing FROM files WHERE content = ? ORDER BY missing, path"
     files = store.rows(query, content)
     path = next((path for path, version, _ in files if _holds(store, path, version, content)), None)
-    return store.folder / fsdecode(path or (files[0][0] if files else b"")), path is None
+    return place_of(store.folder, path or (files[0][0] if files else b"")), path is None
 
 
 def original_picture(store: LibraryStore, frame: Frame) -> Image.Image | None:
@@ -65,12 +69,13 @@ def seen_before(store: LibraryStore, folder: Path, names: Sequence[str]) -> Iter
 
 
 def is_noted(store: LibraryStore, place: Path, content: int) -> bool:
-    return bool(store.value("SELECT 1 FROM files WHERE path = ? AND content = ?", fsencode(place), content))
+    query = "SELECT 1 FROM files WHERE path = ? AND content = ?"
+    return bool(store.value(query, stored_path(place), content))
 
 
 def note_file(store: LibraryStore, place: Path, content: int, name: str, version: str, token: str) -> None:
     """What this path held before is now missing there. Places that the content has left are forgotten."""
-    path = fsencode(place)
+    path = stored_path(place)
     with store.writing() as db:
         db.execute("UPDATE files SET missing = 1 WHERE path = ?", (path,))
         others = "SELECT path, version FROM files WHERE content = ? AND path != ? ORDER BY rowid LIMIT 8"
@@ -94,7 +99,7 @@ def _paths_under(store: LibraryStore, root: Path) -> Iterator[str]:
     query = "SELECT path FROM files WHERE NOT missing AND (path = ? OR path > ? AND path < ?)"
     with store.reading() as db:
         rows = db.execute(query, (fsencode(root), below, below[:-1] + bytes([below[-1] + 1])))
-        yield from (fsdecode(path) for (path,) in rows)
+        yield from (stored_text(path) for (path,) in rows)
 
 
 def mark_missing(store: LibraryStore, roots: Iterable[Path], is_listed: Callable[[str], bool]) -> None:
@@ -129,7 +134,7 @@ def missing_frames(store: LibraryStore) -> int:
 def keep_copy(store: LibraryStore, path: Path, digest: str) -> Path:
     """Copy an upload into the library, and return its place there. A DICOM file loses its tags."""
     with open_media(path) as media:
-        suffix = ".dcm" if media.dicom else path.suffix.lower()[:8]
+        suffix = ".dcm" if media.dicom else _UNPORTABLE.sub("", path.suffix.lower()[:8])
         place = Path(UPLOADS, digest[:2], digest + suffix)
         with atomic_file(store.folder / place) as partial, partial.open("wb") as copy:
             if media.dicom:

@@ -119,4 +119,9 @@ MIGRATIONS: Migrations = {
         # An upload's name as it was sent. `name` is only its key.
         "ALTER TABLE files ADD COLUMN title TEXT",
     ),
+    "0004-portable-paths": (
+        # Windows wrote the paths of uploads with backslashes.
+        r"""UPDATE OR REPLACE files SET path = CAST(replace(path, '\', '/') AS BLOB)
+            WHERE substr(path, 1, 8) = CAST('uploads\' AS BLOB)""",
+    ),
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, save_file
 from torch import Tensor, nn
 
 from entrep.core.atomic import atomic_file
@@ -92,7 +92,7 @@ class _Checkpoint:
         self.losses: list[float] = []
         self.best: dict[str, Tensor] = {}
         if path.is_file():
-            saved = load_file(path)
+            saved = load(path.read_bytes())  # Windows could not replace a file that is still mapped.
             network.load_state_dict(_section(saved, "network/"))
             self.losses, self.best = saved["losses"].tolist(), _section(saved, "best/")
             numbers = {int(key.partition("/")[0]) for key in _section(saved, "optimiser/")}

@@ -17,6 +17,7 @@ from entrep.retrieval.text_pipeline import Description
 from entrep.web.app_factory import Body, reply
 from entrep.web.clinic.dependencies import DroppedDep, FilterFields, LibraryDep
 from entrep.web.clinic.dropped_frames import DroppedFrames
+from entrep.web.clinic.video_response import VideoResponse
 
 MAX_HITS = 1000
 router = APIRouter(tags=["finding"])
@@ -153,4 +154,4 @@ def video_details(video: int, library: LibraryDep) -> Response:
 @router.get("/videos/{video}/stream", response_class=FileResponse)
 def stream(video: int, library: LibraryDep) -> Response:
     """The video as an MP4 without sound. The first request waits while it is made."""
-    return FileResponse(library.playable(video), media_type="video/mp4")
+    return VideoResponse(library.playable(video), media_type="video/mp4")
