@@ -259,7 +259,6 @@ def packed(files, lie=None):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can cap a running process's memory")
-@pytest.mark.skipif(sys.platform != "linux", reason="The cap is set from /proc.")
 def test_huge_nested_and_highly_compressed_uploads_are_refused_under_a_memory_cap(cup):
     import resource
 
