@@ -121,6 +121,19 @@ def test_a_guessed_frames_description_is_not_printed_under_a_confirmed_region(sm
     assert "cholesteatoma" not in small.report(PATIENT).html
 
 
+def test_no_description_is_hidden_by_anothers(small, lay):
+    table = "Path,Class,DescriptionEN\na.png,ear-right,normal right drum\nb.png,ear-right,left perforation\n"
+    table += "c.png,ear-left,normal\nd.png,,cholesteatoma"
+    small.add(
+        lay({f"{name}.png": picture(n) for n, name in enumerate("abcd")} | {"t.csv": table}), patient="A"
+    )
+    make_model_say(small, {1: "ear-right", 2: "ear-right", 3: "ear-left", 4: "ear-left"})
+    shown, report = regions(small, "A"), small.report("A")
+    assert shown["ear-right"].line.conflicts and "perforation" not in report.html
+    assert shown["ear-left"].line.unprinted == ("cholesteatoma",)
+    assert "Descriptions of other frames that are not printed: 1" in report.warnings
+
+
 def test_conflicting_sides_are_named_and_a_record_that_contradicts_itself_prints_no_side(small, lay):
     table = "Path,Class,Side\na.png,ear-left,right\nb.png,nose-left,"
     small.add(lay({"a.png": picture(1), "b.png": picture(2), "t.csv": table}), patient="A")
@@ -147,7 +160,7 @@ def test_a_signed_report_is_kept_as_it_was_and_a_change_makes_a_new_version(smal
     assert small.report(PATIENT).html == small.report(PATIENT, sign=True, author="Dr Lan").html == first.html
     small.conclude(PATIENT, "Normal.")
     assert small.report(PATIENT).signed is None
-    assert small.report(PATIENT, sign=True).signed.version == 2
+    assert small.report(PATIENT, sign=True, author="Lan").signed.version == 2
     assert small.report(PATIENT, version=1).html == first.html
     assert "Wax." in small.report(PATIENT, version=1, language="vi").html
     with pytest.raises(entrep.EntrepError, match="signed report is kept"):
@@ -179,7 +192,17 @@ def test_the_command_writes_what_python_gives(small, visited, cli, tmp_path):
     assert cli("library", "heading", folder, "An Bình", "12 Lê Lợi").out == "An Bình\n12 Lê Lợi\n"
     report = "report", folder, "--patient", PATIENT.lower(), "--out", out
     result = cli(
-        *report, "--date", "31/1/2024", "--language", "vi", "--conclusion", "Thủng", "--sign", "--json"
+        *report,
+        "--date",
+        "31/1/2024",
+        "--language",
+        "vi",
+        "--conclusion",
+        "Thủng",
+        "--sign",
+        "--author",
+        "Lan",
+        "--json",
     )
     assert json.loads(result.out)["signed"]["version"] == 1
     assert out.read_text("utf-8") == small.report(PATIENT, date="2024-01-31", language="vi").html

@@ -62,7 +62,7 @@ def test_importing_again_keeps_a_persons_patient(small, visited, tmp_path):
     [
         ({}, "Give a patient or a date"),
         ({"date": "31/31/2024"}, "not a date"),
-        ({"patient": "a" * 201}, "at most"),
+        ({"patient": "a" * 201}, "1 to 200"),
     ],
 )
 def test_a_bad_move_changes_nothing(small, visited, values, cause):
@@ -113,7 +113,7 @@ def test_a_removed_patient_leaves_no_id_conclusion_or_report(small, visited, tmp
     small.merge_patients("QX-TYPO", into="QX-REAL")
     small.correct(first, region="throat")
     small.conclude("QX-REAL", "qx-conclusion")
-    small.report("QX-REAL", sign=True)
+    small.report("QX-REAL", sign=True, author="Lan")
     small.undo(small.reassign([visited["other"]], patient="QX-REAL").id)
     assert LibraryService.of(small).preview_removal([], "QX-REAL").reports == 1
     assert small.remove(small.frames(patient="QX-REAL")) == 2
@@ -122,23 +122,76 @@ def test_a_removed_patient_leaves_no_id_conclusion_or_report(small, visited, tmp
 
 
 def test_a_report_outlasts_one_of_its_frames_and_says_so(small, visited):
-    signed = small.report(PATIENT, sign=True).html
+    signed = small.report(PATIENT, sign=True, author="Lan").html
     preview = LibraryService.of(small).preview_removal([visited["left"], visited["other"]], None)
     assert [(p.id, p.frames, p.whole) for p in preview.patients] == [(PATIENT, 1, False), ("BN-02", 1, True)]
     assert (preview.reports, preview.kept_reports) == (0, 1)
-    assert "signed report still shows" in small.remove([visited["left"]]).notes[0]
+    assert f"signed report of patient {PATIENT} still shows" in small.remove([visited["left"]]).notes[0]
     assert small.report(PATIENT, version=1).html == signed
 
 
-def test_a_removed_patients_frame_does_not_live_on_in_anothers_report(small, visited):
-    small.report(PATIENT, sign=True)
-    small.reassign([visited["left"]], patient="BN-02")
-    LibraryService.of(small).remove_patient("BN-02")
-    assert small.examinations(PATIENT)[0].reports == []
+def test_no_removal_takes_the_report_of_a_patient_who_stays(small, visited):
+    small.report("BN-02", sign=True, author="Lan")
+    small.reassign([visited["other"]], patient="WRONG")
+    assert "report of patient BN-02 still shows" in small.remove([visited["other"]]).notes[0]
+    assert len(small.examinations("BN-02")[0].reports) == 1
+
+
+def conclusions(library, patient):
+    return [examination.conclusion for examination in library.examinations(patient)]
+
+
+def test_examinations_that_become_one_keep_both_conclusions_and_both_reports(small, visited):
+    for patient in (PATIENT, "BN-02"):
+        small.conclude(patient, f"Of {patient}")
+        small.report(patient, sign=True, author="Lan")
+    merge = small.merge_patients("BN-02", into=PATIENT)
+    assert conclusions(small, PATIENT)[0] == f"Of {PATIENT}\nOf BN-02"
+    assert [small.report(name, version=1).signed.patient for name in (PATIENT, "bn-02")] == [PATIENT, "BN-02"]
+    small.conclude(PATIENT, "Of both")
+    assert conclusions(small, PATIENT)[0] == "Of both"
+    small.undo(merge.id)
+    assert (conclusions(small, PATIENT)[0], conclusions(small, "BN-02")) == ("Of both", ["Of BN-02"])
+
+
+def test_moves_and_conclusions_can_be_undone_in_any_order(small, visited):
+    small.conclude("BN-02", "Old")
+    date = small.reassign([visited["other"]], date="2024-05-01")
+    new = small.conclude("BN-02", "New")
+    small.reassign([visited["other"]], patient="C")
+    small.undo(date.id)
+    assert conclusions(small, "C") == ["New"]
+    small.undo(new.id)
+    assert conclusions(small, "C") == ["Old"]
+
+
+def test_a_conclusion_follows_a_corrected_table_and_goes_with_its_frames(small, lay, tmp_path):
+    small.add(lay({"a.png": None, "b.png": None, "t.csv": "Path,Patient\na.png,P1\nb.png,P1"}))
+    small.conclude("P1", "qx-conclusion")
+    small.add(lay({"t.csv": "Path,Patient\na.png,P2\nb.png,P2"}))
+    assert conclusions(small, "P2") == ["qx-conclusion"]
+    small.remove(small.frames(patient="P2"))
+    assert traces_left(tmp_path / "small", [b"qx-"]) == []
+
+
+def test_a_removed_patients_conclusion_does_not_pass_to_a_frame_that_was_moved_away(small, visited):
+    small.conclude(PATIENT, "Private", date="2024-01-31")
+    small.reassign([visited["old-left"]], patient="C")
+    LibraryService.of(small).remove_patient(PATIENT)
+    assert conclusions(small, "C") == [""]
+
+
+def test_an_emptied_examination_is_not_the_latest_and_takes_no_conclusion(small, visited):
+    number = small.examinations("BN-02")[0].number
+    small.report("BN-02", sign=True, author="Lan")
+    small.reassign([visited["other"]], date="2020-01-01")
+    assert "01 Jan 2020" in small.report("BN-02").html
+    with pytest.raises(entrep.EntrepError, match="no frames any more"):
+        LibraryService.of(small).visits.conclude(number, "From a stale page", None, "Lan")
 
 
 def test_a_patient_who_has_only_a_report_is_listed_and_can_be_removed(small, visited, cli, tmp_path):
-    small.report("BN-02", sign=True)
+    small.report("BN-02", sign=True, author="Lan")
     small.reassign([visited["other"]], patient=PATIENT)
     assert [(patient.id, patient.frames) for patient in small.patients("02")] == [("BN-02", 0)]
     assert cli("library", "remove", tmp_path / "small", "--patient", "BN-02").status == 0

@@ -182,6 +182,8 @@ def test_the_api_gives_what_python_does(small, visited, slow):
     examination = slow.post(f"{API}/examinations/search", json={"patient": PATIENT}).json()
     address = f"{API}/examinations/{examination['number']}"
     assert slow.get(address).json() == examination and examination["date"] == "2024-03-12"
+    assert "needs the author's name" in slow.post(f"{address}/signatures", json={}).json()["error"]
+    slow.headers["X-Author"] = "Lan"
     assert slow.post(f"{address}/signatures", json={"digest": "stale"}).status_code == 409
     assert slow.post(f"{address}/signatures", json={}).json()["version"] == 1
     report = slow.get(f"{address}/report?language=vi")

@@ -23,7 +23,7 @@ def run(
         bool | None, Option("--previous/--no-previous", help="Print the last visit beside this one.")
     ] = None,
     conclusion: Annotated[str | None, Option("--conclusion", help="Store this conclusion first.")] = None,
-    author: Annotated[str | None, Option("--author", help="Without it, this computer's user.")] = None,
+    author: Annotated[str | None, Option("--author", help="The name on it. --sign needs one.")] = None,
     sign: Annotated[bool, Option("--sign", help="Keep the report as a new signed version.")] = False,
     version: Annotated[int | None, Option("--version", min=1, help="Write this signed version.")] = None,
     json: options.Json = False,
@@ -32,6 +32,8 @@ def run(
     check_page_path(out)
     if language not in ("en", "vi"):
         raise EntrepError(f"--language {language}: is not a language of reports. Choose en or vi.")
+    if sign and not (author or "").strip():
+        raise EntrepError("--sign needs --author.")
     if version and conclusion is not None:
         raise EntrepError("A signed version stays as it was, so --version does not go with --conclusion.")
     with entrep.Library.open(library) as opened:

@@ -227,7 +227,7 @@ class Library:
         """Return an examination's report: the signed one if nothing has changed since, or else a draft.
 
         `previous` prints the last visit beside it, and is otherwise as it was last signed.
-        `sign` keeps it as a new version. `version` gives an earlier one as it was.
+        `sign` needs an `author`, and keeps it as a new version. `version` gives an earlier one as it was.
         """
         reports.check_language(language)
         number = find_examination(self._session.store, patient, date).number
@@ -236,7 +236,7 @@ class Library:
                 raise EntrepError(
                     "A signed version stays as it was. Ask for it without signing or a last visit."
                 )
-            return reports.signed_version(self._session.store, number, version, language)
+            return reports.signed_version(self._session.store, number, version, language, patient)
         if sign:
             reports.sign(self._session, number, previous, author)
         with self._session.reading() as snapshot:

@@ -10,23 +10,21 @@ from entrep.library.examinations.layout import lay_out
 from entrep.library.feedback.corrections import region_fields
 from entrep.library.session import LibrarySession
 from entrep.library.storage import patients
-from entrep.library.storage.changes import Change, log, note_moved, set_subject
-from entrep.library.storage.examinations import conclusion_of, examination_subject, numbered_examination
-from entrep.library.storage.store import CHOICE, CONCLUSION, MERGE, MOVE, Frame, LibraryStore
+from entrep.library.storage.changes import Change, link_frames, log, set_subject
+from entrep.library.storage.conclusions import conclusion_of
+from entrep.library.storage.examinations import examination_subject, numbered_examination
+from entrep.library.storage.store import CHOICE, CONCLUSION, MERGE, MOVE, LibraryStore
 
 MAX_PATIENT_ID, MAX_CONCLUSION, MAX_HEADING, MAX_HEADING_LINES = 200, 2000, 400, 5
+NO_FRAMES = "This examination has no frames any more."
 _HEADING = "heading"
 
 
 def _paragraphs(text: str) -> str:
     lines = (normalize_text(line) for line in text.splitlines())
-    return "\n".join("".join(c for c in line if unicodedata.category(c) != "Cc") for line in lines if line)
-
-
-def _whole_examination(store: LibraryStore, frames: list[Frame]) -> int | None:
-    """Return the examination that is made of just these frames, if one is."""
-    number = frames[0].examination
-    return number if number and store.frames_in(number) == frames else None
+    return "\n".join(
+        "".join(c for c in line if unicodedata.category(c) not in ("Cc", "Cf")) for line in lines if line
+    )
 
 
 def reassign(
@@ -35,9 +33,9 @@ def reassign(
     """None leaves a value as it is, and "" takes it away. A video's frames move together."""
     fields: dict[str, object] = {}
     if patient is not None:
-        if len(patient := normalize_text(patient)) > MAX_PATIENT_ID:
-            raise EntrepError(f"A patient's ID has at most {MAX_PATIENT_ID} characters.")
-        fields["group"] = patient
+        fields["group"] = name = " ".join(_paragraphs(str(patient)).splitlines())
+        if len(name) > MAX_PATIENT_ID or (patient and not name):
+            raise EntrepError(f"A patient's ID has 1 to {MAX_PATIENT_ID} characters.")
     if date is not None:
         fields["date"] = read_date(date) if date else ""
     if not fields:
@@ -45,11 +43,8 @@ def reassign(
     with store.writing():
         if not (moved := store.frames_of({store.frame(frame).content for frame in frames})):
             raise EntrepError("No frames are selected.")
-        whole = _whole_examination(store, moved)
-        if whole and (conclusion := conclusion_of(store, numbered_examination(store, whole))):
-            fields[CONCLUSION] = conclusion
         change, ids = log(store, MOVE, author, fields | {"frames": len(moved)}), [frame.id for frame in moved]
-        note_moved(store, change.id, ids)
+        link_frames(store, change.id, ids)
         store.refresh(ids)
         targets = {store.frame(frame).examination for frame in ids}
         target = targets.pop() if len(targets) == 1 else None
@@ -93,12 +88,14 @@ def conclude(
     if len(text := _paragraphs(text)) > MAX_CONCLUSION:
         raise EntrepError(f"A conclusion has at most {MAX_CONCLUSION:,} characters.")
     with store.writing():
-        examination = numbered_examination(store, number)
-        if seen is not None and conclusion_of(store, examination) not in (seen, text):
+        number = numbered_examination(store, number).number
+        if not (frames := store.frames_in(number)):
+            raise Conflict(NO_FRAMES)
+        if seen is not None and conclusion_of(store, number) not in (seen, text):
             raise Conflict("Someone has changed the conclusion meanwhile, so yours was not saved.")
-        return log(
-            store, CONCLUSION, author, {CONCLUSION: text}, subject=examination_subject(examination.number)
-        )
+        change = log(store, CONCLUSION, author, {CONCLUSION: text}, subject=examination_subject(number))
+        link_frames(store, change.id, (frame.id for frame in frames))
+        return change
 
 
 def heading_of(store: LibraryStore) -> str:

@@ -9,10 +9,10 @@ from entrep.library.examinations.lines import ReportLine, draft_line
 from entrep.library.query.entries import Entry, entry
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.changes import Change, active_changes_of_frames, changes_about
+from entrep.library.storage.conclusions import conclusion_of
 from entrep.library.storage.examinations import (
     SignedReport,
     StoredExamination,
-    conclusion_of,
     examination_subject,
     examinations_of,
     signed_reports,
@@ -82,7 +82,8 @@ def find_examination(store: LibraryStore, patient: str, date: DateLike | None) -
     """Without a date it is the patient's latest. An empty date stands for their undated frames."""
     examinations = examinations_of(store, patient_with_id(store, patient))
     day = read_date(date) if date else None
-    for examination in examinations:
+    # One whose frames were all moved away is left only for its signed reports.
+    for examination in sorted(examinations, key=lambda other: not store.frames_in(other.number)):
         if date is None or examination.date == day:
             return examination
     days = ", ".join(examination.date or "no date" for examination in examinations[:12])
@@ -131,7 +132,7 @@ def lay_out(snapshot: LibrarySnapshot, stored: StoredExamination) -> Examination
         [name for name in snapshot.regions.expected if name not in grouped],
         conflicts,
         entries.get(None, []),
-        conclusion_of(store, stored),
+        conclusion_of(store, stored.number),
         signed_reports(store, stored),
         next(earlier, None),
     )

@@ -1,7 +1,7 @@
 """Draft a region's line of a report: from stored descriptions, or else as the model's suggestion."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from entrep.language.records import ParsedRecord
 from entrep.language.statements import Statement
 from entrep.language.writing import translate, write_line
 from entrep.library.examinations.best_frames import PlacedFrame
+from entrep.library.query.frame_table import wordings_in
 from entrep.library.query.mending import mend
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.changes import Change
@@ -28,22 +29,25 @@ class ReportLine:
 
     Only what is `stored` is printed, and not even that where it `conflicts` with the region.
     `differs` says that the two stored languages name other findings, as after an edit of only one.
+    `unprinted` are the descriptions of frames that are only guessed to show this region.
     """
 
     stored: Facts = field(default_factory=dict)
     suggested: Facts = field(default_factory=dict)
     conflicts: bool = False
     differs: bool = False
+    unprinted: tuple[str, ...] = ()
 
 
-def _descriptions(frames: Sequence[PlacedFrame], changes: Sequence[Change]) -> Facts:
-    """What a person wrote last stands for the region. Without that, no frame's description is dropped."""
+def _described(frames: Sequence[PlacedFrame], changes: Sequence[Change]) -> list[Facts]:
+    """Return the records to word a line from: the one that a person wrote on last, or else all."""
     records = {placed.frame.id: placed.frame.record for placed in frames}
     written = (c.frame for c in changes if c.frame in records and c.details.keys() & DESCRIPTIONS)
-    sources: list[Mapping[str, str]] = (
-        [records[last]] if (last := next(written, None)) else [*records.values()]
-    )
-    texts = {name: dict.fromkeys(r[name] for r in sources if name in r) for name in DESCRIPTIONS}
+    return [records[last]] if (last := next(written, None)) else [*records.values()]
+
+
+def _joined(records: Sequence[Mapping[str, str]]) -> Facts:
+    texts = {name: dict.fromkeys(r[name] for r in records if r.get(name)) for name in DESCRIPTIONS}
     return {name: "; ".join(texts[name]) for name in DESCRIPTIONS if texts[name]}
 
 
@@ -99,16 +103,24 @@ def draft_line(
     parser, placement = snapshot.text_pipeline.parser, frames[0].placement
     organ = ParsedRecord.read(parser, (), snapshot.regions.stored_label(placement.shown)).organ
     # A frame that is only guessed to belong here must not put its description under a confirmed region.
-    stored = _descriptions(
+    records = _described(
         [other for other in frames if other.placement.recorded == placement.recorded], changes
     )
-    if (mended := mend(snapshot, placement.shown, stored)) is not None:
-        return ReportLine(stored, {name: text for name, text in mended.items() if text}, conflicts=True)
+    stored, of_all = _joined(records), _described(frames, changes)
     if not stored:
-        return ReportLine({}, _descriptions(frames, changes) or _predicted(snapshot, frames[0], organ))
+        return ReportLine({}, _joined(of_all) or _predicted(snapshot, frames[0], organ))
+    others = (text for record in of_all if record not in records for text in wordings_in(record)[:1])
+    line = ReportLine(
+        stored, unprinted=tuple(text for text in dict.fromkeys(others) if text not in stored.values())
+    )
+    # Each is checked on its own: joined, a left and a right description would read as one of both ears.
+    if any(mended := [mend(snapshot, placement.shown, record) for record in records]):
+        return replace(
+            line, suggested=_joined([m or r for m, r in zip(mended, records, strict=True)]), conflicts=True
+        )
     if len(stored) == len(FIELD_OF):
         first, second = (_findings_named(parser, text, organ) for text in stored.values())
-        return ReportLine(stored, differs=first != second)
+        return replace(line, differs=first != second)
     text, missing = next(iter(stored.values())), (item for item in FIELD_OF.items() if item[1] not in stored)
     translated = {name: translate(text, parser, language, organ) for language, name in missing}
-    return ReportLine(stored, {name: line for name, line in translated.items() if line})
+    return replace(line, suggested=_joined([{name: text or "" for name, text in translated.items()}]))

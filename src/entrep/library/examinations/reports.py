@@ -7,7 +7,9 @@ from entrep.core.atomic import check_page_path, write_atomically
 from entrep.core.database import now
 from entrep.core.errors import Conflict, EntrepError, NotFound
 from entrep.core.files import PathLike
+from entrep.core.names import name_key, normalize_text
 from entrep.language.ontology import LANGUAGES
+from entrep.library.examinations.edits import NO_FRAMES
 from entrep.library.examinations.layout import Examination, lay_out
 from entrep.library.examinations.report_content import ReportContent, report_content
 from entrep.library.examinations.report_page import (
@@ -69,9 +71,12 @@ def _warnings(examination: Examination, content: ReportContent) -> list[str]:
         ),
         "Lines that name another side or organ, and are not printed": sum(e.line.conflicts for e in shown),
         "Lines whose two languages may not say the same": sum(examined.line.differs for examined in shown),
+        "Descriptions of other frames that are not printed": sum(len(e.line.unprinted) for e in shown)
+        + sum(bool(frame.description) for frame in examination.unplaced),
         "Frames whose sides conflict": len(examination.conflicts),
     }
     warnings = [f"{what}: {count}" for what, count in counts.items() if count]
+    warnings += [NO_FRAMES] * (not shown and not examination.unplaced)
     fits = all(layout_for(content, language) for language in LANGUAGES)
     warnings += ["The text may be too long for one page."] * (not fits)
     warnings += ["The clinic's heading is not set."] * (not content.heading)
@@ -119,12 +124,16 @@ def signed_page(store: LibraryStore, report: int, language: str) -> str:
     return with_pictures_inside(pages[language], pictures)
 
 
-def signed_version(store: LibraryStore, number: int, version: int, language: str) -> ExaminationReport:
+def signed_version(
+    store: LibraryStore, number: int, version: int, language: str, patient: str
+) -> ExaminationReport:
+    """After a merge, two reports may have one version. The one that was signed under this ID is meant."""
     reports = signed_reports(store, numbered_examination(store, number))
-    for report in reports:
+    for report in sorted(reports, key=lambda other: name_key(other.patient) != name_key(patient)):
         if report.version == version:
             return ExaminationReport(signed_page(store, report.number, language), report, [])
-    raise NotFound(f"That examination has no signed version {version}. Its signed versions: {len(reports)}.")
+    versions = ", ".join(map(str, sorted({report.version for report in reports}))) or "none"
+    raise NotFound(f"That examination has no signed version {version}. It has: {versions}.")
 
 
 def current_report(
@@ -146,6 +155,8 @@ def sign(
     session: LibrarySession, number: int, previous: bool | None, author: str | None, seen: str | None = None
 ) -> SignedReport:
     """`seen` is the digest of the draft that the author read. Signing the same again makes no new version."""
+    if not normalize_text(author or ""):
+        raise EntrepError("A signature cannot be undone, so it needs the author's name. Give it.")
     store, name = session.store, signed(author)
     with session.reading() as snapshot:
         content, status = _draft(snapshot, number, previous)
@@ -166,7 +177,7 @@ def sign(
         for frame in pictures:
             store.frame(frame)  # One that was removed meanwhile must not live on in a report.
         version = 1 + max((report.version for report in reports), default=0)
-        report = SignedReport(0, version, name, now(), status.previous, status.digest)
+        report = SignedReport(0, content.patient, version, name, now(), status.previous, status.digest)
         pages = {language: write_page(content, language, name, report) for language in LANGUAGES}
         log(store, SIGNATURE, name, {"version": version}, subject=examination_subject(examination.number))
         return replace(report, number=save_signed_report(store, examination, report, pages, pictures))

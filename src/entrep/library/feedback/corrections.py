@@ -10,10 +10,10 @@ from entrep.library.regions import RegionNames
 from entrep.library.session import LibrarySession
 from entrep.library.storage.changes import (
     Change,
+    changed_frames,
     changes_of_frame,
     get_change,
     log,
-    moved_frames,
     set_undone,
     signed,
 )
@@ -97,7 +97,7 @@ def undo(session: LibrarySession, key: int, author: str | None) -> Change:
         if change.kind in (LABEL, CHOICE) and change.frame:
             store.refresh([change.frame])
         elif change.kind == MOVE:
-            store.refresh(moved_frames(store, key))
+            store.refresh(changed_frames(store, key))
         elif change.kind == MERGE:
             unmerge_patient(store, change.details["merged"])
         elif change.kind == LESSON:

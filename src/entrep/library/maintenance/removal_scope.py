@@ -13,13 +13,13 @@ from entrep.library.storage.store import Frame, LibraryStore
 class RemovalScope:
     """`patients` are the IDs, by number, of those who are left without frames, and go with their `reports`.
 
-    A report of someone who stays is among the `kept_reports`, unless it shows a frame of one who goes.
+    `kept_reports` show one of the frames, but are of someone who stays. Both give each report's patient.
     """
 
     frames: list[Frame]
     patients: dict[int, str]
-    reports: set[int]
-    kept_reports: set[int]
+    reports: dict[int, str]
+    kept_reports: dict[int, str]
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,16 @@ def scope_of(store: LibraryStore, frames: Iterable[int], patient: str | None = N
     theirs = [] if patient is None else frames_of_patient(store, patient_with_id(store, patient).number)
     gone = [*map(store.frame, dict.fromkeys([*frames, *theirs]))]
     ids = {frame.id for frame in gone}
-    patients, of_patients = dict[int, str](), set[int]()
-    for name in (*removals.ids_ever_given(store, ids), *filter(None, [patient])):
-        known = find_patient(store, name)
-        if known and ids.issuperset(own := frames_of_patient(store, known[0])):
-            patients |= family_of(store, known[0])
-            of_patients.update(own)
-    reports = removals.reports_of_patients(store, patients) | removals.reports_showing(store, of_patients)
-    return RemovalScope(gone, patients, reports, removals.reports_showing(store, ids) - reports)
+    owners = {*filter(None, [patient, *(frame.record.get("group") for frame in gone)])}
+    patients: dict[int, str] = {}
+    for name in {*removals.ids_ever_given(store, ids), *owners}:
+        if (known := find_patient(store, name)) and ids.issuperset(frames_of_patient(store, known[0])):
+            family = family_of(store, known[0])
+            # An ID that the frames had only earlier goes too, unless something was signed under it.
+            if name in owners or not removals.reports_of_patients(store, family):
+                patients |= family
+    reports, showing = removals.reports_of_patients(store, patients), removals.reports_showing(store, ids)
+    return RemovalScope(gone, patients, reports, {n: showing[n] for n in showing.keys() - reports.keys()})
 
 
 def preview_removal(store: LibraryStore, frames: Iterable[int], patient: str | None) -> RemovalPreview:

@@ -7,7 +7,6 @@ removal that was killed or held up is finished when the library is next opened o
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from itertools import compress
 from typing import Self, TypeVar
 
 from entrep.core.errors import EntrepError, StorageError, first_line
@@ -37,7 +36,7 @@ _MAX_VACUUM_BYTES = 256 * 2**20
 _BEING_READ = "The database is in use, so its log still holds the old data."
 _WORK_IN_PROGRESS = "An import, export or backup is running, and may hold copies."
 _VIDEO_STAYS = "The video still plays the moment of a removed frame. Remove the whole video to be rid of it."
-_REPORT_STAYS = "A signed report still shows a removed frame. It goes when its patient is removed."
+_REPORT_STAYS = "A signed report of patient {} still shows a removed frame. It goes when they are removed."
 _UPLOAD_PRUNED = "An unfinished upload may have held the same patient, so it lost files or was discarded."
 _NOT_REWRITTEN = "This database is large, and may keep scraps in unused space. Clean the library to clear it."
 
@@ -136,17 +135,24 @@ def remove(
         scope = scope_of(store, frames, patient)
         gone, named = scope.frames, removals.ids_ever_given(store, [frame.id for frame in scope.frames])
         names = {frame.digest: file_names(store, frame.content) for frame in gone}
+        removals.delete_conclusions(store, gone)
         for frame in gone:
             delete_frame(store, frame)
         kept = {digest for digest in names if content_id(store, digest)}
         if gone or scope.patients:
-            removals.delete_patients(store, scope.patients, scope.reports)
+            removals.delete_patients(store, scope.patients)
             patients = {name_key(n) for n in (*named, *scope.patients.values()) if not find_patient(store, n)}
             forget_patients(store, patients, [n for digest in names.keys() - kept for n, _ in names[digest]])
             removals.record_removal(store, log(store, REMOVAL, author, {"frames": len(gone)}).id, patients)
             store.advance("epoch")
     causes, notes = finish_removals(store, PATIENCE)
-    for line in compress((_VIDEO_STAYS, _REPORT_STAYS), (kept, scope.kept_reports)):
+    lines = [_VIDEO_STAYS] * bool(kept) + [*map(_REPORT_STAYS.format, sorted({*scope.kept_reports.values()}))]
+    lines += [f"Signed reports that were removed too: {len(scope.reports)}"] * bool(scope.reports)
+    if patient and len(scope.patients) > 1:
+        lines.append(
+            f"These IDs were one patient, and all were removed: {', '.join(scope.patients.values())}"
+        )
+    for line in lines:
         note(line)
         notes.append(line)
     removed = Removed(len(gone), notes)

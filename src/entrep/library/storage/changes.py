@@ -9,7 +9,7 @@ from typing import Any
 from entrep.core.database import now
 from entrep.core.errors import EntrepError, NotFound
 from entrep.core.names import normalize_text
-from entrep.library.storage.store import MARK, LibraryStore
+from entrep.library.storage.store import CONCLUSION, MARK, LibraryStore
 
 MAX_AUTHOR = 100
 
@@ -72,8 +72,14 @@ def recent_changes(store: LibraryStore, count: int, before: int) -> list[Change]
 
 
 def changes_of_frame(store: LibraryStore, frame: int) -> list[Change]:
-    moves = "SELECT change FROM moved_frames WHERE frame = ?1"
-    return _select(store, f"frame = ?1 OR id IN ({moves})", frame, limit=50)
+    linked = "SELECT change FROM changed_frames WHERE frame = ?1"
+    return _select(store, f"frame = ?1 OR id IN ({linked}) AND kind != ?2", frame, CONCLUSION, limit=50)
+
+
+def linked_changes(store: LibraryStore, kind: str, examination: int) -> list[Change]:
+    """Return the changes of several frames that concern any of this examination's."""
+    linked = "SELECT change FROM frames JOIN changed_frames ON frame = frames.id WHERE examination = ?"
+    return _select(store, f"id IN ({linked}) AND kind = ?", examination, kind)
 
 
 def active_changes_of_frames(store: LibraryStore, frames: Iterable[int]) -> list[Change]:
@@ -87,13 +93,13 @@ def changes_about(store: LibraryStore, subjects: Iterable[str]) -> list[Change]:
     return _select(store, where, json.dumps([*subjects]), MARK)
 
 
-def note_moved(store: LibraryStore, change: int, frames: Iterable[int]) -> None:
+def link_frames(store: LibraryStore, change: int, frames: Iterable[int]) -> None:
     with store.writing() as db:
-        db.executemany("INSERT INTO moved_frames VALUES (?, ?)", ((frame, change) for frame in frames))
+        db.executemany("INSERT INTO changed_frames VALUES (?, ?)", ((frame, change) for frame in frames))
 
 
-def moved_frames(store: LibraryStore, change: int) -> list[int]:
-    return [frame for (frame,) in store.rows("SELECT frame FROM moved_frames WHERE change = ?", change)]
+def changed_frames(store: LibraryStore, change: int) -> list[int]:
+    return [frame for (frame,) in store.rows("SELECT frame FROM changed_frames WHERE change = ?", change)]
 
 
 def active_changes(store: LibraryStore, kind: str) -> list[Change]:

@@ -1,15 +1,12 @@
-"""Examinations as stored: one patient's day, with what people wrote about it and signed."""
+"""Examinations as stored: one patient's day, and its signed reports."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from entrep.core.errors import NotFound
-from entrep.library.storage.changes import Change, changes_about
 from entrep.library.storage.patients import FAMILY, IN_USE, Patient, numbered_patient
-from entrep.library.storage.store import CONCLUSION, LibraryStore
-
-_REPORT = "SELECT reports.id, version, author, at, previous, digest FROM reports"
+from entrep.library.storage.store import LibraryStore
 
 
 @dataclass(frozen=True)
@@ -24,9 +21,13 @@ class StoredExamination:
 
 @dataclass(frozen=True)
 class SignedReport:
-    """`at` is in UTC. `previous` says that it shows the last visit too. `digest` stands for what it says."""
+    """`patient` is the ID that it was signed under, and `at` is in UTC.
+
+    `previous` says that it shows the last visit too. `digest` stands for what it says.
+    """
 
     number: int
+    patient: str
     version: int
     author: str
     at: str
@@ -61,24 +62,13 @@ def numbered_examination(store: LibraryStore, number: int) -> StoredExamination:
     raise NotFound(f"The library has no examination {number}.")
 
 
-def changes_of_examination(store: LibraryStore, examination: StoredExamination) -> list[Change]:
-    return changes_about(store, map(examination_subject, examination.rows))
-
-
-def conclusion_of(store: LibraryStore, examination: StoredExamination) -> str:
-    """A move that took a whole examination along holds its conclusion too."""
-    active = (change for change in changes_of_examination(store, examination) if not change.undone_by)
-    return next((change.details[CONCLUSION] for change in active if CONCLUSION in change.details), "")
-
-
-def _signed(rows: list[tuple[int, int, str, str, int, str]]) -> list[SignedReport]:
-    return [SignedReport(*row[:4], bool(row[4]), row[5]) for row in rows]
-
-
 def signed_reports(store: LibraryStore, examination: StoredExamination) -> list[SignedReport]:
     """The latest comes first."""
-    where = "examination IN (SELECT value FROM json_each(?)) ORDER BY id DESC"
-    return _signed(store.rows(f"{_REPORT} WHERE {where}", json.dumps(examination.rows)))
+    query = """SELECT reports.id, name, version, author, at, previous, digest FROM reports
+        JOIN examinations ON examinations.id = examination JOIN patients ON patients.id = patient
+        WHERE examination IN (SELECT value FROM json_each(?)) ORDER BY reports.id DESC"""
+    rows = store.rows(query, json.dumps(examination.rows))
+    return [replace(SignedReport(*row), previous=bool(row[5])) for row in rows]
 
 
 def save_signed_report(

@@ -96,12 +96,12 @@ MIGRATIONS: Migrations = {
         "ALTER TABLE frames ADD COLUMN examination INTEGER REFERENCES examinations",
         file_all_frames,
         "CREATE INDEX frames_by_examination ON frames (examination)",
-        # The frames to which one change gave another patient or date.
-        f"""CREATE TABLE moved_frames (
+        # The frames of a change that concerns several, such as a move or a conclusion.
+        f"""CREATE TABLE changed_frames (
             {_OF_FRAME}, change INTEGER NOT NULL REFERENCES changes ON DELETE CASCADE,
             PRIMARY KEY (frame, change)
         ) WITHOUT ROWID""",
-        "CREATE INDEX moved_frames_by_change ON moved_frames (change)",
+        "CREATE INDEX changed_frames_by_change ON changed_frames (change)",
         # A signed report. `pages` is JSON: its HTML in each language. `digest` stands for what it says.
         """CREATE TABLE reports (
             id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -27,7 +27,8 @@ MOVE, MERGE, CHOICE, CONCLUSION, SIGNATURE = "move", "merge", "choice", "conclus
 DESCRIPTIONS = "description_en", "description"
 _LABELS, _FILING = ("region", "side", "type", *DESCRIPTIONS), ("group", "date")
 _CORRECTIONS = f"""SELECT details FROM changes WHERE undone_by IS NULL AND (
-    frame = ?1 AND kind IN ('{LABEL}', '{CHOICE}') OR id IN (SELECT change FROM moved_frames WHERE frame = ?1)
+    frame = ?1 AND kind IN ('{LABEL}', '{CHOICE}')
+    OR id IN (SELECT change FROM changed_frames WHERE frame = ?1)
 ) ORDER BY id"""
 _FRAMES_AT_ONCE = 2048
 _ROW, _WITH_VECTORS = "id, content, time, record, flag", "FROM frames JOIN vectors ON frame = id WHERE"

@@ -1,8 +1,9 @@
 """Routes for examinations and their reports."""
 
 from typing import Annotated, Literal
+from urllib.parse import unquote
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from pydantic import Field
 
@@ -86,9 +87,10 @@ def report_status(number: int, library: LibraryDep, previous: Previous = None) -
 
 
 @router.post("/examinations/{number}/signatures", response_model=SignedReport, status_code=201)
-def sign(number: int, body: Signing, library: LibraryDep, who: EditorDep) -> Response:
-    """Keep the report as a new version, in both languages."""
-    return reply(library.visits.sign(number, body.previous, body.digest, who.name), 201)
+def sign(number: int, body: Signing, request: Request, library: LibraryDep, who: EditorDep) -> Response:
+    """Keep the report as a new version, in both languages. Without accounts, `X-Author` names its author."""
+    author = who.name if who.id or unquote(request.headers.get("x-author", "")).strip() else ""
+    return reply(library.visits.sign(number, body.previous, body.digest, author), 201)
 
 
 @router.get("/reports/{number}", response_class=HTMLResponse)

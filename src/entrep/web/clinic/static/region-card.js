@@ -90,6 +90,7 @@ function lineForm(page, examined) {
   const reworded = line.conflicts && !draft && editable && Object.keys(line.suggested).length > 0;
   return form(".stack", () => acceptLine(page, examined), text(t("English"), "description_en", "en"), text(t("Vietnamese"), "description", "vi"),
     draft && draftNotice(draft, () => edit(page, examined, {})), remark && h(`small.${kind}`, {}, remark),
+    line.unprinted.length > 0 && h("small.error", {}, t("Other frames say, and this is not printed: {0}", line.unprinted.join("; "))),
     editable && h("div.row", {}, action && h("button.primary", {}, action), draft && button(t("Discard"), discard),
       reworded && button(t("Reword it for this side"), () => edit(page, examined, textsOf(line.suggested))),
       button(t("Wrong region?"), () => askRegion(page, examined.frame), ".plain")));
