@@ -18,6 +18,9 @@ from entrep.cli.main import run
 from entrep.core.database import copy_database
 from entrep.data.phantoms.dataset import write_phantoms
 from entrep.data.phantoms.frames import cases
+from entrep.model.engine import Engine
+from entrep.model.heads.bundle import Heads
+from entrep.model.manifest import HEADS, write_model
 
 # ranx would spend a minute compiling itself for inputs that take it microseconds.
 os.environ["NUMBA_DISABLE_JIT"] = "1"
@@ -227,3 +230,13 @@ def small(tmp_path):
 def visited(small, lay):
     """Fill the small library with `visits.TABLE`, and give the frames' numbers by name."""
     return visits.fill(small, lay)
+
+
+@pytest.fixture(scope="session")
+def tiny_base(tmp_path_factory):
+    """A base model on the tiny model's encoders, made without torch."""
+    engine, folder = Engine(TINY_MODEL), tmp_path_factory.mktemp("base") / "model"
+    heads = Heads(engine.heads.width, engine.heads.quality_limits, image=engine.heads.image, base=True)
+    files = {name: engine.content(name) for name in engine.manifest.files} | {HEADS: heads.to_bytes()}
+    write_model(folder, files, **engine.manifest.model_dump(exclude={"files"}) | {"frames": 0})
+    return folder

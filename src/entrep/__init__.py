@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from entrep.inference import Model as Model
     from entrep.library.library import Library as Library
     from entrep.training.adapt import adapt as adapt
+    from entrep.training.base_model import base_model as base_model
     from entrep.training.cross_validation import cross_validate as cross_validate
     from entrep.training.distill import distill as distill
     from entrep.training.train import train as train
@@ -30,6 +31,7 @@ _MODULES = {
     "Library": "library.library",
     "Model": "inference",
     "adapt": "training.adapt",
+    "base_model": "training.base_model",
     "compare": "evaluation.compare",
     "cross_validate": "training.cross_validation",
     "distill": "training.distill",

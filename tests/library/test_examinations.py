@@ -121,6 +121,21 @@ def test_a_guessed_frames_description_is_not_printed_under_a_confirmed_region(sm
     assert "cholesteatoma" not in small.report(PATIENT).html
 
 
+def test_a_line_is_not_lost_to_a_stale_page_a_moved_frame_or_the_other_language(small, visited):
+    visits, number = LibraryService.of(small).visits, latest(small).number
+    small.choose(visited["right-soft"])
+    visits.save_line(number, visited["right-soft"], {"description_en": "perforation"}, {}, "Lan")
+    for frame in ("right", "right-soft"):
+        with pytest.raises(entrep.EntrepError, match="changed this region"):
+            visits.save_line(number, visited[frame], {"description_en": "normal"}, {}, "Minh")
+    visits.save_line(
+        number, visited["left"], {"description_en": "cholesteatoma", "description": "ráy tai"}, None, "Lan"
+    )
+    assert regions(small)["ear-left"].line.stored == {"description_en": "cholesteatoma"}
+    small.correct(visited["left"], region="ear-right")
+    assert regions(small)["ear-right"].line.stored == {"description_en": "perforation; cholesteatoma"}
+
+
 def test_no_description_is_hidden_by_anothers(small, lay):
     table = "Path,Class,DescriptionEN\na.png,ear-right,normal right drum\nb.png,ear-right,left perforation\n"
     table += "c.png,ear-left,normal\nd.png,,cholesteatoma"

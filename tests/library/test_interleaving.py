@@ -37,7 +37,7 @@ def killed(folder, kill, step):
 
 
 def abandon(library, patient, seeds):
-    jobs = library.import_jobs()
+    jobs = library.background_work().jobs
     key = jobs.open(Order(patient_folders=True)).id
     for seed in seeds:
         jobs.place_for(key, f"{patient}/{seed}.png").parent.mkdir(exist_ok=True)

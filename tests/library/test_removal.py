@@ -135,7 +135,7 @@ def test_work_in_progress_keeps_its_files_and_holds_up_the_removal(clinic):
     ],
 )
 def test_an_abandoned_upload_loses_only_what_may_be_the_patients(clinic, traces, files, kept):
-    jobs = clinic.import_jobs()
+    jobs = clinic.background_work().jobs
     key = jobs.open(Order()).id
     for name, content in files.items():
         jobs.place_for(key, name).parent.mkdir(exist_ok=True)

@@ -15,7 +15,7 @@ def noise(seed):
 
 
 def upload(library, files, **order):
-    jobs = library.import_jobs()
+    jobs = library.background_work().jobs
     key = jobs.open(Order(**order)).id
     for name, content in files.items():
         jobs.place_for(key, name).parent.mkdir(parents=True, exist_ok=True)

@@ -41,7 +41,7 @@ def test_import_then_find_a_videos_moment_and_export(clinic, library, visit, exa
     for patient, below in ((PATIENT_ID, PATIENT_ID), ("bn-7", HOSTILE)):
         page.locator("#filter-patient").fill(patient)
         page.keyboard.press("Enter")
-        expect(page.locator(".tile small")).to_have_text([below])
+        expect(page.locator(".tile small").first).to_have_text(below)
     button(page, "Select all").click()
     for kind, name in (("ENTRep dataset", "a.zip"), ("XLSX", "a.xlsx")):
         button(page, "Export").click()

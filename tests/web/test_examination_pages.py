@@ -132,8 +132,28 @@ def test_editing_a_suggestion_does_not_accept_its_other_language(small, visited,
     expect(card(page, "ear-right").get_by_label("Vietnamese")).to_have_value("")
     small.correct(visited["right"], description_en="written by a colleague")
     page.keyboard.press("Enter")
-    expect(page.locator(".toast")).to_contain_text("Someone has changed this frame")
+    expect(page.locator(".toast")).to_contain_text("Someone has changed this region")
     expect(card(page, "ear-right").get_by_label("English")).to_have_value("earwax")
+
+
+def test_typed_words_follow_their_frame_and_are_never_saved_against_their_own_side(
+    small, visited, slow, visit
+):
+    page = visit(slow, examination_address(small))
+    card(page, "nose").get_by_label("English").fill("left nasal polyp")
+    page.get_by_role("link", name=PATIENT).click()
+    page.get_by_role("link", name="12 Mar 2024").click()
+    button(card(page, "nose"), "Right nasal cavity").click()
+    card(page, "nose-right").get_by_label("English").press("Enter")
+    expect(page.locator(".toast")).to_contain_text(re.compile("names another side|still being saved"))
+    button(card(page, "nose-right"), "This frame is: Left nasal cavity").click()
+    expect(card(page, "nose-left")).to_have_attribute("aria-busy", "false")
+    button(card(page, "nose-left"), "Save").press("Enter")
+    expect(card(page, "nose-left")).to_be_focused()
+    assert re.search(r"left nasal cavity\s*</h2>\s*<p>left nasal polyp", small.report(PATIENT).html)
+    button(page, "Report").first.click()
+    expect(button(page, "Print")).to_be_enabled()
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))) == 1
 
 
 def test_an_unsure_side_is_settled_in_one_click_and_a_conflict_too(small, visited, slow, visit):
@@ -214,7 +234,7 @@ def test_no_page_has_a_serious_fault_or_is_wider_than_the_screen(
         "/frames/1",
         "/compare/1/2",
     ]
-    for path in (*paths, "/review", "/import", "/history", "/settings"):
+    for path in (*paths, "/teach", "/review", "/import", "/history", "/settings"):
         page.goto(path)
         expect(settled(page).locator("[role=alert]")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") <= width and axe(page) == [], path

@@ -126,6 +126,13 @@ def learn(
 
 
 @app.command()
+def save_model(library: options.LibraryFolder, out: options.ModelOut) -> None:
+    """Write its model, with what that has learnt here, as a model folder for another PC."""
+    with entrep.Library.open(library) as opened:
+        print(f"Wrote the model to {printable(opened.save_model(out))}.")
+
+
+@app.command()
 @options.with_filters
 def export(
     library: options.LibraryFolder,

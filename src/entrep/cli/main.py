@@ -14,15 +14,15 @@ from entrep.core.progress import collecting_skipped, note
 
 FAILED, SKIPPED_SOME = 1, 3
 # Each is a module of this package. `--help` lists them in this order.
-_MODEL_COMMANDS = "inspect", "split", "train", "adapt", "distill", "zero_shot", "classify", "explain"
-_LIBRARY_COMMANDS = "index", "similar", "search", "describe", "report", "serve"
+_MODEL_COMMANDS = "inspect", "split", "train", "adapt", "distill", "base_model", "zero_shot"
+_DAILY_COMMANDS = "app", "classify", "explain", "index", "similar", "search", "describe", "report", "serve"
 _OTHER_COMMANDS = "embed", "submit", "score", "evaluate", "cross_validate", "compare", "phantoms"
 _COMMAND_GROUPS = "library", "account", "federate", "challenge"
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for _name in (*_MODEL_COMMANDS, *_LIBRARY_COMMANDS, *_OTHER_COMMANDS):
+for _name in (*_DAILY_COMMANDS, *_MODEL_COMMANDS, *_OTHER_COMMANDS):
     app.command(_name.replace("_", "-"))(import_module(f"entrep.cli.{_name}").run)
 for _name in _COMMAND_GROUPS:
     app.add_typer(import_module(f"entrep.cli.{_name}").app, name=_name)

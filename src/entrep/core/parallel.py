@@ -1,11 +1,12 @@
 """Run one function over many files on all cores."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from contextvars import copy_context
 from operator import length_hint
 from pathlib import Path
@@ -74,3 +75,10 @@ def map_files(
                 report_skipped(outcome)
             else:
                 yield outcome
+
+
+def yield_to_searches() -> None:
+    """On Linux a priority is a thread's own, and the threads that it starts inherit it."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)

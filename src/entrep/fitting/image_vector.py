@@ -10,6 +10,7 @@ import numpy as np
 
 from entrep.fitting.folds import fold_masks
 from entrep.fitting.info_nce import fit_projection
+from entrep.fitting.pca import principal_axes
 from entrep.fitting.standardise import Standardiser
 from entrep.model.heads.linear import Linear, l2_normalize
 
@@ -45,6 +46,15 @@ def _whitening_heads(features: np.ndarray, links: np.ndarray, shrinkages: tuple[
     axes = np.linalg.svd(padded, full_matrices=False)[2][:MAX_DIMENSIONS].T
     deltas = (x[links[:, 0]] - x[links[:, 1]]) @ axes
     return [standardise.then(matrix @ axes.T) for matrix in whitenings(deltas.T @ deltas, shrinkages)]
+
+
+def fit_whitening(features: np.ndarray, links: np.ndarray, shrinkage: float) -> Linear:
+    """WCCN alone, for frames without known pairs to validate on. It takes a second or two."""
+    standardise = Standardiser.fit(features)
+    x = standardise(features)
+    axes = principal_axes(np.pad(x, ((0, max(MAX_DIMENSIONS - len(x), 0)), (0, 0))), MAX_DIMENSIONS)[1]
+    deltas = (x[links[:, 0]] - x[links[:, 1]]) @ axes.T
+    return standardise.then(whitenings(deltas.T @ deltas, (shrinkage,))[0] @ axes)
 
 
 def image_vectors(head: Linear, features: np.ndarray) -> np.ndarray:

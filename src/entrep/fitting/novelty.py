@@ -78,7 +78,10 @@ def _can_fit(folds: np.ndarray) -> bool:
 
 
 def fit_novelty(
-    features: ViewFeatures, folds: np.ndarray, discount: np.ndarray | None = None
+    features: ViewFeatures,
+    folds: np.ndarray,
+    discount: np.ndarray | None = None,
+    passed: float = FRAMES_PASSED,
 ) -> Novelty | None:
     """Fit the score that flags a picture of something else. `discount` is each frame's, out of fold."""
     if not _can_fit(folds):
@@ -86,9 +89,8 @@ def fit_novelty(
     novelty, distances = _fit(
         features.values, folds, deep_scale(features.values.std(axis=(0, 1)), features.infos)
     )
-    distances, passed = (
-        (distances, FRAMES_PASSED) if discount is None else (distances * discount, _DISCOUNTED_PASSED)
-    )
+    if discount is not None:
+        distances, passed = distances * discount, _DISCOUNTED_PASSED
     limits = [np.quantile(distances[0], passed), MIN_LIMIT_OVER_MEDIAN * np.median(distances[0])]
     if any(randomised := [bool(view.camera) for view in features.views]):
         limits.append(np.quantile(distances[randomised], VIEWS_PASSED))

@@ -25,6 +25,8 @@ class View(NamedTuple):
 
 
 AS_TAKEN = View()
+# A library encodes these when it learns, so they are fewer than training's.
+LESSON_VIEWS = View(0, True), View(1), View(2, True)
 
 
 def training_views(frames: int, mirror: bool, camera_views: int) -> list[View]:

@@ -26,6 +26,7 @@ from entrep.library.maintenance.check import Checked, check
 from entrep.library.maintenance.export import Exported, export
 from entrep.library.maintenance.rebuild import Rebuilt, rebuild
 from entrep.library.maintenance.remove import Removed, remove, resume_removals
+from entrep.library.maintenance.save_model import save_model
 from entrep.library.query.entries import Hits, with_pictures
 from entrep.library.query.filters import Filter, matching
 from entrep.library.query.search import (
@@ -260,6 +261,11 @@ class Library:
 
     def accept(self, lesson: int, *, author: str | None = None) -> Change:
         return accept(self._session, lesson, author)
+
+    def save_model(self, out: PathLike) -> Path:
+        """Write the model with the lesson in use as a model folder, for another PC or for `evaluate`."""
+        with self._session.reading() as snapshot:
+            return save_model(snapshot, Path(out))
 
     def export(self, frames: Iterable[int], out: PathLike, *, only_cropped: bool = False) -> Exported:
         """Write a `.zip` dataset, a `.csv` or an `.xlsx` file, without what identifies patients.

@@ -9,13 +9,17 @@ from typing import Self, Unpack
 from entrep.core.errors import EntrepError, NotFound
 from entrep.core.names import normalize_text
 from entrep.core.progress import silently
+from entrep.library.background import BackgroundWork, change_preferences
 from entrep.library.examinations.layout import Examination, PatientDetails
 from entrep.library.examinations.reports import ReportStatus
 from entrep.library.examinations.visits import PatientList, Visits
 from entrep.library.feedback.corrections import correct
 from entrep.library.feedback.drafts import DraftReading, read_draft
+from entrep.library.feedback.groups import FrameGroup, Question, label_group, like_groups
 from entrep.library.feedback.lessons import Lesson
+from entrep.library.feedback.progress import TeachingProgress, teaching_progress
 from entrep.library.feedback.review import Prompt, queue
+from entrep.library.ingest.capture import CapturePreview, existing_folder, preview_capture
 from entrep.library.ingest.encode import content_digest, encode_file
 from entrep.library.ingest.importer import Added, Importer
 from entrep.library.ingest.jobs import Job, Jobs, Order
@@ -28,6 +32,7 @@ from entrep.library.library import Filters, Library
 from entrep.library.maintenance.backup import unquoted
 from entrep.library.maintenance.check import Checked
 from entrep.library.maintenance.export import frames_that_may_hold_text
+from entrep.library.maintenance.housekeeping import HousekeepingStatus
 from entrep.library.maintenance.rebuild import Rebuilt
 from entrep.library.maintenance.removal_scope import RemovalPreview, preview_removal
 from entrep.library.maintenance.remove import Removed, UnfinishedRemoval, remove
@@ -42,6 +47,7 @@ from entrep.library.storage.contents import EncodedFile, EncodedFrame, stored_th
 from entrep.library.storage.examinations import SignedReport
 from entrep.library.storage.layout import OUTGOING, SHARDS, is_library
 from entrep.library.storage.patients import find_patient
+from entrep.library.storage.preferences import BackupSchedule, CaptureFolder, Preferences
 from entrep.library.storage.store import MARK, feature_blobs
 from entrep.library.storage.work import working
 from entrep.model.engine import Engine
@@ -54,14 +60,20 @@ __all__ = [
     "OUTGOING",
     "SHARDS",
     "Added",
+    "BackgroundWork",
+    "BackupSchedule",
+    "CaptureFolder",
+    "CapturePreview",
     "Change",
     "Checked",
     "DraftReading",
     "EncodedFile",
     "EncodedFrame",
     "Examination",
+    "FrameGroup",
     "Hit",
     "Hits",
+    "HousekeepingStatus",
     "ImportOptions",
     "Importer",
     "Job",
@@ -72,20 +84,25 @@ __all__ = [
     "Order",
     "PatientDetails",
     "PatientList",
+    "Preferences",
     "Preview",
     "Prompt",
+    "Question",
     "Rebuilt",
     "RemovalPreview",
     "ReportStatus",
     "SignedReport",
+    "TeachingProgress",
     "UnfinishedRemoval",
     "check_sources",
     "content_digest",
     "details",
     "encode_file",
+    "existing_folder",
     "feature_blobs",
     "is_library",
     "picture_of_file",
+    "preview_capture",
     "region_caption",
     "search",
     "signed",
@@ -114,8 +131,23 @@ class LibraryService(Library):
             _ = snapshot.described, snapshot.engine.image_encoder
             snapshot.engine.encode_texts(["ear", "nose"])
 
-    def import_jobs(self) -> Jobs:
-        return Jobs(self._session)
+    def background_work(self) -> BackgroundWork:
+        return BackgroundWork(self._session)
+
+    def change_preferences(self, changes: Mapping[str, object]) -> None:
+        """For a library that is not served yet."""
+        change_preferences(self._session.store, changes)
+
+    def like_groups(self, question: Question, count: int, skipped: Collection[int] = ()) -> list[FrameGroup]:
+        with self._session.reading() as snapshot:
+            return like_groups(snapshot, question, count, skipped)
+
+    def label_group(self, frames: Sequence[int], values: Mapping[str, str | None], author: str) -> Change:
+        return label_group(self._session, frames, values, author)
+
+    def teaching_progress(self) -> TeachingProgress:
+        with self._session.reading() as snapshot:
+            return teaching_progress(snapshot)
 
     def watch(self, folders: Sequence[Path], options: ImportOptions, report: Callable[[Added], None]) -> None:
         Watch(self._session, folders, options).follow(threading.Event(), report)

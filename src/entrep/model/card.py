@@ -45,7 +45,11 @@ def _counts(heading: str, counts: Mapping[str, FrameCount]) -> str:
 
 def _summary(manifest: "Manifest") -> Iterator[str]:
     recipe = manifest.recipe
-    if "zero_shot" in recipe:
+    if "taught_from" in recipe:
+        made = f"It is the model {_text(recipe['taught_from'])}, with heads refitted on a library's labels."
+    elif "base" in recipe:
+        made = "It is a base model: pretrained encoders, with no real frame and nobody's labels."
+    elif "zero_shot" in recipe:
         made = "It is zero-shot: built from pretrained weights and the classes' prompts, with no frames."
     elif "teacher" in recipe:
         made = f"It was distilled from the model {_text(recipe['teacher'])}."
@@ -92,6 +96,8 @@ def _validation(manifest: "Manifest") -> Iterator[str]:
             rows += [(head, title, format(value, style)) for title, style, value in known]
     if not rows:
         yield "None. Run `entrep evaluate` on labelled frames that the model has not seen."
+    elif "taught_from" in manifest.recipe:
+        yield "On the library's labelled frames, each with its patient held out. Most are hard frames."
     elif "teacher" in manifest.recipe:
         yield "On groups that the student never saw. Its teacher may have, so these can be optimistic."
     else:

@@ -61,6 +61,13 @@ class Manifest(StrictModel):
         return "teacher" in self.recipe
 
     @property
+    def auxiliary_width(self) -> int:
+        """How many of the frozen features, at their end, the region head does not read."""
+        frozen = [member for member in self.recipe.get("members", ()) if not member.get("tune")]
+        pairs = zip(frozen, self.image_encoders, strict=False)
+        return sum(info.width for member, info in pairs if member.get("auxiliary"))
+
+    @property
     def fingerprint(self) -> str:
         """A digest of everything that decides a frame's vectors."""
         # Settings at their default are left out, so that a new setting keeps old fingerprints.

@@ -71,8 +71,9 @@ class TextPipeline:
         return self._query(text)
 
     def vector(self, query: TextQuery) -> np.ndarray:
-        """It is empty for heads that know concepts but have no text space."""
-        if not self._engine.heads.text and self._engine.heads.concepts.rules:
+        """It is empty for heads that have no text space, but know concepts or have yet to be taught."""
+        heads = self._engine.heads
+        if not heads.text and (heads.concepts.rules or heads.base):
             return np.zeros(0, np.float32)
         return self._vector(query.statement.text or query.statement.typed).copy()
 

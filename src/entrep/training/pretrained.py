@@ -70,6 +70,10 @@ class Pretrained:
         return digest_of(" ".join(file_digest(file) for file in files if file.is_file()).encode())
 
 
+def can_train() -> bool:
+    return all(map(find_spec, _EXTRA))
+
+
 def check_training_is_possible(seed: int) -> None:
     if missing := [name for name in _EXTRA if find_spec(name) is None]:
         raise EntrepError(f'Training needs {missing[0]}. In entrep\'s folder, run: pip install ".[train]"')

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from entrep.core.errors import EntrepError, first_line
 from entrep.core.network import is_loopback, listen
@@ -38,7 +39,7 @@ class Address:
 class Server:
     """The port is taken at once, so `url` is right before `run` is called."""
 
-    def __init__(self, app: FastAPI, address: Address) -> None:
+    def __init__(self, app: ASGIApp, address: Address) -> None:
         host, certificate, key = address.host, address.certificate, address.key
         if key and not certificate:
             raise EntrepError("--key needs --certificate.")

@@ -7,13 +7,15 @@ from entrep.core.dates import DateLike, read_date
 from entrep.core.errors import Conflict, EntrepError
 from entrep.core.names import normalize_text
 from entrep.library.examinations.layout import lay_out
-from entrep.library.feedback.corrections import region_fields
+from entrep.library.examinations.lines import findings_named
+from entrep.library.feedback.corrections import check_lengths, correct, region_fields
+from entrep.library.query.mending import mend
 from entrep.library.session import LibrarySession
 from entrep.library.storage import patients
 from entrep.library.storage.changes import Change, link_frames, log, set_subject
 from entrep.library.storage.conclusions import conclusion_of
 from entrep.library.storage.examinations import examination_subject, numbered_examination
-from entrep.library.storage.store import CHOICE, CONCLUSION, MERGE, MOVE, LibraryStore
+from entrep.library.storage.store import CHOICE, CONCLUSION, DESCRIPTIONS, MERGE, MOVE, Facts, LibraryStore
 
 MAX_PATIENT_ID, MAX_CONCLUSION, MAX_HEADING, MAX_HEADING_LINES = 200, 2000, 400, 5
 NO_FRAMES = "This examination has no frames any more."
@@ -79,6 +81,32 @@ def choose(session: LibrarySession, frame: int, region: str | None, author: str 
         if details:
             store.refresh([frame])
     return change
+
+
+def save_line(
+    session: LibrarySession, number: int, frame: int, texts: Facts, seen: Facts | None, author: str | None
+) -> Change:
+    """Store a region's line on the frame that it shows, which confirms that frame's region.
+
+    `seen` is the stored line that the author saw. Another one, or another frame, is not overwritten.
+    """
+    with session.reading() as snapshot:
+        regions = lay_out(snapshot, numbered_examination(session.store, number)).regions
+        shown = next((examined for examined in regions if examined.frame.frame == frame), None)
+        texts = {name: normalize_text(text) for name, text in texts.items() if text.strip()}
+        if shown is None or shown.line.stored not in (texts, shown.line.stored if seen is None else seen):
+            raise Conflict("Someone has changed this region meanwhile, so your line was not saved.")
+        check_lengths(texts.values())
+        if mend(snapshot, shown.region, texts) is not None:
+            raise EntrepError("The line names another side or organ than this frame's. Correct one of them.")
+        edited = {name: text for name, text in texts.items() if text != shown.line.stored.get(name)}
+        meanings = {
+            frozenset(findings_named(snapshot.text_pipeline.parser, text, None)) for text in texts.values()
+        }
+        if len(edited) == 1 and len(meanings) > 1 and len(shown.line.stored) > 1:
+            texts = edited  # The other language still says what the line said before.
+    labels = dict.fromkeys(DESCRIPTIONS, "") | texts | {"region": shown.region}
+    return correct(session, frame, labels, author, shown.frame.revision)
 
 
 def conclude(

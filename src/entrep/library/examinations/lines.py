@@ -40,10 +40,18 @@ class ReportLine:
 
 
 def _described(frames: Sequence[PlacedFrame], changes: Sequence[Change]) -> list[Facts]:
-    """Return the records to word a line from: the one that a person wrote on last, or else all."""
-    records = {placed.frame.id: placed.frame.record for placed in frames}
-    written = (c.frame for c in changes if c.frame in records and c.details.keys() & DESCRIPTIONS)
-    return [records[last]] if (last := next(written, None)) else [*records.values()]
+    """Return the records to word a line from: all, or the one that a person wrote on last in this region.
+
+    A frame that was moved here after that keeps its description too, since the writer had not seen it.
+    """
+    records, arrived = {placed.frame.id: placed.frame.record for placed in frames}, dict[int, None]()
+    for change in changes:
+        if change.frame in records and change.frame and change.frame not in arrived:
+            if change.details.keys() & DESCRIPTIONS:
+                return [records[frame] for frame in (change.frame, *arrived)]
+            if "region" in change.details:
+                arrived[change.frame] = None
+    return [*records.values()]
 
 
 def _joined(records: Sequence[Mapping[str, str]]) -> Facts:
@@ -51,7 +59,7 @@ def _joined(records: Sequence[Mapping[str, str]]) -> Facts:
     return {name: "; ".join(texts[name]) for name in DESCRIPTIONS if texts[name]}
 
 
-def _predicted(snapshot: LibrarySnapshot, placed: PlacedFrame, organ: str | None) -> Facts:
+def _predicted(snapshot: LibrarySnapshot, placed: PlacedFrame) -> Facts:
     """Word the findings that the model sees, given that the frame shows this region.
 
     No stored description is offered, since one may hold another patient's details.
@@ -83,12 +91,12 @@ def _predicted(snapshot: LibrarySnapshot, placed: PlacedFrame, organ: str | None
         # A state such as "open" is one of the organ's regions, and is unsure while only the organ is shown.
         is_organ = regions.parts(placed.placement.shown or "")
         states = (f.concept for f in likely if f.concept == NORMAL or not is_organ)
-        statements = [Statement(state, ontology.site(state) or organ) for state in states]
+        statements = [Statement(state, ontology.site(state)) for state in states]
     lines = {name: write_line(zip(statements), ontology, language) for language, name in FIELD_OF.items()}
     return lines if statements else {}
 
 
-def _findings_named(parser: Parser, text: str, organ: str | None) -> set[str]:
+def findings_named(parser: Parser, text: str, organ: str | None) -> set[str]:
     return {
         concept
         for concept in parser.read(text, organ).present
@@ -108,7 +116,7 @@ def draft_line(
     )
     stored, of_all = _joined(records), _described(frames, changes)
     if not stored:
-        return ReportLine({}, _joined(of_all) or _predicted(snapshot, frames[0], organ))
+        return ReportLine({}, _joined(of_all) or _predicted(snapshot, frames[0]))
     others = (text for record in of_all if record not in records for text in wordings_in(record)[:1])
     line = ReportLine(
         stored, unprinted=tuple(text for text in dict.fromkeys(others) if text not in stored.values())
@@ -119,7 +127,7 @@ def draft_line(
             line, suggested=_joined([m or r for m, r in zip(mended, records, strict=True)]), conflicts=True
         )
     if len(stored) == len(FIELD_OF):
-        first, second = (_findings_named(parser, text, organ) for text in stored.values())
+        first, second = (findings_named(parser, text, organ) for text in stored.values())
         return replace(line, differs=first != second)
     text, missing = next(iter(stored.values())), (item for item in FIELD_OF.items() if item[1] not in stored)
     translated = {name: translate(text, parser, language, organ) for language, name in missing}

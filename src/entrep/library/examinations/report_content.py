@@ -1,8 +1,9 @@
 """What a report says. It holds only what is recorded: no guess and no suggestion."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 from entrep.core.files import digest_of
 from entrep.data.dataset import SYNTHETIC_DEVICE
@@ -25,6 +26,9 @@ class PrintedFrame:
     unconfirmed: str | None
 
 
+ReportRow = list[PrintedFrame | None]
+
+
 @dataclass(frozen=True)
 class ReportContent:
     """A row holds up to two frames of one organ, or with `previous_date` one and the last visit's."""
@@ -33,7 +37,7 @@ class ReportContent:
     patient: str
     date: str | None
     previous_date: str | None
-    rows: list[list[PrintedFrame | None]]
+    rows: list[ReportRow]
     conclusion: str
     synthetic: bool
 
@@ -63,25 +67,44 @@ def _printed(snapshot: LibrarySnapshot, examined: ExaminedRegion) -> PrintedFram
     return PrintedFrame(frame.frame, title, line, "side" if lacks_side else None if recorded else "region")
 
 
+def _split(printed: Mapping[str, PrintedFrame]) -> tuple[dict[str, PrintedFrame], list[PrintedFrame]]:
+    """Set apart the frames whose region is a guess, in their order of import, which hints at nothing."""
+    known = {name: frame for name, frame in printed.items() if frame.unconfirmed != "region"}
+    return known, sorted(
+        (printed[name] for name in printed.keys() - known.keys()), key=lambda frame: frame.frame
+    )
+
+
+def _in_pairs(snapshot: LibrarySnapshot, printed: Mapping[str, PrintedFrame]) -> list[ReportRow]:
+    known, guessed = _split(printed)
+    organs = groupby(known, lambda name: snapshot.regions.label(name).organ)
+    groups = [*([known[name] for name in names] for _, names in organs), guessed]
+    return [[*frames[start : start + 2]] for frames in groups for start in range(0, len(frames), 2)]
+
+
+def _beside(printed: Mapping[str, PrintedFrame], earlier: Mapping[str, PrintedFrame]) -> list[ReportRow]:
+    """Pair the regions that both visits have confirmed.
+
+    Each visit's other frames follow in its own column.
+    """
+    (known, guessed), (known_earlier, guessed_earlier) = _split(printed), _split(earlier)
+    pairs: list[ReportRow] = [[known[name], known_earlier[name]] for name in known if name in known_earlier]
+    rest = [frame for name, frame in known.items() if name not in known_earlier] + guessed
+    rest_earlier = guessed_earlier + [frame for name, frame in known_earlier.items() if name not in known]
+    return pairs + [[*row] for row in zip_longest(rest, rest_earlier)]
+
+
 def report_content(snapshot: LibrarySnapshot, examination: Examination, with_previous: bool) -> ReportContent:
     store, shown = snapshot.store, {examined.region: examined for examined in examination.regions}
     printed = {name: _printed(snapshot, examined) for name, examined in shown.items()}
-    # A frame's place on the page must not suggest its region either.
-    order = sorted(printed, key=lambda name: printed[name].unconfirmed == "region")
-    rows: list[list[PrintedFrame | None]] = []
     previous = None
     if with_previous and examination.previous:
         previous = lay_out(snapshot, numbered_examination(store, examination.previous))
-        earlier = {examined.region: _printed(snapshot, examined) for examined in previous.regions}
-        rows = [[printed[name], earlier.get(name)] for name in order]
+        rows = _beside(
+            printed, {examined.region: _printed(snapshot, examined) for examined in previous.regions}
+        )
     else:
-
-        def organ(name: str) -> str | None:
-            return None if printed[name].unconfirmed == "region" else snapshot.regions.label(name).organ
-
-        for _, names in groupby(order, organ):
-            frames: list[PrintedFrame | None] = [printed[name] for name in names]
-            rows += [frames[start : start + 2] for start in range(0, len(frames), 2)]
+        rows = _in_pairs(snapshot, printed)
     synthetic = any(examined.frame.device == SYNTHETIC_DEVICE for examined in shown.values())
     return ReportContent(
         heading_of(store),

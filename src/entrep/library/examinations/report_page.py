@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from entrep.core.textfiles import read_toml
 from entrep.imaging.field_of_view import field_of_view
 from entrep.imaging.write import jpeg_bytes
-from entrep.library.examinations.report_content import PrintedFrame, ReportContent
+from entrep.library.examinations.report_content import ReportContent, ReportRow
 from entrep.library.query.pictures import best_picture
 from entrep.library.storage.examinations import SignedReport
 from entrep.library.storage.store import LibraryStore
@@ -50,7 +50,7 @@ def _height(content: ReportContent, language: str, size: int, picture: int) -> f
         lines = sum(ceil(len(line) * _CHARACTER_WIDTH * size * _POINT / width) for line in text.split("\n"))
         return (1 + lines) * _LINE_HEIGHT * size * _POINT
 
-    def row_height(row: list[PrintedFrame | None]) -> float:
+    def row_height(row: ReportRow) -> float:
         longest = max((printed.line[language] for printed in row if printed), key=len)
         if picture >= _WIDTH / 3:
             return 0.75 * picture + text_height(longest, picture)

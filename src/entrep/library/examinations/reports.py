@@ -70,6 +70,9 @@ def _warnings(examination: Examination, content: ReportContent) -> list[str]:
             bool(examined.line.suggested) and not examined.line.conflicts for examined in shown
         ),
         "Lines that name another side or organ, and are not printed": sum(e.line.conflicts for e in shown),
+        "Lines that are stored in one language, and printed in it in both": sum(
+            len(e.line.stored) == 1 for e in shown
+        ),
         "Lines whose two languages may not say the same": sum(examined.line.differs for examined in shown),
         "Descriptions of other frames that are not printed": sum(len(e.line.unprinted) for e in shown)
         + sum(bool(frame.description) for frame in examination.unplaced),
@@ -146,7 +149,7 @@ def current_report(
         page = signed_page(store, status.signed.number, language)
     else:
         page = with_pictures_inside(
-            write_page(content, language, signed(author), None), _pictures(store, content)
+            write_page(content, language, author or "", None), _pictures(store, content)
         )
     return ExaminationReport(page, status.signed, status.warnings)
 

@@ -14,6 +14,7 @@ from entrep.library.session import LibrarySession
 from entrep.library.storage.changes import Change
 from entrep.library.storage.examinations import SignedReport, numbered_examination
 from entrep.library.storage.patients import Patient, matching_patients, numbered_patient
+from entrep.library.storage.store import Facts
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ class Visits:
     def examination_of(self, patient: str, date: str | None) -> Examination:
         return self.examination(find_examination(self._store, patient, date).number)
 
+    def save_line(self, number: int, frame: int, texts: Facts, seen: Facts | None, author: str) -> Change:
+        return edits.save_line(self._session, number, frame, texts, seen, author)
+
     def conclude(self, number: int, text: str, seen: str | None, author: str) -> Change:
         return edits.conclude(self._store, number, text, author, seen)
 
@@ -51,9 +55,9 @@ class Visits:
         with self._session.reading() as snapshot:
             return reports.report_status(snapshot, number, previous)
 
-    def report_page(self, number: int, language: str, previous: bool | None, author: str) -> str:
+    def report_page(self, number: int, language: str, previous: bool | None) -> str:
         with self._session.reading() as snapshot:
-            return reports.current_report(snapshot, number, language, previous, author).html
+            return reports.current_report(snapshot, number, language, previous, None).html
 
     def sign(self, number: int, previous: bool | None, seen: str | None, author: str) -> SignedReport:
         return reports.sign(self._session, number, previous, author, seen)

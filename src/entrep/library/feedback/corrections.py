@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
+import numpy as np
+
 from entrep.core.errors import Conflict, EntrepError, suggest
 from entrep.core.names import label_key, normalize_text
 from entrep.core.records import TYPES
@@ -19,7 +21,17 @@ from entrep.library.storage.changes import (
 )
 from entrep.library.storage.lessons import latest_active_lesson
 from entrep.library.storage.patients import unmerge_patient
-from entrep.library.storage.store import CHOICE, DESCRIPTIONS, LABEL, LESSON, MERGE, MOVE, REMOVAL, SIGNATURE
+from entrep.library.storage.store import (
+    CHOICE,
+    DESCRIPTIONS,
+    GROUP_LABEL,
+    LABEL,
+    LESSON,
+    MERGE,
+    MOVE,
+    REMOVAL,
+    SIGNATURE,
+)
 
 MAX_DESCRIPTION = 2000
 
@@ -40,6 +52,25 @@ def region_fields(regions: RegionNames, spelling: str, record: Mapping[str, str]
     return {"region": region}
 
 
+def label_fields(
+    regions: RegionNames, values: Mapping[str, str | None], record: Mapping[str, str]
+) -> dict[str, str]:
+    """Check a person's labels for a frame with this record, and return what to store."""
+    fields = {name: normalize_text(value) for name, value in values.items() if value is not None}
+    if not fields:
+        raise EntrepError("Give a region, a type or a description.")
+    if fields.get("region"):
+        fields |= region_fields(regions, fields["region"], record)
+    if kind := fields.get("type"):
+        if label_key(kind) not in TYPE_WORDS:
+            raise EntrepError(f'"{kind[:60]}" is not a type. {suggest(kind, TYPES)}')
+        fields["type"] = TYPE_WORDS[label_key(kind)]
+    if fields.keys() & DESCRIPTIONS:
+        fields = dict.fromkeys(DESCRIPTIONS, "") | fields
+    check_lengths(fields.values())
+    return fields
+
+
 def correct(
     session: LibrarySession,
     frame: int,
@@ -51,18 +82,7 @@ def correct(
 
     With the `revision` that the author saw, a record that has changed since is not overwritten.
     """
-    fields = {name: normalize_text(value) for name, value in values.items() if value is not None}
-    if not fields:
-        raise EntrepError("Give a region, a type or a description.")
-    if fields.get("region"):
-        fields |= region_fields(session.regions(), fields["region"], session.store.frame(frame).record)
-    if kind := fields.get("type"):
-        if label_key(kind) not in TYPE_WORDS:
-            raise EntrepError(f'"{kind[:60]}" is not a type. {suggest(kind, TYPES)}')
-        fields["type"] = TYPE_WORDS[label_key(kind)]
-    if fields.keys() & DESCRIPTIONS:
-        fields = dict.fromkeys(DESCRIPTIONS, "") | fields
-    check_lengths(fields.values())
+    fields = label_fields(session.regions(), values, session.store.frame(frame).record)
     with session.store.writing():
         if revision not in (None, session.store.frame(frame).revision):
             for latest in changes_of_frame(session.store, frame)[:1]:
@@ -79,8 +99,15 @@ def use_latest_lesson(session: LibrarySession) -> None:
     store = session.store
     with store.writing():
         if (lesson := latest_active_lesson(store)) != store.settings()["lesson"]:
+            old, new = session.engine(), session.with_lesson(lesson)
+            if (
+                old.heads.image
+                and new.heads.image
+                and not np.array_equal(old.heads.image.weight, new.heads.image.weight)
+            ):
+                store.advance("rebuilds")  # The index of the image vectors must be made again too.
             store.set("lesson", lesson)
-            store.recompute_vectors(session.with_lesson(lesson))
+            store.recompute_vectors(new)
 
 
 def undo(session: LibrarySession, key: int, author: str | None) -> Change:
@@ -96,7 +123,7 @@ def undo(session: LibrarySession, key: int, author: str | None) -> Change:
         set_undone(store, key, author)
         if change.kind in (LABEL, CHOICE) and change.frame:
             store.refresh([change.frame])
-        elif change.kind == MOVE:
+        elif change.kind in (MOVE, GROUP_LABEL):
             store.refresh(changed_frames(store, key))
         elif change.kind == MERGE:
             unmerge_patient(store, change.details["merged"])

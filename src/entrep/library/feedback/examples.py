@@ -1,14 +1,17 @@
 """Gather a library's labelled frames to learn from."""
 
+from math import log
 from pathlib import Path
 
 import numpy as np
 
-from entrep.core.errors import EntrepError
 from entrep.core.labels import LabelSet
 from entrep.core.records import Record
 from entrep.data.dataset import Dataset
-from entrep.fitting.lessons.refit import Examples
+from entrep.fitting.lessons.examples import Examples
+from entrep.fitting.lessons.unlabelled import MIN_FRAMES, Background
+from entrep.fitting.views import LESSON_VIEWS, View
+from entrep.library.feedback.views import view_features
 from entrep.library.query.mending import overruled
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.query.subjects import terms_of
@@ -16,7 +19,10 @@ from entrep.library.storage.changes import active_changes
 from entrep.library.storage.store import MARK
 
 MAX_EXAMPLES = 2000
-_MAX_BACKGROUND = 2000
+_MAX_BACKGROUND = 1000
+# Each view takes as long to encode as a frame does, the first time.
+_MAX_WITH_VIEWS, _MAX_IN_OTHER_CAMERA = 400, 400
+_GROWTH = 1.25
 _SAME_PATIENT_QUANTILE = 0.9
 
 
@@ -41,6 +47,8 @@ def _remarks(snapshot: LibrarySnapshot) -> dict[int | None, list[str]]:
 
 def _groups(snapshot: LibrarySnapshot, rows: np.ndarray) -> np.ndarray:
     """Frames with no stated patient count as one patient's where they look nearly the same."""
+    if not len(rows):
+        return np.zeros(0, int)
     patients, images = snapshot.columns["patient"].codes[rows], snapshot.exact("image", rows)
     groups = patients.astype(int)
     # A model that never saw patients has only a guess at the limit, which may join every frame.
@@ -52,18 +60,42 @@ def _groups(snapshot: LibrarySnapshot, rows: np.ndarray) -> np.ndarray:
     return groups
 
 
+def _scattered(ids: np.ndarray) -> np.ndarray:
+    """Return an order that is as good as random.
+
+    A growing sample keeps most frames, and their encoded views.
+    """
+    return np.argsort(ids * 0.6180339887 % 1)
+
+
+def size_step(frames: int) -> int:
+    """Round a library's size down, in steps of a quarter."""
+    return int(_GROWTH ** int(log(frames, _GROWTH))) if frames else 0
+
+
+def _background(snapshot: LibrarySnapshot, usable: np.ndarray) -> Background:
+    """A large library keeps its sample, and so its image vector, until it has grown by a quarter."""
+    store, count = snapshot.store, len(snapshot)
+    rows = np.flatnonzero(usable[: count if count <= _MAX_BACKGROUND else size_step(count)])
+    rows = rows[_scattered(snapshot.ids[rows])[:_MAX_BACKGROUND]]
+    ids = snapshot.ids[rows].tolist()
+    viewed = ids[:_MAX_IN_OTHER_CAMERA] if snapshot.engine.heads.base and len(ids) >= MIN_FRAMES else []
+    views = view_features(store, snapshot.engine, viewed, [View(1)])[:, 0]
+    return Background(store.features(ids), snapshot.columns["patient"].codes[rows], views)
+
+
 def examples_in(snapshot: LibrarySnapshot) -> tuple[np.ndarray, Examples]:
     """Return the rows too. People's labels are taken first, and a side that is in doubt is left out."""
-    columns, remarks, rng = snapshot.columns, _remarks(snapshot), np.random.default_rng(0)
+    columns, remarks = snapshot.columns, _remarks(snapshot)
     remarked = np.isin(snapshot.ids, np.array([*remarks]))
     labelled = columns["region"].where(snapshot.regions.find) | (columns["type"].codes > 0) | remarked
     labelled |= columns["wordings"].codes > 0
     by_people = remarked | (columns["checked"].codes > 0)
     usable = snapshot.legible | by_people
-    rows = rng.permutation(np.flatnonzero(labelled & usable & ~snapshot.region_columns.wrong_side))
-    rows = np.sort(rows[np.argsort(~by_people[rows], kind="stable")][:MAX_EXAMPLES])
-    if not len(rows):
-        raise EntrepError("There is nothing to learn from yet. Confirm or correct some frames first.")
+    rows = np.flatnonzero(labelled & usable & ~snapshot.region_columns.wrong_side)
+    rows = rows[_scattered(snapshot.ids[rows])]
+    rows = rows[np.argsort(~by_people[rows], kind="stable")]
+    rows, viewed = np.sort(rows[:MAX_EXAMPLES]), rows[:_MAX_WITH_VIEWS]
     ids, records = snapshot.ids[rows].tolist(), []
     for frame in map(snapshot.store.frame, ids):
         facts = overruled(snapshot, frame.record)
@@ -71,11 +103,12 @@ def examples_in(snapshot: LibrarySnapshot) -> tuple[np.ndarray, Examples]:
         region = snapshot.regions.find(frame.record.get("region"))
         records.append(Record(str(frame.id), Path(str(frame.id)), region, **fields))
     labels = LabelSet(name="this library", classes=tuple(map(snapshot.regions.label, snapshot.regions.names)))
-    background = rng.permutation(snapshot.ids[usable])[:_MAX_BACKGROUND].tolist()
+    views = view_features(snapshot.store, snapshot.engine, snapshot.ids[viewed].tolist(), LESSON_VIEWS)
     return rows, Examples(
         Dataset(snapshot.store.folder, tuple(records), labels),
         [remarks.get(frame, ()) for frame in ids],
         snapshot.store.features(ids),
         _groups(snapshot, rows),
-        snapshot.store.features(background),
+        _background(snapshot, usable),
+        dict(zip(np.searchsorted(rows, viewed).tolist(), views, strict=True)),
     )

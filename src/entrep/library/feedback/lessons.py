@@ -15,13 +15,15 @@ from entrep.library.feedback.examples import examples_in
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.session import LibrarySession
 from entrep.library.storage.changes import Change, log
-from entrep.library.storage.lessons import held_out_answers, save_lesson, set_accepted
+from entrep.library.storage.lessons import drop_automatic_lessons, held_out_answers, save_lesson, set_accepted
 from entrep.library.storage.store import LESSON
 from entrep.model.engine import Engine
 from entrep.model.heads.outputs import FrameVectors
 
 _MIN_FRAMES_TO_COMPARE = 10
 _MAX_DESCRIPTIONS = 100
+# A lesson is worse by more than chance if it loses both this many held-out frames and this share of them.
+_LOST_FRAMES, _LOST_SHARE = 3, 0.05
 
 Answer = dict[str, str]
 
@@ -116,3 +118,20 @@ def accept(session: LibrarySession, lesson: int, author: str | None) -> Change:
         change = log(store, LESSON, author, {"lesson": lesson, "frames": set_accepted(store, lesson)})
         use_latest_lesson(session)
     return change
+
+
+def learn_automatically(session: LibrarySession) -> bool:
+    """Learn and accept, unless that makes a trained model clearly worse. Return whether it was accepted."""
+    store, lesson = session.store, learn(session)
+    losses = ((c.before - c.after, c.frames) for c in lesson.comparisons if c.before and c.after is not None)
+    # A base model has nothing to keep, and its last lesson was scored on fewer, easier frames.
+    if not session.trained().heads.base and any(
+        lost >= max(_LOST_FRAMES, _LOST_SHARE * n) for lost, n in losses
+    ):
+        return False
+    with store.writing():
+        details = {"lesson": lesson.id, "frames": set_accepted(store, lesson.id), "automatic": True}
+        change = log(store, LESSON, "entrep", details)
+        use_latest_lesson(session)
+        drop_automatic_lessons(store, change.id)
+    return True

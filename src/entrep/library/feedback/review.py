@@ -51,20 +51,33 @@ def _uncertainty(snapshot: LibrarySnapshot) -> tuple[np.ndarray, np.ndarray]:
     return np.where(snapshot.flagged, _UNFAMILIAR_UNCERTAINTY, uncertainty), disputed
 
 
+def most_uncertain(
+    snapshot: LibrarySnapshot, uncertainty: np.ndarray, eligible: np.ndarray, count: int
+) -> np.ndarray:
+    """Return the rows to choose `count` from. The jitter spreads them where all are equally uncertain."""
+    return top_k(uncertainty + 1e-6 * (snapshot.ids * 0.6180339887 % 1), max(_CANDIDATES, count), eligible)
+
+
+def unit_vectors(
+    snapshot: LibrarySnapshot, rows: np.ndarray, labelled: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the standardised features of these rows, and of the frames that were `labelled` last."""
+    frames = snapshot.ids[np.r_[rows, np.flatnonzero(labelled)[-_MAX_LABELLED:]]].tolist()
+    features = snapshot.store.features(frames)[:, : snapshot.engine.heads.width]
+    vectors = l2_normalize(Standardiser.fit(features)(features)).astype(np.float32)
+    return vectors[: len(rows)], vectors[len(rows) :]
+
+
 def _informative_rows(
     snapshot: LibrarySnapshot, uncertainty: np.ndarray, count: int, free: np.ndarray
 ) -> list[int]:
     """Uncertainty sampling alone would fill the list with one hard video, and is no better than random."""
     checked = snapshot.columns["checked"].codes > 0
     eligible = free & snapshot.legible & ~checked & ~snapshot.region_columns.wrong_side
-    # The jitter spreads the candidates over the archive where all are equally uncertain.
-    rows = top_k(uncertainty + 1e-6 * (snapshot.ids * 0.6180339887 % 1), max(_CANDIDATES, count), eligible)
+    rows = most_uncertain(snapshot, uncertainty, eligible, count)
     if not len(rows) or not count:
         return []
-    frames = snapshot.ids[np.r_[rows, np.flatnonzero(checked)[-_MAX_LABELLED:]]].tolist()
-    features = snapshot.store.features(frames)[:, : snapshot.engine.heads.width]
-    vectors = l2_normalize(Standardiser.fit(features)(features)).astype(np.float32)
-    picks = select_informative(vectors[: len(rows)], vectors[len(rows) :], uncertainty[rows], count)
+    picks = select_informative(*unit_vectors(snapshot, rows, checked), uncertainty[rows], count)
     return sorted(rows[picks].tolist(), key=lambda row: -uncertainty[row])
 
 

@@ -9,7 +9,6 @@ import os
 import re
 import shutil
 import sqlite3
-import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +22,7 @@ from entrep.core.archive import forget_archives
 from entrep.core.errors import EntrepError, NotFound, StorageError, first_line
 from entrep.core.locks import exclusive_lock
 from entrep.core.names import normalize_text
+from entrep.core.parallel import yield_to_searches
 from entrep.core.progress import note, silently
 from entrep.core.records import Skipped
 from entrep.data.inventory import take_inventory
@@ -30,7 +30,6 @@ from entrep.library.ingest.importer import Added, Importer
 from entrep.library.ingest.listing import ImportOptions, Listing
 from entrep.library.ingest.patients import Preview, preview
 from entrep.library.ingest.reports import (
-    WATCHED,
     keep_report,
     new_import_id,
     relative_to,
@@ -93,13 +92,6 @@ class _Stopped(Exception):
     pass
 
 
-def _yield_to_searches() -> None:
-    """On Linux a priority is a thread's own, and the threads that it starts inherit it."""
-    if sys.platform == "linux":
-        with suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)
-
-
 class Jobs:
     def __init__(self, session: LibrarySession) -> None:
         self._session, self._store = session, session.store
@@ -107,8 +99,8 @@ class Jobs:
         self._held: dict[str, sqlite3.Connection] = {}
         self._progress: dict[str, tuple[int, int]] = {}
         self._stop, self._lock = threading.Event(), threading.RLock()
-        self._worker = ThreadPoolExecutor(1, initializer=_yield_to_searches)
-        self._watcher: threading.Thread | None = None
+        self._worker = ThreadPoolExecutor(1, initializer=yield_to_searches)
+        self._watchers: dict[str, tuple[threading.Thread, threading.Event]] = {}
 
     def _is_held(self, key: str) -> bool:
         if key in self._held or not (self._folder / key).is_dir():
@@ -149,8 +141,8 @@ class Jobs:
     def stop(self) -> None:
         self._stop.set()
         self._worker.shutdown(cancel_futures=True)
-        if self._watcher:
-            self._watcher.join(_LOCK_SECONDS)  # A drive that hangs must not hold up the stop.
+        for name in [*self._watchers]:
+            self.watch(name, [], ImportOptions())
         for key in [*self._held]:
             self._release(key)
 
@@ -292,16 +284,34 @@ class Jobs:
             self._release(key)
             note(f"error: {error}. An import shows as interrupted.")
 
-    def watch(self, folders: Sequence[Path], options: ImportOptions) -> None:
-        """The latest poll that found a change shows as a finished import."""
+    def watch(self, name: str, folders: Sequence[Path], options: ImportOptions) -> None:
+        """Follow these folders, in place of those that were followed under this name.
+
+        The latest poll that found a change shows as a finished import.
+        """
+        stop = threading.Event()
+
+        def on_progress(done: int, total: int) -> None:
+            self._progress[name] = done, total
+            if stop.is_set():
+                raise _Stopped
 
         def follow() -> None:
-            _yield_to_searches()
-            with suppress(_Stopped), silently(partial(self._on_progress, WATCHED)):
-                Watch(self._session, folders, options).follow(self._stop, lambda _: None)
+            yield_to_searches()
+            with suppress(_Stopped), silently(on_progress):
+                Watch(self._session, folders, options).follow(stop, lambda _: self._progress.pop(name, None))
 
-        self._watcher = threading.Thread(target=follow, daemon=True)
-        self._watcher.start()
+        if earlier := self._watchers.pop(name, None):
+            earlier[1].set()
+            earlier[0].join(_LOCK_SECONDS)  # A drive that hangs must not hold this up.
+            self._progress.pop(name, None)
+        if folders:
+            self._watchers[name] = threading.Thread(target=follow, daemon=True), stop
+            self._watchers[name][0].start()
+
+    def files_left(self) -> int:
+        """Count the files that running imports and watched folders have still to read."""
+        return sum(total - done for done, total in [*self._progress.values()])
 
 
 def _upload_name(name: str) -> list[str]:

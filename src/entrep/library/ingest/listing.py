@@ -3,7 +3,9 @@
 import json
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
@@ -23,7 +25,8 @@ class ImportOptions:
     """`patient` and `date` are for files that give none. `columns` maps a table's headings to fields.
 
     `patient_level` says which folders are patients: 0 is a source itself, and 1 the folders in it.
-    With `patient_folders` alone, that level is worked out.
+    With `patient_folders` alone, that level is worked out. With `file_dates`, a file that gives no date has
+    that of the day on which it was written.
     """
 
     patient: str | None = None
@@ -31,6 +34,7 @@ class ImportOptions:
     patient_level: int | None = None
     columns: Mapping[str, str] | None = None
     date: str | None = None
+    file_dates: bool = False
 
     def defaults(self) -> Facts:
         facts = {"group": normalize_text(self.patient or ""), "date": self.date and read_date(self.date)}
@@ -52,10 +56,16 @@ class Folder:
     defaults: Facts
     names: FileNames = field(default_factory=FileNames)
     table_facts: dict[str, Facts] = field(default_factory=dict)
+    file_dates: bool = False
+
+    def _written_on(self, name: str) -> Facts:
+        with suppress(OSError):  # A file in a zip has none.
+            return {"date": date.fromtimestamp((self.place / name).stat().st_mtime).isoformat()}
+        return {}
 
     def facts_of(self, name: str) -> FactsBySource:
         return {
-            DEFAULT: self.defaults,
+            DEFAULT: (self._written_on(name) if self.file_dates else {}) | self.defaults,
             NAME: self.facts | name_facts(Path(name)),
             TABLE: self.table_facts.get(name, {}),
         }
@@ -65,7 +75,7 @@ class Folder:
             self.facts,
             self.defaults.get("group", ""),
             table_facts,
-            *filter(None, [self.defaults.get("date")]),
+            *filter(None, [self.defaults.get("date"), self.file_dates]),
         ]
         return digest_of(json.dumps(given, sort_keys=True).encode())[:16]
 

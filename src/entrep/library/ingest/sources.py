@@ -139,7 +139,7 @@ def _add(
             if level < len(chain) and chain[level]:
                 named["group"] = normalize_text(chain[level])
         folder = listing.folders.setdefault(path, Folder(place.joinpath(*chain[1:]), {}, defaults))
-        folder.facts |= named
+        folder.facts, folder.file_dates = folder.facts | named, options.file_dates
         folder.names.add(media[path])
         folder.table_facts |= facts.get(path, {})
         for number, name in enumerate(chain):

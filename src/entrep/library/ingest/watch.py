@@ -118,7 +118,7 @@ class Watch:
             self._reported.clear()
         return added
 
-    def follow(self, stop: threading.Event, report: Callable[[Added], None]) -> None:
+    def follow(self, stop: threading.Event, report: Callable[[Added], object]) -> None:
         with collecting_skipped():  # So that each fault is reported once.
             while not stop.is_set():
                 if added := self.poll():

@@ -23,6 +23,10 @@ def unquoted(path: str | Path) -> Path:
     return Path(text[1:-1] if len(text) > 2 and text[0] == text[-1] in "\"'" else path).expanduser()
 
 
+def dated_name(at: datetime) -> str:
+    return f"entrep-backup-{at:%Y-%m-%d-%H%M%S}"
+
+
 def _copy_uploads(store: LibraryStore, partial: Path) -> None:
     with closing(LibraryStore(partial)) as copy:
         stored = stored_digests(copy)
@@ -38,7 +42,7 @@ def backup(store: LibraryStore, out: Path) -> Path:
     """Return the copy, which is itself a library. The database goes first, and decides which uploads do."""
     out = unquoted(out).absolute()
     if os.path.ismount(out):  # A drive's top folder cannot be replaced, and the system keeps files there.
-        out /= f"entrep-backup-{datetime.now():%Y-%m-%d-%H%M%S}"
+        out /= dated_name(datetime.now())
     if out.resolve().is_relative_to(store.folder.resolve()):
         raise EntrepError(f"{out}: lies inside the library. Choose a place outside it.")
     with writing_copy(store, out), atomic_folder(out, mode=store.folder.stat().st_mode) as partial:

@@ -3,22 +3,23 @@
 import getpass
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from entrep.core.database import now
 from entrep.core.errors import EntrepError, NotFound
 from entrep.core.names import normalize_text
-from entrep.library.storage.store import CONCLUSION, MARK, LibraryStore
+from entrep.library.storage.store import CHOICE, CONCLUSION, GROUP_LABEL, LABEL, MARK, LibraryStore
 
 MAX_AUTHOR = 100
 
 
 @dataclass(frozen=True)
 class Change:
-    """`kind` is "label", "mark", "lesson", "removal", "move", "merge", "choice", "conclusion" or "signature".
+    """Times are in UTC. `subject` names the search, the patient or the examination that it concerns.
 
-    Times are in UTC. `subject` names the search, the patient or the examination that it concerns.
+    `kind` is "label", "group" (one label for several frames), "mark", "lesson", "removal", "move", "merge",
+    "choice", "conclusion" or "signature".
     """
 
     id: int
@@ -30,6 +31,7 @@ class Change:
     details: dict[str, Any]
     undone_by: str | None
     undone_at: str | None
+    patient: str | None = None
 
 
 def signed(author: str | None) -> str:
@@ -68,7 +70,16 @@ def marks_of(store: LibraryStore, subject: str) -> dict[int | None, bool | None]
 
 
 def recent_changes(store: LibraryStore, count: int, before: int) -> list[Change]:
-    return _select(store, "id < ?", before, limit=count)
+    """These name the patient whose frame or examination each concerns."""
+    query = """SELECT name FROM patients JOIN examinations ON patient = patients.id
+        WHERE examinations.id = coalesce((SELECT examination FROM frames WHERE id = ?), ?)"""
+
+    def with_patient(change: Change) -> Change:
+        kind, _, number = (change.subject or "").partition(":")
+        examination = number if kind == "examination" and change.kind != MARK else None
+        return replace(change, patient=store.value(query, change.frame, examination))
+
+    return [*map(with_patient, _select(store, "id < ?", before, limit=count))]
 
 
 def changes_of_frame(store: LibraryStore, frame: int) -> list[Change]:
@@ -119,3 +130,9 @@ def set_undone(store: LibraryStore, key: int, author: str | None) -> None:
 def set_subject(store: LibraryStore, key: int, subject: str) -> Change:
     store.run("UPDATE changes SET subject = ? WHERE id = ?", subject, key)
     return get_change(store, key)
+
+
+def label_counts(store: LibraryStore) -> list[int]:
+    """Count the changes that a lesson could learn from, and those of them that are undone."""
+    query = "SELECT count(*), count(undone_by) FROM changes WHERE kind IN (?, ?, ?, ?)"
+    return [*store.rows(query, LABEL, GROUP_LABEL, CHOICE, MARK)[0]]

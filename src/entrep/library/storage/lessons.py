@@ -42,3 +42,18 @@ def latest_active_lesson(store: LibraryStore) -> int:
     accepted = {lesson for (lesson,) in store.rows("SELECT id FROM lessons WHERE accepted")}
     active = (change.details["lesson"] for change in active_changes(store, LESSON))
     return next((lesson for lesson in active if lesson in accepted), 0)
+
+
+def drop_automatic_lessons(store: LibraryStore, keep: int) -> None:
+    """Each takes megabytes, and a library that learns by itself would make hundreds."""
+    automatic = f"changes WHERE kind = '{LESSON}' AND json_extract(details, '$.automatic') AND id != ?"
+    with store.writing():
+        store.run(
+            f"DELETE FROM lessons WHERE id IN (SELECT json_extract(details, '$.lesson') FROM {automatic})",
+            keep,
+        )
+        store.run(f"DELETE FROM {automatic}", keep)
+
+
+def lesson_frames(store: LibraryStore, lesson: int) -> int:
+    return int(store.value("SELECT frames FROM lessons WHERE id = ?", lesson))

@@ -118,5 +118,10 @@ MIGRATIONS: Migrations = {
         "CREATE INDEX report_pictures_by_frame ON report_pictures (frame)",
         # An upload's name as it was sent. `name` is only its key.
         "ALTER TABLE files ADD COLUMN title TEXT",
+        # A frame's features in a lesson's mirrored or camera-randomised view. They can be made again.
+        f"""CREATE TABLE views (
+            {_OF_FRAME}, view INTEGER NOT NULL, model TEXT NOT NULL, features BLOB NOT NULL,
+            PRIMARY KEY (frame, view)
+        )""",
     ),
 }

@@ -24,6 +24,7 @@ IMPORTED_SOURCES = DEFAULT, NAME, TAGS, TABLE
 # The kinds of change.
 LABEL, MARK, LESSON, REMOVAL = "label", "mark", "lesson", "removal"
 MOVE, MERGE, CHOICE, CONCLUSION, SIGNATURE = "move", "merge", "choice", "conclusion", "signature"
+GROUP_LABEL = "group"
 DESCRIPTIONS = "description_en", "description"
 _LABELS, _FILING = ("region", "side", "type", *DESCRIPTIONS), ("group", "date")
 _CORRECTIONS = f"""SELECT details FROM changes WHERE undone_by IS NULL AND (
@@ -94,6 +95,10 @@ class LibraryStore(Database):
 
     def count(self, after: int = 0) -> int:
         return int(self.value("SELECT count(*) FROM frames" + f" WHERE id > {after:d}" * bool(after)))
+
+    def last_frame(self) -> int:
+        """Unlike a count, this takes no pass over the frames."""
+        return int(self.value("SELECT coalesce(max(id), 0) FROM frames"))
 
     def ids(self) -> np.ndarray:
         with self.reading() as db:

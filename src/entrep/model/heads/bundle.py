@@ -65,6 +65,7 @@ class Heads:
     has nothing to say about any other. Vectors come from the first `width` features, which are the
     frozen encoders' and never include a mirrored view: averaging with that would erase the side.
     `vocabulary` and `descriptions` are what training read, less anything that could name a patient.
+    A `base` model has seen no real frame, so a library also fits its image vector and its flag.
     """
 
     width: int
@@ -86,6 +87,7 @@ class Heads:
     domain: Novelty | None = None
     patch_pooling: Linear | None = None
     discounted_organs: Sequence[int] = ()
+    base: bool = False
 
     def is_unfamiliar(self, features: np.ndarray) -> bool:
         """`novelty` knows the training frames, and `familiar` those that a library's users labelled."""
@@ -141,7 +143,7 @@ class Heads:
         facts |= {"quality_limits": self.quality_limits, "vocabulary": self.vocabulary}
         facts |= {"concepts": asdict(self.concepts), "ranking": asdict(self.ranking)}
         facts |= {"descriptions": self.descriptions, "zero_shot": self.zero_shot}
-        facts |= {"discounted_organs": self.discounted_organs}
+        facts |= {"discounted_organs": self.discounted_organs, "base": self.base}
         for name, head in (("region", self.region), ("type", self.type)):
             if head:
                 parts |= {f"{name}.{number}": member.logits for number, member in enumerate(head.members)}
@@ -196,4 +198,5 @@ class Heads:
             novelty("domain"),
             linear("patch_pooling"),
             facts.get("discounted_organs", ()),
+            facts.get("base", False),
         )

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# So many rows come only when a whole library gets new heads, which einsum would take minutes over.
+_ROWS_FOR_BLAS = 1024
+
 
 @dataclass(frozen=True)
 class Linear:
@@ -13,8 +16,11 @@ class Linear:
     bias: np.ndarray
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
+        x = x[..., : self.weight.shape[1]]
+        if x.ndim == 2 and len(x) >= _ROWS_FOR_BLAS:
+            return x @ self.weight.T + self.bias
         # Unlike BLAS, einsum rounds a row the same way in any batch, and starts no threads.
-        return np.einsum("...i,oi->...o", x[..., : self.weight.shape[1]], self.weight) + self.bias
+        return np.einsum("...i,oi->...o", x, self.weight) + self.bias
 
 
 def l2_normalize(x: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import Depends, Request
 from pydantic import Field
 
-from entrep.library.service import LibraryService
+from entrep.library.service import BackgroundWork, LibraryService
 from entrep.web.access import require_role
 from entrep.web.accounts import Account
 from entrep.web.app_factory import Body
@@ -19,11 +19,16 @@ def _library(request: Request, _: ViewerDep) -> LibraryService:
     return request.app.state.library
 
 
+def _background(request: Request, _: ViewerDep) -> BackgroundWork:
+    return request.app.state.background
+
+
 def _dropped(request: Request, _: ViewerDep) -> DroppedFrames:
     return request.app.state.dropped
 
 
 LibraryDep = Annotated[LibraryService, Depends(_library)]
+BackgroundDep = Annotated[BackgroundWork, Depends(_background)]
 DroppedDep = Annotated[DroppedFrames, Depends(_dropped)]
 EditorDep = Annotated[Account, Depends(require_role(EDITOR))]
 AdminDep = Annotated[Account, Depends(require_role(ADMIN))]

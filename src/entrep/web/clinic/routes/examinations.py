@@ -9,7 +9,7 @@ from pydantic import Field
 
 from entrep.library.service import Change, Examination, ReportStatus, SignedReport
 from entrep.web.app_factory import Body, reply
-from entrep.web.clinic.dependencies import AdminDep, EditorDep, LibraryDep, ViewerDep
+from entrep.web.clinic.dependencies import AdminDep, EditorDep, LibraryDep
 
 router = APIRouter(tags=["patients and examinations"])
 # A report holds its own style and pictures, runs no script, and is shown inside the app's page.
@@ -25,6 +25,13 @@ class ExaminationSearch(Body):
 
 class ChosenRegion(Body):
     region: str | None = Field(None, description="Left out, the frame's own")
+
+
+class LineToSave(Body):
+    frame: int = Field(description="The frame that its region shows")
+    description_en: str = ""
+    description: str = ""
+    seen: dict[str, str] | None = Field(None, description="The stored line that was shown. Another gives 409")
 
 
 class Conclusion(Body):
@@ -52,7 +59,6 @@ def find_examination(body: ExaminationSearch, library: LibraryDep) -> Response:
 
 @router.get("/examinations/{number}", response_model=Examination)
 def examination(number: int, library: LibraryDep) -> Response:
-    """To accept a suggested line, post it with its region to the frame's labels."""
     return reply(library.visits.examination(number))
 
 
@@ -62,6 +68,13 @@ def choose(frame: int, body: ChosenRegion, library: LibraryDep, who: EditorDep) 
     return reply(library.choose(frame, region=body.region, author=who.name), 201)
 
 
+@router.post("/examinations/{number}/lines", response_model=Change, status_code=201)
+def save_line(number: int, body: LineToSave, library: LibraryDep, who: EditorDep) -> Response:
+    """Accept or edit a line. That confirms the frame's region, so a line about another side is refused."""
+    texts = body.model_dump(exclude={"frame", "seen"})
+    return reply(library.visits.save_line(number, body.frame, texts, body.seen, who.name), 201)
+
+
 @router.put("/examinations/{number}/conclusion", response_model=Change)
 def conclude(number: int, body: Conclusion, library: LibraryDep, who: EditorDep) -> Response:
     return reply(library.visits.conclude(number, body.text, body.seen, who.name))
@@ -69,16 +82,10 @@ def conclude(number: int, body: Conclusion, library: LibraryDep, who: EditorDep)
 
 @router.get("/examinations/{number}/report", response_class=HTMLResponse)
 def report(
-    number: int,
-    library: LibraryDep,
-    who: ViewerDep,
-    language: Language = "en",
-    previous: Previous = None,
-    author: Annotated[str, Query(description="A draft's author, where there are no accounts")] = "",
+    number: int, library: LibraryDep, language: Language = "en", previous: Previous = None
 ) -> Response:
-    """One A4 page: the signed report if nothing has changed since, or else a draft."""
-    name = who.name if who.id else author or who.name
-    return _page(library.visits.report_page(number, language, previous, name))
+    """One A4 page: the signed report if nothing has changed since, or else a draft, which names no author."""
+    return _page(library.visits.report_page(number, language, previous))
 
 
 @router.get("/examinations/{number}/report/status", response_model=ReportStatus)

@@ -22,7 +22,7 @@ router = APIRouter(tags=["importing and exporting"])
 
 
 def _jobs(request: Request, _: EditorDep) -> Jobs:
-    return request.app.state.jobs
+    return request.app.state.background.jobs
 
 
 def _file_name(

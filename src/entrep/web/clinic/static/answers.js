@@ -25,7 +25,7 @@ export function modelAnswers(details) {
   const { region, probability, organ, organ_probability, type, type_probability, flag } = details.prediction;
   if (flag) return h("p.quiet", {}, t("The model gives no answer, since the frame is {0}.", flagName(flag)));
   const findings = details.findings.filter((finding) => finding.concept !== "normal" && (finding.probability ?? 1) >= 0.05);
-  if (!region && !findings.length) return h("p.quiet", {}, t("The model has not learnt regions yet."), " ", may("editor") && t("Teach it under Review."));
+  if (!region && !findings.length) return h("p.quiet", {}, t("The model has not learnt regions yet."), " ", may("editor") && h("a", { href: "/teach" }, t("Teach")));
   return [
     region && probabilityBar(regionName(region), probability),
     organ && organ !== region && probabilityBar(regionName(organ), organ_probability),

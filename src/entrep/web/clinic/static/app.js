@@ -14,6 +14,7 @@ import { reportPage } from "./pages/report.js";
 import { reviewPage } from "./pages/review.js";
 import { searchPage, searchPicture, searchWords } from "./pages/search.js";
 import { settingsPage, signInForm } from "./pages/settings.js";
+import { teachPage } from "./pages/teach.js";
 import { videoPage } from "./pages/video.js";
 import { selectionBar, selectionKeys } from "./selection.js";
 import { handler, may, startRendering, state } from "./state.js";
@@ -25,7 +26,7 @@ import { language, say, switchLanguage, t, useLanguage } from "./words.js";
 const PAGES = {
   "/": searchPage, "/frames/:": framePage, "/videos/:": videoPage, "/compare/:/:": comparePage,
   "/patients": patientsPage, "/patients/:": patientPage, "/examinations/:": examinationPage, "/examinations/:/report": reportPage,
-  "/review": reviewPage, "/history": historyPage, "/import": importPage, "/settings": settingsPage,
+  "/teach": teachPage, "/review": reviewPage, "/history": historyPage, "/import": importPage, "/settings": settingsPage,
 };
 const byId = (id) => document.getElementById(id);
 const brand = () => h("a.brand", { href: "/", "aria-label": "entrep" }, h("img", { src: "/static/icon.svg", alt: "" }), h("span", {}, "entrep"));
@@ -37,10 +38,11 @@ function navigation() {
   const link = (href, shape, label, extra) => h("a", { href, "aria-current": section === href ? "page" : null }, icon(shape), label, extra);
   return h("nav.side", {}, link("/", "frames", t("Frames")), link("/patients", "person", t("Patients")),
     may("editor") && [
+      link("/teach", "bulb", t("Teach")),
       link("/review", "check", t("Review"), wrong_sides > 0 && h("span.count", { title: t("check the side") }, wrong_sides)),
       link("/import", "upload", t("Import")),
     ],
-    link("/history", "clock", t("History")), link("/settings", "sliders", t("Settings")),
+    link("/history", "clock", t("History")), link("/settings", "sliders", t("Settings"), state.needsAttention && h("span.count", { title: t("Something went wrong.") }, "!")),
     h("small", {}, t("For research and case review. It does not diagnose."), " ", synthetic && h("b", {}, t("Synthetic frames: these figures say nothing about real ones."))));
 }
 
@@ -60,7 +62,8 @@ function toastView({ message, action }) {
 }
 
 function shell() {
-  const { page, leaving } = state;
+  const { page, leaving, stopped } = state;
+  if (stopped) return h("div", { id: "app" }, h("main.panel.narrow.door", {}, h("h1", {}, t("entrep has stopped")), h("p", {}, t("You can close this tab."))));
   // The key gives each page its own controls, so that nothing typed on one shows on the next.
   const content = page && h("div", { key: page.address, inert: leaving }, page.error ? problem(page.error) : page.kind.view(page), selectionBar(page));
   return h("div", { id: "app" },
@@ -100,6 +103,8 @@ async function start() {
   startRendering(shell);
   addEventListener("keydown", handler(onKey));
   listenForFiles();
+  // A backup that fails must not go unseen until it is needed.
+  if (may("admin")) get("/activity").then(handler(({ housekeeping }) => Object.assign(state, { needsAttention: housekeeping.problems.backup })), () => {});
   return startNavigation(PAGES);
 }
 

@@ -11,10 +11,11 @@ import { frames, moment, t } from "./words.js";
 
 const FINAL = ["removal", "signature"];
 
-function what({ kind, details }) {
+function what({ kind, details, patient }) {
   const labels = Object.entries(fieldNames()).filter(([name]) => name in details)
     .map(([name, label]) => `${label}: ${details[name] ? shownValue(name, details[name]) : "–"}`);
   const summary = {
+    group: () => frames(details.frames),
     lesson: () => t("Switched to a model that learnt from {0}", frames(details.frames)),
     removal: () => t("Removed {0}.", frames(details.frames)),
     mark: () => ({ true: t("Marked as relevant to a search"), false: t("Marked as not relevant to a search"), null: t("Took a mark away") })[details.relevant],
@@ -24,7 +25,7 @@ function what({ kind, details }) {
     conclusion: () => `${t("Conclusion")}: ${details.conclusion || "–"}`,
     signature: () => t("Signed version {0} of a report", details.version),
   }[kind];
-  return [summary?.(), ...labels].filter(Boolean).join(" · ");
+  return [patient, summary?.(), ...labels].filter(Boolean).join(" · ");
 }
 
 function row(change) {

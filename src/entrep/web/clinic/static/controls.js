@@ -94,6 +94,7 @@ const ICONS = {
   picture: "M3 5h18v14H3zM3 16l5-5 4 4 3-3 6 6M16 9h.01",
   frames: "M4 4h7v7H4zM13 4h7v7h-7zM4 13h7v7H4zM13 13h7v7h-7z",
   person: "M12 4a4 4 0 1 0 0 8a4 4 0 0 0 0-8M4 21a8 6 0 0 1 16 0",
+  bulb: "M9 18h6M10 21h4M12 3a6 6 0 0 0-3.5 10.9V15h7v-1.1A6 6 0 0 0 12 3",
   check: "M5 13l4 4L19 7",
   upload: "M12 16V4M7 9l5-5 5 5M4 15v5h16v-5",
   clock: "M12 3a9 9 0 1 0 0 18a9 9 0 0 0 0-18M12 7v5l3 3",

@@ -92,6 +92,29 @@ export async function refresh() {
   render();
 }
 
+// A key that is pressed while another's work goes on was meant for a frame that has not come yet.
+export async function alone(page, work) {
+  if (page.busy) return;
+  page.busy = true;
+  try {
+    await work();
+  } finally {
+    page.busy = false;
+    remember({});
+  }
+}
+
+// Do `work` now and then, for as long as this page is shown. A failure waits for the next time.
+export function whileShown(page, milliseconds, work) {
+  if (page.isPolled) return;
+  page.isPolled = true;
+  const again = () => setTimeout(handler(async () => {
+    if (state.page === page && !state.leaving) await work().catch(() => {});
+    if (state.page === page || state.leaving) again();
+  }), milliseconds);
+  again();
+}
+
 // Show that a change is stored, and offer to undo it.
 export async function saved(change, message = t("Saved.")) {
   recount();
@@ -120,7 +143,10 @@ export function startNavigation(kindsByAddress) {
   history.scrollRestoration = "manual";
   addEventListener("popstate", handler(() => open()));
   addEventListener("click", onClick);
-  addEventListener("focusin", handler(({ target }) => target.closest?.("main") && remember({ focus: target.id })));
+  addEventListener("focusin", handler(({ target }) => {
+    const focus = target.id || target.closest?.(".tile")?.querySelector("a").id;
+    if (focus && target.matches("main *")) remember({ focus });
+  }));
   addEventListener("scroll", () => {
     noteScroll();
     loadMoreIfNear();

@@ -4,7 +4,7 @@ import { bound, button, dateInput, dialog, field } from "./controls.js";
 import { go, remember, saved } from "./navigation.js";
 import { afterTyping } from "./state.js";
 import { h } from "./view.js";
-import { frames, t } from "./words.js";
+import { day, frames, t } from "./words.js";
 
 export const findPatients = (text, count, start = 0) => post("/patients/search", { text, start, count });
 const sameId = (a, b) => a.trim().normalize().toLowerCase() === b.toLowerCase();
@@ -31,6 +31,8 @@ export function askReassignment(chosen, { patient, date } = {}, follow = false) 
   const values = { ...before };
   const body = () => [
     patientField(t("Patient"), values), field(t("Date"), dateInput(bound(values, "date"))),
+    // A date box puts the day and the month in the browser's order, which may not be the reader's.
+    h("small", {}, values.date >= "1900" && day(values.date)),
     h("p.quiet", {}, t("What you do not change here stays as it is. A video's frames move together.")),
   ];
   dialog(t("Change the patient or date of {0}", frames(chosen.length)), body, t("Save"), async () => {

@@ -3,17 +3,18 @@ import { post } from "./api.js";
 import { button, dialog, field, finishDialog, form } from "./controls.js";
 import { refresh, remember, saved } from "./navigation.js";
 import { DESCRIPTIONS, draftNotice, readDraft, readingOf, textsOf } from "./reading.js";
-import { partsOf, placeName, regionText } from "./regions.js";
+import { organOf, partsOf, placeName, regionText } from "./regions.js";
 import { may, state } from "./state.js";
 import { badges, thumbnail } from "./tiles.js";
+import { keepUnsaved } from "./unsaved.js";
 import { h } from "./view.js";
-import { regionName, t } from "./words.js";
+import { regionName, t, wording } from "./words.js";
 
 const OTHERS_SHOWN = 5;
 
 // One change at a time for a region, so that a line is never accepted for a frame that is being swapped.
 async function changing(page, region, work) {
-  if (page.busy.has(region)) return;
+  if (page.busy.has(region)) throw new Error(t("That region was still being saved. Look at it, and try again."));
   page.busy.add(region);
   try {
     await saved(await work());
@@ -26,8 +27,24 @@ async function changing(page, region, work) {
 }
 
 export const choose = (page, entry, region) => changing(page, region, () => post(`/frames/${entry.frame}/choice`, { region }));
-export const setRegion = (page, entry, region) =>
-  changing(page, entry.shown, () => post(`/frames/${entry.frame}/labels`, { region, revision: entry.revision }));
+
+// What was typed beside a frame goes with it, and joins the line of its new region.
+function moveDraft(page, entry, region) {
+  const { regions } = page.examination;
+  const [from, to] = [regions.find(({ frame }) => frame.frame === entry.frame), regions.find((other) => other.region === region)];
+  const { lines } = page.unsaved;
+  if (!lines[from?.region] || from === to || !region) return;
+  const [typed, there] = [lines[from.region], lines[region] ?? to?.line.stored ?? {}];
+  lines[region] = Object.fromEntries(DESCRIPTIONS.map((name) => [name, [there[name], typed[name]].filter(Boolean).join("; ")]));
+  delete lines[from.region];
+  readDraft(lines[region], entry.frame, region);
+}
+
+export const setRegion = (page, entry, region) => changing(page, entry.shown, async () => {
+  const change = await post(`/frames/${entry.frame}/labels`, { region, revision: entry.revision });
+  moveDraft(page, entry, region);
+  return change;
+});
 
 export function askRegion(page, entry) {
   const choice = (label, region) => button(label, () => finishDialog(() => setRegion(page, entry, region)));
@@ -41,12 +58,12 @@ export function askRegion(page, entry) {
 const offered = ({ line }) => (line.conflicts ? line.stored : { ...line.suggested, ...line.stored });
 
 export function acceptLine(page, examined) {
-  const { region, frame } = examined;
+  const { region, frame, line } = examined;
   return changing(page, region, async () => {
-    const texts = textsOf(page.place.drafts[region] ?? offered(examined));
-    const change = await post(`/frames/${frame.frame}/labels`, { region, ...texts, revision: frame.revision });
+    const texts = textsOf(page.unsaved.lines[region] ?? offered(examined));
+    const change = await post(`/examinations/${page.examination.number}/lines`, { frame: frame.frame, ...texts, seen: line.stored });
     // What was typed while this was being saved stays.
-    if (DESCRIPTIONS.every((name) => (page.place.drafts[region]?.[name] ?? "") === texts[name])) page.accepted.add(region);
+    if (DESCRIPTIONS.every((name) => (page.unsaved.lines[region]?.[name] ?? "") === texts[name])) page.accepted.add(region);
     return change;
   });
 }
@@ -54,25 +71,29 @@ export function acceptLine(page, examined) {
 function edit(page, examined, values) {
   const { region, frame, line } = examined;
   // The other language's suggestion would no longer say the same, so only what is stored stays beside an edit.
-  page.place.drafts[region] ??= { ...line.stored };
-  const draft = Object.assign(page.place.drafts[region], values);
+  page.unsaved.lines[region] ??= { ...line.stored };
+  const draft = Object.assign(page.unsaved.lines[region], values);
   page.accepted.delete(region);
   readDraft(draft, frame.frame, region);
-  remember({});
+  keepUnsaved(page);
 }
 
-function status({ frame, line }, draft) {
+function status({ region, frame, line }, draft) {
   const hasText = Object.keys(offered({ line })).length > 0;
-  if (draft) return [t("Save"), "notice", t("Not saved yet.")];
+  if (draft) return [frame.guessed ? t("Save as: {0}", regionName(region)) : t("Save"), "notice", t("Not saved yet.")];
   if (line.conflicts) return [null, "error", t("This line names another side or organ, so it is not printed. Correct the line or the region.")];
   if (Object.keys(line.suggested).length) return [t("Accept"), "notice", t("The dashed text is a suggestion. It is not printed until you accept it.")];
   if (frame.guessed) return [hasText ? t("Accept") : t("Confirm the region"), "notice", t("The region is not printed until you confirm it.")];
   return line.differs ? [null, "notice", t("The two languages may not say the same. Read both.")] : [];
 }
 
+// A doctor's own word for the side is worth more than a guess, so that way to agree is offered first.
+const otherSide = (page, { region, frame }) => h("div.row", {}, partsOf(organOf(region)).filter((part) => part.id !== region)
+  .map((part) => button(`${t("This frame is:")} ${regionName(part.id)}`, () => setRegion(page, frame, part.id))));
+
 function lineForm(page, examined) {
   const { region, line } = examined;
-  const [draft, editable] = [page.place.drafts[region], may("editor")];
+  const [draft, editable] = [page.unsaved.lines[region], may("editor")];
   const [texts, [action, kind, remark]] = [textsOf(draft ?? offered(examined)), status(examined, draft)];
   const onkeydown = (event) => {
     if (event.key !== "Enter" || event.isComposing) return;
@@ -86,10 +107,12 @@ function lineForm(page, examined) {
     })),
     draft && readingOf(draft, name),
   ];
-  const discard = () => delete page.place.drafts[region] && remember({});
+  const discard = () => delete page.unsaved.lines[region] && keepUnsaved(page);
   const reworded = line.conflicts && !draft && editable && Object.keys(line.suggested).length > 0;
   return form(".stack", () => acceptLine(page, examined), text(t("English"), "description_en", "en"), text(t("Vietnamese"), "description", "vi"),
-    draft && draftNotice(draft, () => edit(page, examined, {})), remark && h(`small.${kind}`, {}, remark),
+    draft?.reading?.mended && otherSide(page, examined), draft && draftNotice(draft, () => edit(page, examined, {})),
+    draft && Object.keys(line.stored).length > 0 && h("small", {}, t("Saved now: {0}", wording(Object.values(line.stored)))),
+    remark && h(`small.${kind}`, {}, remark),
     line.unprinted.length > 0 && h("small.error", {}, t("Other frames say, and this is not printed: {0}", line.unprinted.join("; "))),
     editable && h("div.row", {}, action && h("button.primary", {}, action), draft && button(t("Discard"), discard),
       reworded && button(t("Reword it for this side"), () => edit(page, examined, textsOf(line.suggested))),
@@ -109,7 +132,7 @@ function alternatives(page, { region, others }) {
 export function regionCard(page, examined) {
   const { region, frame } = examined;
   const [parts, id] = [partsOf(region), `region-${region}`];
-  return h("section.panel.region", { key: region, "data-region": region, "aria-labelledby": id, "aria-busy": page.busy.has(region) },
+  return h("section.panel.region", { key: region, tabindex: -1, "data-region": region, "aria-labelledby": id, "aria-busy": page.busy.has(region) },
     h("h2", { id, class: { guess: frame.guessed } }, regionText(frame), placeName(region) !== regionName(region) && h("small", {}, ` · ${t("side unsure")}`)),
     h("div", {},
       h("div.chosen", { "data-frame": frame.frame }, h("a", { id: `chosen-${region}`, href: `/frames/${frame.frame}` }, thumbnail(frame.frame, t("Open this frame"))), badges(frame)),

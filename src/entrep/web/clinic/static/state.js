@@ -8,6 +8,9 @@ export const state = {
   page: null,
   // Another page is being loaded.
   leaving: false,
+  // The app was quit, and a scheduled backup failed.
+  stopped: false,
+  needsAttention: false,
   // What stands in the search box.
   typed: "",
   dialog: null,

@@ -31,7 +31,7 @@ function draw(entry, { id, selected, tabindex, subject, byWords, beside, current
   const looks = { selected, current, unsure, dim: entry.relevant === false, misfit: entry.fits === false && !entry.relevant };
   return h("div.tile", { key: entry.frame, "data-frame": entry.frame, class: looks },
     h("a", { id, tabindex, href: ownPage ? `/frames/${entry.frame}` : addressOf(entry), title: text }, thumbnail(entry.frame), regionTitle(entry),
-      !bare && h("small", { class: { overruled: entry.overruled } }, text ?? entry.patient ?? entry.name)),
+      !bare && [text && h("small", { class: { overruled: entry.overruled } }, text), h("small.whose", {}, entry.patient ?? entry.name)]),
     h("div.over", {},
       h("label.pick", {}, h("input", { type: "checkbox", tabindex: -1, checked: selected, "aria-label": t("Select"), onclick: (event) => toggle(event.target, event.shiftKey) })),
       badges(entry, unsure)),

@@ -68,8 +68,9 @@ function update(node, tree, listen, mounted) {
 // `listen` wraps each event handler.
 export function show(root, tree, listen) {
   const [focused, mounted] = [document.activeElement, []];
+  const around = focused?.parentElement?.closest("[tabindex]");
   update(root, tree, listen, mounted);
-  // Moving an element among its siblings takes its focus.
-  if (document.activeElement === document.body && focused?.isConnected) focused.focus({ preventScroll: true });
+  // Moving an element takes its focus. One that is gone passes it to the part of the page that held it.
+  if (document.activeElement === document.body) (focused?.isConnected ? focused : around)?.focus({ preventScroll: true });
   for (const call of mounted) call();
 }

@@ -8,7 +8,10 @@ export const t = (text, ...values) =>
 
 const patternOf = (text) => new RegExp(`^${text.replace(/[.*+?^$()|[\]\\]/g, "\\$&").replace(/\{\d\}/g, "(.+?)")}$`);
 
-export async function useLanguage(chosen = localStorage.getItem("language") ?? (navigator.language.startsWith("vi") ? "vi" : "en")) {
+// This browser's own choice comes first, then the clinic's, and then the browser's language.
+const usualLanguage = () => localStorage.getItem("language") || document.querySelector("meta[name=language]").content || (navigator.language.startsWith("vi") ? "vi" : "en");
+
+export async function useLanguage(chosen = usualLanguage()) {
   catalogue = chosen === "vi" ? await (await fetch("/static/vi.json")).json() : {};
   patterns = Object.keys(catalogue).filter((text) => text.includes("{0}")).sort((a, b) => b.length - a.length).map((text) => [text, patternOf(text)]);
   language = document.documentElement.lang = chosen;
@@ -34,8 +37,9 @@ export const wording = (wordings) => wordings.at(language === "vi" ? -1 : 0);
 export const percent = (share) => `${Math.min(99, Math.round(100 * share))}%`;
 export const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
 const locale = () => (language === "vi" ? "vi" : "en-GB");
-export const day = (date) => (date ? new Date(`${date}T12:00`).toLocaleDateString(locale(), { dateStyle: "medium" }) : t("No date"));
-export const moment = (at) => new Date(at).toLocaleString(locale(), { dateStyle: "medium", timeStyle: "short" });
+const dateForm = () => ({ year: "numeric", ...(language === "vi" ? { month: "2-digit", day: "2-digit" } : { month: "short", day: "numeric" }) });
+export const day = (date) => (date ? new Date(`${date}T12:00`).toLocaleDateString(locale(), dateForm()) : t("No date"));
+export const moment = (at) => new Date(at).toLocaleString(locale(), { ...dateForm(), hour: "2-digit", minute: "2-digit" });
 export const frames = (count) => (count === 1 ? t("1 frame") : t("{0} frames", count.toLocaleString(locale())));
 
 // A grade comes before its finding in English, and after it in Vietnamese.

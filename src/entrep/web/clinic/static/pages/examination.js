@@ -1,14 +1,14 @@
 // One examination: each region's best frame and line, what is missing or in doubt, and the conclusion.
-// The place holds the `drafts` of lines, by region, and the `conclusion` while it is being typed.
 import { sideConflict } from "../answers.js";
 import { call, get } from "../api.js";
 import { button, dialog, field, finishDialog, form } from "../controls.js";
-import { go, refresh, remember, saved } from "../navigation.js";
+import { go, refresh, saved } from "../navigation.js";
 import { askReassignment } from "../reassign.js";
 import { acceptLine, askRegion, choose, regionCard, setRegion } from "../region-card.js";
 import { guessNote, organOf, partsOf, regionText } from "../regions.js";
 import { may } from "../state.js";
 import { thumbnail } from "../tiles.js";
+import { keepUnsaved, loadUnsaved } from "../unsaved.js";
 import { h } from "../view.js";
 import { day, frames, regionName, t } from "../words.js";
 
@@ -47,53 +47,58 @@ function unplacedView(page) {
 }
 
 async function saveConclusion(page) {
-  const { text, seen } = page.place.conclusion;
+  const { text, seen } = page.unsaved.conclusion;
   try {
     const change = await call("PUT", `/examinations/${page.examination.number}/conclusion`, { text, seen });
     page.examination.conclusion = change.details.conclusion;
-    page.place.conclusion = page.place.conclusion?.text === text ? null : page.place.conclusion && { ...page.place.conclusion, seen: change.details.conclusion };
+    page.unsaved.conclusion = page.unsaved.conclusion?.text === text ? null : page.unsaved.conclusion && { ...page.unsaved.conclusion, seen: change.details.conclusion };
     await saved(change);
   } catch (error) {
     if (error.status === 409) {
       await refresh();
-      page.place.conclusion.seen = page.otherConclusion = page.examination.conclusion;
+      page.unsaved.conclusion.seen = page.otherConclusion = page.examination.conclusion;
     }
     throw error;
   } finally {
-    remember({});
+    keepUnsaved(page);
   }
 }
 
+const othersConclusion = ({ unsaved, otherConclusion, examination }) => unsaved.conclusion && otherConclusion === examination.conclusion &&
+  h("p.notice.lines", {}, t("Saving replaces what someone else wrote: {0}", otherConclusion));
+
 function conclusionForm(page) {
-  const [stored, draft] = [page.examination.conclusion, page.place.conclusion];
-  const oninput = ({ target }) => remember({ conclusion: { seen: stored, ...page.place.conclusion, text: target.value } });
+  const [stored, draft] = [page.examination.conclusion, page.unsaved.conclusion];
+  const oninput = ({ target }) => keepUnsaved(page, { conclusion: { seen: stored, ...page.unsaved.conclusion, text: target.value } });
   return form(".panel.stack.conclusion", () => draft && saveConclusion(page),
     field(t("Conclusion"), h("textarea", { id: "conclusion", value: draft?.text ?? stored, rows: 3, maxlength: 2000, readonly: !may("editor"), oninput })),
-    draft && page.otherConclusion === stored && h("p.notice.lines", {}, t("Someone else wrote: {0}", stored)),
-    draft && h("div.row", {}, h("button.primary", {}, t("Save")), button(t("Discard"), () => remember({ conclusion: null })), h("small.notice", {}, t("Not saved yet."))));
+    othersConclusion(page),
+    draft && h("div.row", {}, h("button.primary", {}, t("Save")), button(t("Discard"), () => keepUnsaved(page, { conclusion: null })), h("small.notice", {}, t("Not saved yet."))));
 }
 
 function openReport(page) {
   const open = () => go(`/examinations/${page.examination.number}/report`);
-  const unsaved = () => page.examination.regions.filter(({ region }) => page.place.drafts[region]);
-  const names = [...unsaved().map(({ region }) => regionName(region)), ...(page.place.conclusion ? [t("Conclusion")] : [])];
+  const unsaved = () => page.examination.regions.filter(({ region }) => page.unsaved.lines[region]);
+  const names = [...unsaved().map(({ frame }) => regionText(frame)), ...(page.unsaved.conclusion ? [t("Conclusion")] : [])];
   if (!names.length) return open();
-  return dialog(t("Save your changes first?"), () => h("p", {}, t("Not saved yet: {0}", names.join(", "))), t("Save and go on"), async () => {
+  const body = () => [h("p", {}, t("Not saved yet: {0}", names.join(", "))), othersConclusion(page),
+    unsaved().some(({ frame }) => frame.guessed) && h("p.notice", {}, t("Saving a line also confirms its region and side."))];
+  return dialog(t("Save your changes first?"), body, t("Save and go on"), async () => {
     for (const examined of unsaved()) await acceptLine(page, examined);
-    if (page.place.conclusion) await saveConclusion(page);
+    if (page.unsaved.conclusion) await saveConclusion(page);
     await open();
   });
 }
 
 async function load(page) {
-  page.place.drafts ??= {};
+  page.unsaved ??= loadUnsaved(page);
   page.busy ??= new Set();
   page.accepted ??= new Set();
   // An accepted line's draft stays until the stored line is here, so that its fields do not flicker.
   const accepted = [...page.accepted];
   const examination = await get(`/examinations/${page.ids[0]}`);
-  for (const region of accepted) if (page.accepted.delete(region)) delete page.place.drafts[region];
-  remember({});
+  for (const region of accepted) if (page.accepted.delete(region)) delete page.unsaved.lines[region];
+  keepUnsaved(page);
   return { examination };
 }
 
@@ -109,7 +114,8 @@ function view(page) {
     h("p.row.quiet", {}, frames(entries.length), videos.map(([video, name]) => h("a", { href: `/videos/${video}` }, `▶ ${name}`)),
       reports.length > 0 && h("span.good", {}, t("Signed version {0} of a report", reports[0].version))),
     !date && h("p.notice", {}, t("These frames have no date, and may be of several visits. A report needs a date to be signed.")),
-    missingView(page), conflictsView(page), guessNote(regions.map(({ frame }) => frame)),
+    !entries.length && h("p.notice", {}, t("This examination has no frames any more.")),
+    entries.length > 0 && missingView(page), conflictsView(page), guessNote(regions.map(({ frame }) => frame)),
     [...Map.groupBy(regions, ({ region }) => organOf(region))].map(([organ, own]) => h("div.regions", { key: organ }, own.map((examined) => regionCard(page, examined)))),
     conclusionForm(page), h("p", {}, report()), unplacedView(page),
   ];

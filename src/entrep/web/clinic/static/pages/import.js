@@ -2,8 +2,8 @@
 import { API, call, get, post, recount } from "../api.js";
 import { bound, button, dateInput, field, form, icon, tick } from "../controls.js";
 import { fileLines, needsAnswer, previewCard } from "../import-preview.js";
-import { go } from "../navigation.js";
-import { handler, may, state } from "../state.js";
+import { go, whileShown } from "../navigation.js";
+import { may, state } from "../state.js";
 import { sendFiles } from "../uploading.js";
 import { h } from "../view.js";
 import { frames, moment, say, t } from "../words.js";
@@ -27,7 +27,6 @@ async function poll(page) {
   const finished = (list = []) => list.filter((job) => job.result).map((job) => job.id + job.at).join();
   if (finished(jobs) !== finished(page.jobs)) recount();
   page.jobs = jobs;
-  setTimeout(handler(() => turn === polls && state.page === page && poll(page)), POLL_MS);
 }
 
 const update = () => isShown() && poll(state.page);
@@ -118,7 +117,7 @@ function jobCard(job) {
   const over = ["done", "failed"].includes(stage);
   return h("div.panel.job", { key: id, "data-state": stage },
     h("div.row", {}, h("b", {}, heading), id === "watched" && h("span.chip", {}, t("watched folder")), h("span.spacer"), over && h("span.quiet", {}, moment(job.at)),
-      added > 0 && [h("a", { href: "/patients" }, t("See the patients")), h("a", { href: "/" }, t("See the frames"))]),
+      added > 0 && [h("a", { href: "/teach" }, t("Teach")), h("a", { href: "/patients" }, t("See the patients")), h("a", { href: "/" }, t("See the frames"))]),
     !over && h("progress", { "aria-label": heading, max: total || null, value: total ? done : null }),
     job.error && h("p.error", {}, say(job.error)),
     job.result && reportOf(id, job.result));
@@ -147,6 +146,7 @@ function view(page) {
 async function load(page) {
   page.order ??= {};
   await poll(page);
+  whileShown(page, POLL_MS, () => poll(page));
 }
 
 export const importPage = { title: () => t("Import"), role: "editor", load, view };

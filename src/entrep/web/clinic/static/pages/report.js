@@ -19,7 +19,7 @@ const signedOf = ({ examination, status, place }) => examination.reports.find((r
 function addressOf(page) {
   const [signed, chosen] = [signedOf(page), { language: page.place.language ?? language }];
   if (signed) return `${API}/reports/${signed.number}?${query(chosen)}`;
-  return `${API}/examinations/${page.examination.number}/report?${query({ ...chosen, previous: page.status.previous, author: state.me.id ? null : guestName() })}`;
+  return `${API}/examinations/${page.examination.number}/report?${query({ ...chosen, previous: page.status.previous })}`;
 }
 
 function askSignature(page) {
@@ -59,7 +59,7 @@ function toolbar(page) {
 function view(page) {
   const [{ patient, date, number }, sheet] = [page.examination, sheetOf(page)];
   const onload = ({ target }) => {
-    target.style.height = `${target.contentDocument.documentElement.scrollHeight}px`;
+    target.style.setProperty("--height", `${target.contentDocument.documentElement.scrollHeight}px`);
     page.loaded = sheet;
   };
   return h("div.report", {},

@@ -5,7 +5,7 @@ import { call, get, guestName, pictureBlob, post, recount, setGuestName, undo } 
 import { button, field, key, problem } from "../controls.js";
 import { labellingKeys, labellingView, newLabelling } from "../labelling.js";
 import { learn } from "../lessons.js";
-import { remember } from "../navigation.js";
+import { alone } from "../navigation.js";
 import { mendingOffer } from "../reading.js";
 import { state, toast } from "../state.js";
 import { h } from "../view.js";
@@ -60,18 +60,6 @@ async function advance(page) {
   } catch (error) {
     present(page, null);
     page.failure = error.message;
-  }
-}
-
-// A key that is pressed while another's work goes on was meant for a frame that has not come yet.
-async function alone(page, work) {
-  if (page.busy) return;
-  page.busy = true;
-  try {
-    await work();
-  } finally {
-    page.busy = false;
-    remember({});
   }
 }
 

@@ -1,12 +1,13 @@
-// The clinic's heading, one's own account, everyone's accounts, and the library's maintenance.
-import { call, get, post } from "../api.js";
+// The clinic's preferences, one's own account, everyone's accounts, and the library's maintenance.
+import { call, get, loadLibrary, post } from "../api.js";
 import { button, dialog, field, form, options, problem, table } from "../controls.js";
-import { askHeading } from "../heading.js";
-import { refresh } from "../navigation.js";
+import { refresh, whileShown } from "../navigation.js";
+import { preferencesView } from "../preferences.js";
 import { may, state, toast } from "../state.js";
 import { h } from "../view.js";
 import { frames, moment, say, t } from "../words.js";
 
+const POLL_MS = 1500;
 const roles = () => [["viewer", t("Viewer: searches")], ["editor", t("Editor: also imports, corrects, signs and exports")], ["admin", t("Admin: also removes and manages")]];
 const roleName = (role) => new Map(roles()).get(role);
 const password = (name, autocomplete = "new-password") => h("input", { type: "password", name, required: true, minlength: 8, autocomplete });
@@ -76,9 +77,18 @@ function maintenance(page) {
     h("div", { role: "status" }, page.checked && checkOutcome(page.checked), page.backup && h("p.success", {}, t("The backup is made."), " ", h("code", {}, page.backup.folder)))];
 }
 
-async function load() {
-  const [tokens, accounts, heading] = await Promise.all([state.me.id > 0 && get("/tokens"), may("admin") && get("/accounts"), get("/heading")]);
-  return { tokens, accounts, heading: heading.text };
+async function follow(page) {
+  const was = page.activity.housekeeping.doing;
+  page.activity = await get("/activity");
+  if (was && was !== page.activity.housekeeping.doing) await Promise.all([refresh(), loadLibrary()]);
+}
+
+async function load(page) {
+  const [tokens, accounts, settings, activity, heading] = await Promise.all([
+    state.me.id > 0 && get("/tokens"), ...["/accounts", "/settings", "/activity", "/heading"].map((path) => may("admin") && get(path)),
+  ]);
+  if (may("admin")) whileShown(page, POLL_MS, () => follow(page));
+  return { tokens, accounts, settings, activity, heading: heading.text };
 }
 
 function view(page) {
@@ -86,8 +96,7 @@ function view(page) {
     ["Esc", t("Clear the selection, or go back")], ["Ctrl+V", t("Search with a copied picture")]];
   return h("div.prose", {}, h("h1", {}, t("Settings")), page.tokens && ownAccount(page),
     may("admin") && page.accounts && [
-      h("h2", {}, t("The clinic's heading")), h("p.lines", {}, page.heading || t("The clinic's heading is not set.")), h("p", {}, button(t("Change the heading"), askHeading)),
-      everyAccount(page), maintenance(page),
+      preferencesView(page), everyAccount(page), maintenance(page),
     ],
     h("h2", {}, t("Keys")), h("dl", {}, shortcuts.map(([name, meaning]) => [h("dt", {}, name), h("dd", {}, meaning)])),
     h("p", {}, h("a", { href: "/api/v1/openapi.json" }, "OpenAPI")));
