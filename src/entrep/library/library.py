@@ -26,6 +26,7 @@ from entrep.library.maintenance.check import Checked, check
 from entrep.library.maintenance.export import Exported, export
 from entrep.library.maintenance.rebuild import Rebuilt, rebuild
 from entrep.library.maintenance.remove import Removed, remove, resume_removals
+from entrep.library.maintenance.save_model import save_model
 from entrep.library.query.entries import Hits, with_pictures
 from entrep.library.query.filters import Filter, matching
 from entrep.library.query.search import (
@@ -227,7 +228,7 @@ class Library:
         """Return an examination's report: the signed one if nothing has changed since, or else a draft.
 
         `previous` prints the last visit beside it, and is otherwise as it was last signed.
-        `sign` keeps it as a new version. `version` gives an earlier one as it was.
+        `sign` needs an `author`, and keeps it as a new version. `version` gives an earlier one as it was.
         """
         reports.check_language(language)
         number = find_examination(self._session.store, patient, date).number
@@ -236,7 +237,7 @@ class Library:
                 raise EntrepError(
                     "A signed version stays as it was. Ask for it without signing or a last visit."
                 )
-            return reports.signed_version(self._session.store, number, version, language)
+            return reports.signed_version(self._session.store, number, version, language, patient)
         if sign:
             reports.sign(self._session, number, previous, author)
         with self._session.reading() as snapshot:
@@ -260,6 +261,11 @@ class Library:
 
     def accept(self, lesson: int, *, author: str | None = None) -> Change:
         return accept(self._session, lesson, author)
+
+    def save_model(self, out: PathLike) -> Path:
+        """Write the model with the lesson in use as a model folder, for another PC or for `evaluate`."""
+        with self._session.reading() as snapshot:
+            return save_model(snapshot, Path(out))
 
     def export(self, frames: Iterable[int], out: PathLike, *, only_cropped: bool = False) -> Exported:
         """Write a `.zip` dataset, a `.csv` or an `.xlsx` file, without what identifies patients.

@@ -96,12 +96,12 @@ MIGRATIONS: Migrations = {
         "ALTER TABLE frames ADD COLUMN examination INTEGER REFERENCES examinations",
         file_all_frames,
         "CREATE INDEX frames_by_examination ON frames (examination)",
-        # The frames to which one change gave another patient or date.
-        f"""CREATE TABLE moved_frames (
+        # The frames of a change that concerns several, such as a move or a conclusion.
+        f"""CREATE TABLE changed_frames (
             {_OF_FRAME}, change INTEGER NOT NULL REFERENCES changes ON DELETE CASCADE,
             PRIMARY KEY (frame, change)
         ) WITHOUT ROWID""",
-        "CREATE INDEX moved_frames_by_change ON moved_frames (change)",
+        "CREATE INDEX changed_frames_by_change ON changed_frames (change)",
         # A signed report. `pages` is JSON: its HTML in each language. `digest` stands for what it says.
         """CREATE TABLE reports (
             id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -118,6 +118,11 @@ MIGRATIONS: Migrations = {
         "CREATE INDEX report_pictures_by_frame ON report_pictures (frame)",
         # An upload's name as it was sent. `name` is only its key.
         "ALTER TABLE files ADD COLUMN title TEXT",
+        # A frame's features in a lesson's mirrored or camera-randomised view. They can be made again.
+        f"""CREATE TABLE views (
+            {_OF_FRAME}, view INTEGER NOT NULL, model TEXT NOT NULL, features BLOB NOT NULL,
+            PRIMARY KEY (frame, view)
+        )""",
     ),
     "0004-portable-paths": (
         # Windows wrote the paths of uploads with backslashes.

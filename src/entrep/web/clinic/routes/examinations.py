@@ -1,14 +1,15 @@
 """Routes for examinations and their reports."""
 
 from typing import Annotated, Literal
+from urllib.parse import unquote
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from pydantic import Field
 
 from entrep.library.service import Change, Examination, ReportStatus, SignedReport
 from entrep.web.app_factory import Body, reply
-from entrep.web.clinic.dependencies import AdminDep, EditorDep, LibraryDep, ViewerDep
+from entrep.web.clinic.dependencies import AdminDep, EditorDep, LibraryDep
 
 router = APIRouter(tags=["patients and examinations"])
 # A report holds its own style and pictures, runs no script, and is shown inside the app's page.
@@ -24,6 +25,13 @@ class ExaminationSearch(Body):
 
 class ChosenRegion(Body):
     region: str | None = Field(None, description="Left out, the frame's own")
+
+
+class LineToSave(Body):
+    frame: int = Field(description="The frame that its region shows")
+    description_en: str = ""
+    description: str = ""
+    seen: dict[str, str] | None = Field(None, description="The stored line that was shown. Another gives 409")
 
 
 class Conclusion(Body):
@@ -51,7 +59,6 @@ def find_examination(body: ExaminationSearch, library: LibraryDep) -> Response:
 
 @router.get("/examinations/{number}", response_model=Examination)
 def examination(number: int, library: LibraryDep) -> Response:
-    """To accept a suggested line, post it with its region to the frame's labels."""
     return reply(library.visits.examination(number))
 
 
@@ -61,6 +68,13 @@ def choose(frame: int, body: ChosenRegion, library: LibraryDep, who: EditorDep) 
     return reply(library.choose(frame, region=body.region, author=who.name), 201)
 
 
+@router.post("/examinations/{number}/lines", response_model=Change, status_code=201)
+def save_line(number: int, body: LineToSave, library: LibraryDep, who: EditorDep) -> Response:
+    """Accept or edit a line. That confirms the frame's region, so a line about another side is refused."""
+    texts = body.model_dump(exclude={"frame", "seen"})
+    return reply(library.visits.save_line(number, body.frame, texts, body.seen, who.name), 201)
+
+
 @router.put("/examinations/{number}/conclusion", response_model=Change)
 def conclude(number: int, body: Conclusion, library: LibraryDep, who: EditorDep) -> Response:
     return reply(library.visits.conclude(number, body.text, body.seen, who.name))
@@ -68,16 +82,10 @@ def conclude(number: int, body: Conclusion, library: LibraryDep, who: EditorDep)
 
 @router.get("/examinations/{number}/report", response_class=HTMLResponse)
 def report(
-    number: int,
-    library: LibraryDep,
-    who: ViewerDep,
-    language: Language = "en",
-    previous: Previous = None,
-    author: Annotated[str, Query(description="A draft's author, where there are no accounts")] = "",
+    number: int, library: LibraryDep, language: Language = "en", previous: Previous = None
 ) -> Response:
-    """One A4 page: the signed report if nothing has changed since, or else a draft."""
-    name = who.name if who.id else author or who.name
-    return _page(library.visits.report_page(number, language, previous, name))
+    """One A4 page: the signed report if nothing has changed since, or else a draft, which names no author."""
+    return _page(library.visits.report_page(number, language, previous))
 
 
 @router.get("/examinations/{number}/report/status", response_model=ReportStatus)
@@ -86,9 +94,10 @@ def report_status(number: int, library: LibraryDep, previous: Previous = None) -
 
 
 @router.post("/examinations/{number}/signatures", response_model=SignedReport, status_code=201)
-def sign(number: int, body: Signing, library: LibraryDep, who: EditorDep) -> Response:
-    """Keep the report as a new version, in both languages."""
-    return reply(library.visits.sign(number, body.previous, body.digest, who.name), 201)
+def sign(number: int, body: Signing, request: Request, library: LibraryDep, who: EditorDep) -> Response:
+    """Keep the report as a new version, in both languages. Without accounts, `X-Author` names its author."""
+    author = who.name if who.id or unquote(request.headers.get("x-author", "")).strip() else ""
+    return reply(library.visits.sign(number, body.previous, body.digest, author), 201)
 
 
 @router.get("/reports/{number}", response_class=HTMLResponse)
