@@ -20,8 +20,6 @@ from pydicom.pixels import get_decoder
 from tiny_model import TINY_MODEL
 
 from entrep import EntrepError, Library
-from entrep.cli import windowless
-from entrep.cli.main import SKIPPED_SOME, run
 from entrep.core import atomic, file_in_use, openmp
 from entrep.core.database import Database
 from entrep.imaging.formats import read_picture
@@ -170,11 +168,3 @@ def test_on_macos_index_builds_its_zero_shot_model_in_another_process(
     monkeypatch.setattr(zero_shot, "subprocess", SimpleNamespace(run=build, DEVNULL=None))
     assert "Added 1" in cli("index", lay({"a.png": None}), "--library", tmp_path / "library").out
     assert commands == [["-m", "entrep", "zero-shot", "--out"]]
-
-
-def test_without_a_terminal_only_a_failure_is_shown(monkeypatch, tmp_path):
-    shown = []
-    monkeypatch.setattr(windowless, "_show_error", shown.append)
-    assert windowless.run_windowless(lambda: run(["--version"]), SKIPPED_SOME) == 0
-    assert windowless.run_windowless(lambda: run(["search", str(tmp_path), "ear"]), SKIPPED_SOME) == 1
-    assert len(shown) == 1 and "no library here" in shown[0]

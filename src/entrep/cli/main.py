@@ -9,7 +9,6 @@ from typing import Annotated
 import typer
 
 import entrep
-from entrep.cli.windowless import run_windowless
 from entrep.core.errors import EntrepError, first_line
 from entrep.core.progress import collecting_skipped, note
 
@@ -69,4 +68,4 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # A service manager stops a process with SIGTERM, which should end it as cleanly as Ctrl+C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run() if sys.stderr else run_windowless(run, SKIPPED_SOME))
+    sys.exit(run())
