@@ -121,13 +121,14 @@ def check_import(api: httpx.Client, files: dict[str, bytes]) -> dict[str, Any]:
     return frames
 
 
-def check_search(api: httpx.Client, frames: dict[str, Any], files: dict[str, bytes]) -> None:
+def check_search(api: httpx.Client, frames: dict[str, Any]) -> None:
     ear = frames["tai trái.png"]["frame"]
     call(api, f"frames/{ear}/labels", description=DESCRIPTION)
     hits = call(api, "search", words="left eardrum perforation")["hits"]
     expect(hits and hits[0]["frame"] == ear, "English words find the frame that was described in Vietnamese")
-    hits = call(api, "similar", picture=b64encode(files["tai trái.png"]).decode())["hits"]
-    expect(hits and hits[0]["frame"] == ear, "a search by a frame finds that frame first")
+    draw(Case("ear-left", 2), size=(640, 480)).save(other_ear := io.BytesIO(), "PNG")
+    hits = call(api, "similar", picture=b64encode(other_ear.getvalue()).decode())["hits"]
+    expect(hits and hits[0]["frame"] == ear, "a search by another ear finds that ear first")
 
 
 def check_removal(api: httpx.Client, video: int, data: Path) -> None:
@@ -162,7 +163,7 @@ def check(archive: Path) -> None:
         with launched(folder, data, scratch) as api:
             call(api, "setup", language="en", heading="", capture=None, model=None)
             frames = check_import(api, files)
-            check_search(api, frames, files)
+            check_search(api, frames)
             check_removal(api, frames["exam.mp4"]["video"], data)
     print("The zip works on Windows." if sys.platform == "win32" else "The zip works under Wine.")
 

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 from library.traces import noise, upload
 from media import write_dicom
+from open_files import delete_unless_open
 from packaging.requirements import Requirement
 from PIL import Image
 from pydicom import uid
@@ -69,8 +70,7 @@ def test_a_watched_zip_is_closed_between_polls(small, tmp_path):
             archive.writestr(f"{seed}.png", noise(seed))
     watch = Watch(small._session, [path])
     assert watch.poll() is None and watch.poll().added == 3
-    assert str(path.resolve()) not in map(os.path.realpath, Path("/proc/self/fd").glob("*"))
-    path.unlink()
+    delete_unless_open(path)
 
 
 @pytest.mark.parametrize(
@@ -154,9 +154,7 @@ def test_on_macos_training_does_not_start_beside_faiss(macos):
         check_training_is_possible(0)
 
 
-def test_on_macos_index_builds_its_zero_shot_model_in_another_process(
-    macos, monkeypatch, cli, lay, tmp_path
-):
+def test_on_macos_index_builds_its_zero_shot_model_in_another_process(macos, monkeypatch, cli, lay, tmp_path):
     commands = []
 
     def build(command, **_):

@@ -3,6 +3,7 @@ import io
 import re
 import zipfile
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from hosting import answers, set_phase, truth
@@ -62,7 +63,7 @@ def test_names_order_times_and_metadata_give_nothing_away(frames, lay, tmp_path)
     assert pictures == sorted(pictures) and not set(pictures) & packs[1].keys()
     assert all(re.fullmatch(r"t\w+/imgs/[0-9a-f]{24}\.png", name) for name in pictures)
     assert pack["test/cls.csv"].split() == sorted(pack["test/cls.csv"].split())
-    split = {row["Original"].rpartition("/")[2]: row["Split"] for row in sources(tmp_path / "first")}
+    split = {Path(row["Original"]).name: row["Split"] for row in sources(tmp_path / "first")}
     assert split["copy.jpg"] == split["SECRET-0.png"]
 
 

@@ -245,8 +245,8 @@ def test_a_side_is_shown_only_where_it_is_recorded_or_sure(small, visited, cli, 
     ]
     make_model_say(small, {visited["left"]: "ear-right"})
     table = cli("search", tmp_path / "small", "ear")
-    assert re.search(r"ear-left +\S*/left.png", table.out) and re.search(
-        r"ear-right\? +\S*/right.png", table.out
+    assert re.search(r"ear-left +.*[/\\]left.png", table.out) and re.search(
+        r"ear-right\? +.*[/\\]right.png", table.out
     )
     assert "question mark" in table.err
     small.correct(visited["right"], region="")

@@ -170,7 +170,7 @@ def test_the_watch_command_reports_each_new_file_and_stops_cleanly(library, fram
             assert json.loads(process.stdout.readline())["added"] == 1
         finally:
             process.terminate()
-    assert process.returncode == 0
+    assert process.returncode == 0 or sys.platform == "win32"  # There, terminating is killing.
 
 
 def contents(library):

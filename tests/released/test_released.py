@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import sys
 from os import fsencode
 from pathlib import Path
 
@@ -84,6 +85,7 @@ def test_the_stored_folder_opens_whole_and_answers_as_it_did(release, served_tod
     assert [*differences(answers, served_today[app])] == []
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM: terminating is killing.")
 def test_both_servers_stop_cleanly_on_sigterm(release, served_today):
     assert probe.exit_statuses[-2:] == [0, 0]
     assert [*release.glob("*/*.sqlite-wal")] == []

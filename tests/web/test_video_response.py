@@ -1,9 +1,8 @@
 import asyncio
-import os
 import random
-from pathlib import Path
 
 import pytest
+from open_files import delete_unless_open
 
 from entrep.web.clinic.video_response import VideoResponse
 
@@ -39,11 +38,6 @@ def test_a_range_gives_just_those_bytes(tmp_path, wanted, status, part):
 
 
 def test_a_playing_video_is_not_open_and_ends_when_it_is_deleted(tmp_path):
-    path = tmp_path.resolve() / "a.mp4"
-
-    def remove():
-        assert str(path) not in map(os.path.realpath, Path("/proc/self/fd").glob("*"))
-        path.unlink()
-
-    status, received = fetch(path, "bytes=0-", remove)
+    path = tmp_path / "a.mp4"
+    status, received = fetch(path, "bytes=0-", lambda: delete_unless_open(path))
     assert status == 206 and 0 < len(received) < len(VIDEO) and VIDEO.startswith(received)

@@ -76,9 +76,9 @@ def can_train() -> bool:
 
 
 def check_training_is_possible(seed: int) -> None:
+    refuse_beside("faiss", "Training")
     if missing := [name for name in _EXTRA if find_spec(name) is None]:
         raise EntrepError(f'Training needs {missing[0]}. In entrep\'s folder, run: pip install ".[train]"')
-    refuse_beside("faiss", "Training")
     if seed < 0:
         raise EntrepError(f"The seed is {seed}; it must be 0 or more.")
 

@@ -6,7 +6,6 @@ elsewhere it would play on after its patient was removed.
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from starlette.datastructures import Headers
@@ -45,5 +44,7 @@ class VideoResponse(FileResponse):
         first_byte = re.search(r"\d+", headers.get("content-range", ""))
         start = int(first_byte[0]) if first_byte else 0
         parts = _parts(Path(self.path), start, start + int(headers["content-length"]))
-        with suppress(FileNotFoundError):  # It was removed. The server drops the unfinished reply.
+        try:
             await StreamingResponse(parts, status, headers)(scope, receive, send)
+        except* FileNotFoundError:
+            pass  # It was removed. The server drops the unfinished reply.
