@@ -176,6 +176,7 @@ def test_each_role_reaches_only_its_routes(clinic, library):
     assert [
         route for route in editor if "/accounts" in route or "/library/" in route or "put /head" in route
     ] == []
+    assert [route for route in editor if re.search("/settings|/folders|/quit|/base-model", route)] == []
     stored = b"".join(path.read_bytes() for path in library._session.store.folder.glob("accounts.sq*"))
     assert PASSWORD.encode() not in stored and b"entrep_" not in stored and b"$argon2id$" in stored
 

@@ -1,7 +1,8 @@
 """Variance-reduction active learning: choose the frames whose labels would teach a linear head the most.
 
 The variance is that of a Bayesian ridge regression, which stands in for the head, and picks are greedy.
-Unlike the usual criterion, each frame's gain is weighted by the classifier's uncertainty about it.
+Unlike the usual criterion, each frame's gain is weighted by the square of the classifier's uncertainty about
+it. On training folds, that did better than the uncertainty itself.
 """
 
 import numpy as np
@@ -25,7 +26,7 @@ def select_informative(
     picks: list[int] = []
     for _ in range(min(count, len(candidates))):
         variance = covariance.diagonal() + _NOISE_VARIANCE
-        gains = uncertainty * (np.einsum("ij,ij->i", covariance, covariance) / variance + 1e-9)
+        gains = uncertainty**2 * (np.einsum("ij,ij->i", covariance, covariance) / variance + 1e-9)
         gains[picks] = -1
         picks.append(pick := int(gains.argmax()))
         covariance -= np.outer(covariance[pick], covariance[pick] / variance[pick])

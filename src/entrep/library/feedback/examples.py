@@ -9,7 +9,7 @@ from entrep.core.labels import LabelSet
 from entrep.core.records import Record
 from entrep.data.dataset import Dataset
 from entrep.fitting.lessons.examples import Examples
-from entrep.fitting.lessons.unlabelled import MIN_FRAMES, Background
+from entrep.fitting.lessons.unlabelled import MIN_FRAMES, Background, likely_groups
 from entrep.fitting.views import LESSON_VIEWS, View
 from entrep.library.feedback.views import view_features
 from entrep.library.query.mending import overruled
@@ -23,7 +23,6 @@ _MAX_BACKGROUND = 1000
 # Each view takes as long to encode as a frame does, the first time.
 _MAX_WITH_VIEWS, _MAX_IN_OTHER_CAMERA = 400, 400
 _GROWTH = 1.25
-_SAME_PATIENT_QUANTILE = 0.9
 
 
 def _remarks(snapshot: LibrarySnapshot) -> dict[int | None, list[str]]:
@@ -49,15 +48,10 @@ def _groups(snapshot: LibrarySnapshot, rows: np.ndarray) -> np.ndarray:
     """Frames with no stated patient count as one patient's where they look nearly the same."""
     if not len(rows):
         return np.zeros(0, int)
-    patients, images = snapshot.columns["patient"].codes[rows], snapshot.exact("image", rows)
-    groups = patients.astype(int)
-    # A model that never saw patients has only a guess at the limit, which may join every frame.
-    floor = np.quantile(images[:500] @ images.T, _SAME_PATIENT_QUANTILE)
-    limit = max(snapshot.engine.heads.ranking.same_patient, floor)
-    for row in np.flatnonzero(patients == 0):
-        cosines = np.where(groups > 0, images @ images[row], -1)
-        groups[row] = groups[cosines.argmax()] if cosines.max() >= limit else groups.max() + 1
-    return groups
+    heads, patients = snapshot.engine.heads, snapshot.columns["patient"].codes[rows]
+    return likely_groups(
+        snapshot.exact("image", rows), patients, -1 if heads.base else heads.ranking.same_patient
+    )
 
 
 def _scattered(ids: np.ndarray) -> np.ndarray:

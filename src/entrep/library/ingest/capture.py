@@ -1,5 +1,6 @@
 """Show how patients and dates would be read from a capture folder, before it is watched."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,9 @@ from entrep.library.regions import RegionNames
 from entrep.library.storage.preferences import CaptureFolder
 from entrep.library.storage.store import IMPORTED_SOURCES, TAGS
 
+_YEAR_OR_MONTH = re.compile(
+    r"(19|20)\d\d([-_. ]?[01]\d)?|((tháng|thang|t) ?)?[0-3]?\d([-_. ](19|20)\d\d)?", re.IGNORECASE
+)
 _EXAMPLES, _NAMES_OF_A_LEVEL = 10, 3
 
 
@@ -75,7 +79,9 @@ def preview_capture(capture: CaptureFolder) -> CapturePreview:
 
     def are_patients(names: list[str]) -> bool:
         patients = (name for name in names if "group" in folder_facts([name], regions, True))
-        return 2 * sum(not names_a_visit(name) for name in patients) > len(names)
+        return 2 * sum(
+            not names_a_visit(name) and not _YEAR_OR_MONTH.fullmatch(name) for name in patients
+        ) > len(names)
 
     unnamed = not any(example.patient for example in examples)
     likely = next((level for level, names in levels.items() if unnamed and are_patients(names)), None)

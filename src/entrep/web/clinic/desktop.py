@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from entrep.core.atomic import write_atomically
 from entrep.core.errors import EntrepError, first_line
-from entrep.core.locks import LOCKS, exclusive_lock
+from entrep.core.locks import exclusive_lock
 from entrep.library.library import Library
 from entrep.library.service import is_library
 from entrep.web.app_factory import templates
@@ -26,6 +26,8 @@ from entrep.web.guards import AllowedHosts
 from entrep.web.serving import Address, Server
 
 _LIBRARY, _ADDRESS, _LOG, _FAILURE = "library", "address", "app.log", "could-not-start.html"
+# It is hidden so that no import opens it: on POSIX, closing a file drops the process's locks on it.
+_LOCK = ".lock"
 _START_SECONDS = 60
 
 
@@ -87,7 +89,7 @@ def _serve(data: Path, base_model: Path, port: int, show: Callable[[str], None])
 def _serve_or_join(data: Path, base_model: Path, port: int, show: Callable[[str], None]) -> None:
     """The one that runs may still be starting, as after two double-clicks, or be about to end."""
     deadline = time.monotonic() + _START_SECONDS
-    while (lock := exclusive_lock(data / LOCKS / "app", timeout=0.5)) is None:
+    while (lock := exclusive_lock(data / _LOCK, timeout=0.5)) is None:
         with suppress(OSError):
             url = (data / _ADDRESS).read_text("utf-8")
             print(f"entrep is already running at {url}/.")
