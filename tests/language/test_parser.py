@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from entrep.language.matching import NO, SILENT, YES, StatementMatcher
 from entrep.language.ontology import Ontology, built_in
 from entrep.language.parser import Parser
+from entrep.language.records import ParsedRecord
 from entrep.language.sides import swap_sides
 
 PARSER = Parser(Ontology([built_in()]))
@@ -111,7 +113,8 @@ def test_a_typo_is_corrected_openly_but_never_towards_an_opposite():
     ],
 )
 def test_what_is_not_mentioned_is_not_absent(text, concept, answer):
-    assert PARSER.says(PARSER.read(text), concept) is answer
+    matcher = StatementMatcher.of(PARSER.ontology, [ParsedRecord(PARSER, PARSER.read(text).statements)])
+    assert matcher.says(concept) == [{True: YES, False: NO, None: SILENT}[answer]]
 
 
 @pytest.mark.parametrize(

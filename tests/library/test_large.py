@@ -7,6 +7,9 @@ import pytest
 from PIL import Image, ImageOps
 
 from entrep import Library
+from entrep.library.query import table_file
+from entrep.library.query.active_model import ActiveModel
+from entrep.library.query.table_file import TABLE_FILE
 from entrep.model.heads.linear import l2_normalize
 from entrep.retrieval.ivf_index import IVFIndex
 
@@ -110,3 +113,54 @@ def test_a_margin_reads_on_where_many_cells_are_about_as_near(monkeypatch):
     short, long = (set(index.nearest(query, 30, index.id_filter(ids), margin)[0]) for margin in (0, 0.5))
     wanted = set(np.argsort(-vectors @ query)[:10])
     assert wanted <= long and not wanted <= short
+
+
+QUESTIONS = [{}, {"region": "throat"}, {"type": "abnormal"}, {"finding": "polyp"}, {"since": "2024-01-01"}]
+
+
+def answers(library, frames):
+    return [
+        (
+            library.frames(**wanted),
+            library.similar(frames[0], 3, other_patients=True, **wanted),
+            [library.search(words, 3, **wanted) for words in ("nasal polyp", "papilloma", "no earwax")],
+        )
+        for wanted in QUESTIONS
+    ]
+
+
+def test_what_is_cached_follows_new_frames_and_corrections(large, frames, phantoms, model):
+    before = answers(large, frames)
+    large.add(sorted((phantoms / "train/imgs").iterdir())[:3], date="2024-05-06")
+    large.correct(large.frames(region="throat")[0], region="nose-left", description="nasal polyp, papilloma")
+    large.correct(large.frames()[-1], region="throat", type="abnormal")
+    with Library.open(large._session.store.folder, model=model) as fresh:
+        assert answers(large, frames) == answers(fresh, frames) != before
+
+
+@pytest.mark.parametrize("exact_below", [10, 1000])
+def test_the_next_process_parses_only_what_is_new(filled, frames, model, monkeypatch, exact_below):
+    monkeypatch.setattr("entrep.library.storage.index_files.EXACT_BELOW", exact_below)
+    filled._session.snapshot()
+    monkeypatch.setattr(table_file, "MIN_UNSAVED", 1)
+    folder, parse, parsed = filled._session.store.folder, ActiveModel.parse, []
+    monkeypatch.setattr(
+        ActiveModel, "parse", lambda *given: parsed.extend(given[1].wordings) or parse(*given)
+    )
+
+    def reopened():
+        expected = answers(filled, frames)
+        parsed.clear()
+        with Library.open(folder, model=model) as library:
+            assert answers(library, frames) == expected
+        return parsed
+
+    assert reopened() and not reopened()
+    filled.correct(filled.frames()[0], description="zebra striping, papilloma")
+    assert reopened() == ["zebra striping, papilloma"] and b"zebra" in (folder / TABLE_FILE).read_bytes()
+    filled.remove(filled.frames()[:1])
+    assert b"zebra" not in (folder / TABLE_FILE).read_bytes() and not reopened()
+    (folder / TABLE_FILE).write_bytes((folder / TABLE_FILE).read_bytes().replace(b"patient", b"patieNt"))
+    assert reopened() and not reopened()
+    (folder / "ontology.toml").write_text('format = 1\n[findings.glitter]\nen = ["glitter"]\n')
+    assert reopened() and not reopened()

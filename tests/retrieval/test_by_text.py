@@ -6,6 +6,7 @@ import pytest
 from entrep.core.labels import LabelSet
 from entrep.fitting.concepts import DescribedFrames, choose_concepts
 from entrep.fitting.findings import ABSENT, PRESENT, UNLABELLED
+from entrep.language.matching import StatementMatcher
 from entrep.language.ontology import Ontology, built_in
 from entrep.language.parser import Parser
 from entrep.language.records import ParsedRecord
@@ -84,7 +85,11 @@ def test_a_query_that_is_broad_or_not_understood_holds_no_finding_against_a_fram
 def test_hits_stay_in_the_organ_that_the_record_or_else_the_model_gives(learnt):
     heads, gallery = learnt
     records = [ParsedRecord.read(PARSER, (), label) for label in (None, LABELS["vc-open"], LABELS["throat"])]
-    corrected = replace(gallery, records=records, record_of=np.array([1, 0, 0, 0, 0, 0, 2, 0, 0]))
+    corrected = replace(
+        gallery,
+        records=StatementMatcher.of(PARSER.ontology, records),
+        record_of=np.array([1, 0, 0, 0, 0, 0, 2, 0, 0]),
+    )
     assert {hit.row for hit in hits(heads, gallery, "vocal cords")} == {6, 7, 8}
     assert {hit.row for hit in hits(heads, corrected, "vocal cords")} == {0, 7, 8}
     assert hits(heads, corrected, "cholesteatoma") == []
@@ -93,7 +98,11 @@ def test_hits_stay_in_the_organ_that_the_record_or_else_the_model_gives(learnt):
 def test_a_findings_side_is_not_taken_from_another_finding_in_the_record(learnt):
     heads, gallery = learnt
     records = [ParsedRecord.read(PARSER, texts, LABELS["vc-open"]) for texts in ([], ["right cyst"])]
-    gallery = replace(gallery, records=records, record_of=(np.arange(len(CASES)) == 6).astype(int))
+    gallery = replace(
+        gallery,
+        records=StatementMatcher.of(PARSER.ontology, records),
+        record_of=(np.arange(len(CASES)) == 6).astype(int),
+    )
     assert {hit.row for hit in hits(heads, gallery, "right vocal cord polyp") if hit.fits} == {7, 8}
 
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
@@ -112,13 +113,11 @@ def test_the_type_filter_goes_by_a_description_where_no_type_is_stored(archive):
 
 def test_a_stored_region_holds_although_the_model_lacks_it(archive):
     snapshot = archive._session.snapshot()
-    snapshot.regions = RegionNames(LabelSet.load("ear,larynx"), snapshot.text_pipeline.parser)
-    snapshot._parsed.clear()
-    vars(snapshot).pop("described", None)
-    assert [snapshot.described.records[n].organ for n in snapshot.described.record_of[4:]] == [
-        "throat",
-        "ear",
-    ]
+    model = replace(
+        snapshot.table.model, regions=RegionNames(LabelSet.load("ear,larynx"), snapshot.text_pipeline.parser)
+    )
+    records = [snapshot.store.frame(frame).record for frame in archive.frames()[4:]]
+    assert [model.parse(model.labels_in(record)).organ for record in records] == ["throat", "ear"]
 
 
 def test_confirming_an_organ_keeps_the_files_side(archive, tmp_path):

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from entrep.fitting.finding_patches import FindingsHead, Patches, with_patch_hea
 from entrep.fitting.findings import ABSENT, PRESENT, UNLABELLED, UNMENTIONED, Block, fit_findings
 from entrep.fitting.text_search import Encode
 from entrep.fitting.views import ViewFeatures
-from entrep.language.matching import is_shown
+from entrep.language.implications import is_shown
+from entrep.language.matching import NO, YES, StatementMatcher
 from entrep.language.ontology import ABNORMAL, Ontology
 from entrep.language.parser import Parser
 from entrep.language.records import ParsedRecord
@@ -69,6 +70,11 @@ class DescribedFrames:
         """For each distinct record, the concepts that it gives a positive label."""
         return {record: _shown(record) for record in dict.fromkeys(self.records)}
 
+    @cached_property
+    def matcher(self) -> StatementMatcher:
+        """For the distinct records, in the order of `shown`. There must be one."""
+        return StatementMatcher.of(self.records[0].parser.ontology, [*self.shown])
+
     @classmethod
     def without_frames(
         cls, labels: Sequence[Label], types: Sequence[str], typed: Sequence[str]
@@ -88,22 +94,28 @@ class ConceptSupport:
     key: Hashable
 
 
+@lru_cache(8)
+def _class_matcher(parser: Parser, labels: tuple[Label, ...]) -> StatementMatcher:
+    return StatementMatcher.of(
+        parser.ontology, [ParsedRecord.read(parser, (), label) for label in labels or [None]]
+    )
+
+
 def class_rule(parser: Parser, labels: Sequence[Label], concept: str) -> np.ndarray:
     """Return what each class's own name says about a concept."""
     if DETAIL in concept or concept.startswith(PHRASE):
         return np.full(max(len(labels), 1), UNSEEN)
-    mentions = [ParsedRecord.read(parser, (), label).says(concept) for label in labels] or [None]
-    return np.array([{True: ALWAYS, False: NEVER, None: UNSEEN}[mention] for mention in mentions])
+    verdicts = _class_matcher(parser, tuple(labels)).says(concept)
+    return np.select([verdicts == YES, verdicts == NO], [ALWAYS, NEVER], UNSEEN)
 
 
-def _label(record: ParsedRecord, shown: frozenset[str], concept: str) -> int:
+def _label(record: ParsedRecord, shown: frozenset[str], concept: str, is_denied: bool) -> int:
     """A finding's detail is learnt only from the frames that show the finding."""
     finding, _, detail = concept.partition(DETAIL)
     if concept in shown:
         return PRESENT
     if not detail:
-        absent = record.says(ABNORMAL if concept.startswith(PHRASE) else concept) is False
-        return ABSENT if absent else UNMENTIONED
+        return ABSENT if is_denied else UNMENTIONED
     if finding not in shown:
         return UNLABELLED
     opposites = record.parser.ontology.opposites(detail)
@@ -111,7 +123,14 @@ def _label(record: ParsedRecord, shown: frozenset[str], concept: str) -> int:
 
 
 def labels_for(frames: DescribedFrames, concept: str) -> np.ndarray:
-    by_record = {record: _label(record, shown, concept) for record, shown in frames.shown.items()}
+    if not frames.records:
+        return np.zeros(0, int)
+    finding = concept.partition(DETAIL)[0]
+    denied = frames.matcher.says(ABNORMAL if finding.startswith(PHRASE) else finding) == NO
+    by_record = {
+        record: _label(record, shown, concept, is_denied)
+        for (record, shown), is_denied in zip(frames.shown.items(), denied.tolist(), strict=True)
+    }
     labels = np.array([by_record[record] for record in frames.records], int)
     return np.where((labels == UNMENTIONED) & ~frames.has_text, UNLABELLED, labels)
 

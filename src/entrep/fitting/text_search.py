@@ -12,13 +12,14 @@ from entrep.data.scan import members_by_key
 from entrep.fitting.fusion_weights import RankingList, fit_weights
 from entrep.fitting.standardise import Standardiser
 from entrep.fitting.text_space import correct_text_space, fit_text_space
+from entrep.language.matching import StatementMatcher
 from entrep.language.parser import Parser
 from entrep.language.records import ParsedRecord, folded_words, wordings_of
 from entrep.model.heads.bundle import Heads, Ranking, TextSpace
 from entrep.model.heads.linear import l2_normalize
 from entrep.model.heads.outputs import FrameVectors
 from entrep.retrieval.by_text import evidence_of_words
-from entrep.retrieval.describe import concept_evidence
+from entrep.retrieval.describe import DescriptionSet
 from entrep.retrieval.gallery import Gallery
 from entrep.retrieval.text_query import TextQuery
 
@@ -170,7 +171,9 @@ def weigh_words(
 
     stored = [caption[0][-1:] if caption and row % 2 else () for row, caption in enumerate(by_frame)]
     numbers = {wordings: number for number, wordings in enumerate(dict.fromkeys(stored))}
-    records = [ParsedRecord.read(parser, wordings) for wordings in numbers]
+    records = StatementMatcher.of(
+        parser.ontology, [ParsedRecord.read(parser, wordings) for wordings in numbers]
+    )
     record_of = np.array([numbers[wordings] for wordings in stored])
     gallery = Gallery(held_out, np.zeros(len(by_frame), bool), records=records, record_of=record_of)
     searches = [evidence_of_words(gallery, q, text.vectors[t]) for q, t in zip(queries, texts, strict=True)]
@@ -186,7 +189,9 @@ def weigh_words(
     ]
 
     cosines = np.array([text.vectors[t] for t in texts]) @ held_out.text.T
-    described = np.array([cosines, *concept_evidence(heads, parser.ontology, queries, held_out.outputs)])
+    described = np.array(
+        [cosines, *DescriptionSet(heads, parser.ontology, queries).evidence(held_out.outputs)]
+    )
     choices = [(described[:, :, row], relevant[:, row]) for row in range(len(by_frame))]
     *words, completeness = fit_weights(lists, (*heads.ranking.words, _COMPLETENESS))
     describe = fit_weights(choices, heads.ranking.describe)

@@ -1,185 +1,179 @@
-"""Three-valued entailment between statements: a record agrees with one, contradicts it, or is silent."""
+"""Three-valued entailment, for many records at once.
 
-from collections.abc import Iterable, Sequence
+A verdict is 1 where a record agrees with a statement, −1 where it contradicts it, and 0 where it is silent.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from typing import TypeVar
 
+import numpy as np
+
+from entrep.language.implications import is_shown
 from entrep.language.ontology import ABNORMAL, NORMAL, Ontology
+from entrep.language.record_index import RecordIndex
+from entrep.language.records import ParsedRecord
 from entrep.language.sides import BOTH, OPPOSITE
-from entrep.language.statements import PHRASE, Statement
+from entrep.language.statement_table import StatementTable
+from entrep.language.statements import Statement
+
+T = TypeVar("T")
+YES, NO, SILENT = 1, -1, 0
+_VERDICTS_KEPT = 128
 
 
-def is_shown(statement: Statement, ontology: Ontology) -> bool:
-    """A past operation stays in view, as a past disease does not."""
-    is_operation = statement.concept in ontology.concepts and ontology.is_operation(statement.concept)
-    return statement.certainty == "present" or (statement.certainty == "past" and is_operation)
-
-
-def _place_facts(statement: Statement, ontology: Ontology) -> frozenset[str]:
-    return ontology.implied(filter(None, (statement.site, statement.side)))
-
-
-def _facts(statement: Statement, ontology: Ontology) -> frozenset[str]:
-    own = [statement.concept] if statement.concept in ontology.concepts else []
-    return ontology.implied([*own, *statement.grades]) | _place_facts(statement, ontology)
-
-
-def affirmed_concepts(statements: Iterable[Statement], ontology: Ontology) -> frozenset[str]:
-    """Return all that the statements imply. A place counts even where its finding is denied."""
-    found: set[str] = set()
-    for statement in statements:
-        if is_shown(statement, ontology):
-            found |= _facts(statement, ontology)
-        elif statement.site and statement.concept != statement.site:
-            own = ontology.site(statement.concept) if statement.concept in ontology.concepts else None
-            # "No wax" is about an ear, and does not say that the canal is in view.
-            site = ontology.organ(statement.site) if own == statement.site else statement.site
-            found |= _place_facts(replace(statement, site=site), ontology)
-        elif statement.side:
-            found |= ontology.implied([statement.side])
-    return frozenset(found - {NORMAL} if ABNORMAL in found else found)
+def _first_that_holds(*cases: tuple[np.ndarray, int | np.ndarray]) -> np.ndarray:
+    """Each case marks some records, and gives their verdict. Other records are silent."""
+    verdicts = np.zeros(len(cases[0][0]), np.int8)
+    for holds, verdict in reversed(cases):
+        verdicts += holds * (verdict - verdicts)  # As np.where, which is several times slower.
+    return verdicts
 
 
 class StatementMatcher:
-    """Answers for one record. `side` is the frame's own, if it has one."""
+    """Its results are shared, and must not be changed."""
 
-    def __init__(self, statements: Sequence[Statement], ontology: Ontology, side: str | None = None) -> None:
-        self._statements, self._ontology, self._side = statements, ontology, side
-        self._shown = [s for s in statements if is_shown(s, ontology)]
-        self._absent = [s for s in statements if s.certainty == "absent"]
+    def __init__(
+        self, records: RecordIndex, whole: "tuple[StatementMatcher, np.ndarray] | None" = None
+    ) -> None:
+        """`whole` is a matcher that has these records too, with their rows in it."""
+        self.records, self._table, self._ontology = records, records.table, records.table.ontology
+        self._whole, self._known = whole, dict[Hashable, np.ndarray]()
 
-    @cached_property
-    def present(self) -> frozenset[str]:
-        ontology = self._ontology
-        return affirmed_concepts(self._statements, ontology)
+    @classmethod
+    def of(cls, ontology: Ontology, records: Sequence[ParsedRecord]) -> "StatementMatcher":
+        return cls(RecordIndex(StatementTable(ontology)).extended(records))
 
-    @cached_property
-    def _organs(self) -> set[str]:
-        return {name for name in self.present if self._ontology.organ(name) == name}
+    def take(self, rows: np.ndarray) -> "StatementMatcher":
+        return StatementMatcher(self.records.take(rows), (self, rows))
 
-    def _holds(self, concept: str, facts: frozenset[str]) -> bool:
-        parts = self._ontology.concepts[concept].means
-        return concept in facts or (bool(parts) and all(self._holds(part, facts) for part in parts))
+    def _remembered(self, work_out: Callable[[T], np.ndarray], question: T) -> np.ndarray:
+        if (verdicts := self._known.get(key := (work_out.__name__, question))) is None:
+            whole, rows = self._whole or (None, None)
+            known = whole and whole._known.get(key)
+            verdicts = self._known[key] = work_out(question) if known is None else known[rows]
+            for oldest in [*self._known][:-_VERDICTS_KEPT]:
+                self._known.pop(oldest, None)
+        return verdicts
 
-    def _is_kind(self, ours: Statement, asked: Statement) -> bool:
-        """Is our finding the one that is asked about, or a kind of it, wherever it lies?"""
-        if asked.concept.startswith(PHRASE):
-            words = set(asked.concept.removeprefix(PHRASE).split())
-            return ours.concept.startswith(PHRASE) and words <= set(ours.concept.removeprefix(PHRASE).split())
-        return self._holds(asked.concept, _facts(ours, self._ontology))
+    def says(self, concept: str) -> np.ndarray:
+        """Does a concept hold anywhere in the frame? Of sides and organs, only the frame's own does."""
+        return self._remembered(self._says, concept)
 
-    def _entails(self, ours: Statement, asked: Statement) -> bool:
-        facts = _facts(ours, self._ontology)
-        return self._is_kind(ours, asked) and facts >= {
-            *asked.grades,
-            *filter(None, (asked.site, asked.side)),
-        }
+    def fits(self, asked: Statement) -> np.ndarray:
+        """Does a statement hold, with its site, side and grades?"""
+        return self._remembered(self._fits, asked)
 
-    def _overlaps(self, ours: Statement, asked: Statement) -> bool:
-        """May the two be about one place?"""
-        sites = not ours.site or not asked.site or self._ontology.nested(ours.site, asked.site)
-        return sites and OPPOSITE.get(ours.side or "", "") != asked.side
+    def _affirms_any(self, concepts: frozenset[str]) -> np.ndarray:
+        """A record with anything abnormal is not normal."""
+        having, affirming = self.records.having, self._table.affirming
+        found = having(affirming(concepts - {NORMAL}))
+        if NORMAL in concepts:
+            found |= having(affirming(frozenset([NORMAL]))) & ~having(affirming(frozenset([ABNORMAL])))
+        return found
 
-    def _covers(self, ours: Statement, asked: Statement) -> bool:
-        """Does what we say of our place hold for all of the place that is asked about?"""
-        sites = not ours.site or not asked.site or self._ontology.within(asked.site, ours.site)
-        is_organ = asked.site is not None and self._ontology.organ(asked.site) == asked.site
-        sites = sites or (is_organ and self._ontology.within(str(ours.site), str(asked.site)))
-        return sites and (ours.side in (None, BOTH) or asked.side in (None, ours.side))
+    def _in_other_organ(self, organ: str) -> np.ndarray:
+        placed = self._table.at_place(lambda site, _: site)
+        within = self._table.at_place(lambda site, _: site and self._ontology.organ(site) == organ)
+        return self.records.having(placed) & ~self.records.having(within)
 
-    def _rules_out(self, ours: Statement, asked: Statement) -> bool:
-        if not self._covers(ours, asked):
-            return False
-        if ours.certainty == "absent":
-            facts = _facts(asked, self._ontology)
-            return self._is_kind(asked, ours) and facts >= set(ours.grades)
-        if asked.concept.startswith(PHRASE) or ours.concept.startswith(PHRASE):
-            return False
-        needs = self._ontology.implied([asked.concept])
-        return any(self._ontology.opposites(need) & self._ontology.implied([ours.concept]) for need in needs)
+    def _is_elsewhere(self, asked: Statement) -> np.ndarray:
+        ontology, elsewhere = self._ontology, np.zeros(len(self.records), bool)
+        if organ := asked.site and ontology.organ(asked.site):
+            elsewhere |= self._remembered(self._in_other_organ, organ)
+        if not (asked.concept in ontology.concepts and ontology.is_direction(asked.concept)):
+            elsewhere |= self.records.sides.where(lambda side: asked.side == OPPOSITE[side])
+        return elsewhere
 
-    def _differs(self, ours: Statement, asked: Statement) -> bool:
-        """Is ours the same finding with another side or grade?"""
-        ontology = self._ontology
-        rivals = {rival for grade in ontology.implied(asked.grades) for rival in ontology.opposites(grade)}
-        other_side = ours.side in OPPOSITE and asked.side == OPPOSITE[ours.side]
-        return other_side or bool(rivals & ontology.implied(ours.grades))
+    def _shows_normal(self, asked: Statement) -> np.ndarray:
+        """A finding somewhere in a larger part leaves open a smaller one that is said to be normal."""
+        table, having, site = self._table, self.records.having, asked.site
+        abnormal = table.shown & table.kinds_of(ABNORMAL) & table.overlapping(site, asked.side)
+        normal = table.shown & table.traits["concept"].where(NORMAL.__eq__)
+        larger = table.at_place(
+            lambda ours, _: ours and site and ours != site and self._ontology.within(site, ours)
+        )
+        excepted = having(normal & table.at_place(lambda ours, _: ours == site))
+        sided = table.at_place(lambda _, side: side or not asked.side)
+        return _first_that_holds(
+            (having(abnormal & ~larger) | (having(abnormal & larger) & ~excepted), NO),
+            (having(normal & table.covering(site, asked.side) & sided), YES),
+        )
 
-    def _is_elsewhere(self, asked: Statement) -> bool:
-        organ = asked.site and self._ontology.organ(asked.site)
-        sites = {self._ontology.organ(s.site) for s in self._statements if s.site}
-        if organ and sites and organ not in sites:
-            return True
-        directed = asked.concept in self._ontology.concepts and self._ontology.is_direction(asked.concept)
-        return not directed and self._side is not None and asked.side == OPPOSITE[self._side]
-
-    def _shows(self, asked: Statement) -> bool | None:
+    def _shows(self, asked: Statement) -> np.ndarray:
         if asked.concept == NORMAL:
-            abnormal = replace(asked, concept=ABNORMAL, grades=())
-            for ours in self._shown:
-                if self._is_kind(ours, abnormal) and self._overlaps(ours, asked):
-                    is_excepted = any(
-                        s.concept == NORMAL
-                        and s.site == asked.site != ours.site
-                        and self._ontology.within(str(s.site), str(ours.site))
-                        for s in self._shown
-                        if s.site and ours.site
-                    )
-                    if not is_excepted:
-                        return False
-            normal = [s for s in self._shown if s.concept == NORMAL]
-            return (
-                True
-                if any(self._covers(ours, asked) and (ours.side or not asked.side) for ours in normal)
-                else None
-            )
-        if any(self._entails(ours, asked) for ours in self._shown):
-            return True
-        if asked.side == BOTH and all(self._shows(replace(asked, side=side)) for side in OPPOSITE):
-            return True
+            return self._shows_normal(asked)
+        table, having = self._table, self.records.having
+        entailing = table.shown & table.entailing(asked)
         if self._ontology.kind.get(asked.concept) in ("anatomy", "sides") and not asked.grades:
-            places = (
-                _place_facts(ours, self._ontology) for ours in self._statements if ours.concept != ours.site
-            )
-            if any(facts >= {asked.concept, *filter(None, [asked.side])} for facts in places):
-                return True
-        alike = [s for s in self._statements if s.certainty != "absent" and self._is_kind(s, asked)]
-        alike = [s for s in alike if s.certainty != "past" and self._overlaps(replace(s, side=None), asked)]
-        if any(not self._differs(ours, asked) for ours in alike):
-            return None
-        denied = any(self._rules_out(ours, asked) for ours in (*self._absent, *self._shown))
-        return False if alike or denied else None
+            place = {asked.concept, *filter(None, [asked.side])}
+            entailing |= table.traits["named_place"].where(place.issubset)
+        shows = having(entailing)
+        if asked.side == BOTH:
+            shows |= np.all([self._shows(replace(asked, side=side)) == YES for side in OPPOSITE], axis=0)
+        alike = table.with_certainty("present", "suspected") & table.kinds_of(asked.concept)
+        alike &= table.overlapping(asked.site, None)
+        return _first_that_holds(
+            (shows, YES),
+            (having(alike & ~table.differing(asked.side, asked.grades)), SILENT),
+            (having(alike | table.ruling_out(asked)), NO),
+        )
 
-    def fits(self, asked: Statement) -> bool | None:
+    def _lacks(self, asked: Statement) -> np.ndarray:
+        """A finding on the left does not deny it on the right."""
+        shows, denies = self._shows(replace(asked, certainty="present")), self._table.ruling_out(asked)
+        return _first_that_holds((shows == YES, NO), ((shows == NO) & self.records.having(denies), YES))
+
+    def _fits(self, asked: Statement) -> np.ndarray:
         """What is suspected or past neither shows a finding nor rules it out."""
         if asked.certainty == "absent" and asked.concept == asked.site:
-            said = self.says(asked.concept)
-            return None if said is None else not said
-        if self._is_elsewhere(asked):
-            return False
+            return -self._mentions(asked.concept)
         if asked.certainty == "absent":
-            shows = self._shows(replace(asked, certainty="present"))
-            if shows is None or shows:
-                return None if shows is None else False
-            # A finding on the left does not deny it on the right.
-            return any(self._rules_out(ours, asked) for ours in (*self._absent, *self._shown)) or None
-        if is_shown(asked, self._ontology):
-            return self._shows(asked)
-        if any(s.certainty == asked.certainty and self._entails(s, asked) for s in self._statements):
-            return True
-        return self._shows(asked) if asked.certainty == "suspected" else None
+            verdicts = self._lacks(asked)
+        elif is_shown(asked, self._ontology):
+            verdicts = self._shows(asked)
+        else:
+            as_sure = self.records.having(
+                self._table.with_certainty(asked.certainty) & self._table.entailing(asked)
+            )
+            otherwise = self._shows(asked) if asked.certainty == "suspected" else SILENT
+            verdicts = _first_that_holds((as_sure, YES), (~as_sure, otherwise))
+        return _first_that_holds((self._is_elsewhere(asked), NO), (verdicts != SILENT, verdicts))
 
-    def says(self, concept: str) -> bool | None:
-        ontology = self._ontology
+    def _mentions(self, concept: str) -> np.ndarray:
+        ontology, table, having = self._ontology, self._table, self.records.having
         if concept not in ontology.concepts:
             return self._shows(Statement(concept))
-        if concept in self.present:
-            return True
         needs = ontology.implied([concept])
-        if any(s.certainty == "suspected" and concept in _facts(s, ontology) for s in self._statements):
-            return None
-        if any(s.concept in needs and not s.grades for s in self._absent):
-            return False
-        if any(ontology.opposites(need) & self.present for need in needs):
-            return False
-        return False if self._organs and ontology.organ(concept) not in (None, *self._organs) else None
+        denying = table.with_certainty("absent") & table.traits["concept"].where(needs.__contains__)
+        denied = having(denying & ~table.traits["grades"].where(bool))
+        denied |= self._affirms_any(frozenset().union(*map(ontology.opposites, needs)))
+        if organ := ontology.organ(concept):
+            denied |= self._affirms_any(ontology.organs - {organ}) & ~self._affirms_any(frozenset([organ]))
+        return _first_that_holds(
+            (self._affirms_any(frozenset([concept])), YES),
+            (having(table.with_certainty("suspected") & table.implying(concept)), SILENT),
+            (denied, NO),
+        )
+
+    def _says(self, concept: str) -> np.ndarray:
+        verdicts = self._mentions(concept)
+        foreign = self.records.sides.where(lambda side: concept in (OPPOSITE[side], BOTH))
+        if concept in self._ontology.organs:
+            foreign |= self.records.organs.where(concept.__ne__)
+        return _first_that_holds((foreign & (verdicts == YES), NO), (verdicts != SILENT, verdicts))
+
+    def has_side(self, side: str) -> np.ndarray:
+        """Is this the frame's own side?"""
+        sides = self.records.sides
+        return _first_that_holds(
+            (sides.where(side.__eq__), YES), ((sides.codes > 0) & (side in OPPOSITE), NO)
+        )
+
+    def has_word(self, word: str) -> np.ndarray:
+        """Is a word from outside the ontology affirmed, or denied? A record that does both is silent."""
+        table, having = self._table, self.records.having
+        affirms, denies = (
+            having(table.with_word(word) & table.with_certainty(c)) for c in ("present", "absent")
+        )
+        return affirms.view(np.int8) - denies.view(np.int8)

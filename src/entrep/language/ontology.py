@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from entrep.core.errors import EntrepError, suggest
+from entrep.core.files import digest_of
 from entrep.core.settings import StrictModel, parse_document
 from entrep.core.textfiles import read_toml
 
@@ -132,7 +133,9 @@ class Ontology:
         self._implied: dict[str, frozenset[str]] = {}
         self._organs: dict[str, str | None] = {}
         self._opposites: dict[str, frozenset[str]] = {}
+        self._tables: list[Mapping[str, Any]] = []
         for source, table in files:
+            self._tables.append(table)
             self._add(source, table)
             self._check(source)
             self._derive(source)
@@ -140,8 +143,13 @@ class Ontology:
         for name, concept in self.concepts.items():
             for first, *rest in filter(None, (concept.means, *concept.also)):
                 self.compounds.setdefault(first, []).append((name, tuple(rest)))
+        self.organs = frozenset(name for name in self.concepts if self.organ(name) == name)
         self.leading = {word for concept in self.concepts.values() for word in concept.leading}
         self.amounts = {word for concept in self.concepts.values() for word in concept.amounts}
+
+    @property
+    def fingerprint(self) -> str:
+        return digest_of(repr(self._tables).encode())
 
     def _add(self, source: object, table: Mapping[str, Any]) -> None:
         file = parse_document(_OntologyFile, table, source)

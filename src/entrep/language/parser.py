@@ -13,7 +13,6 @@ from entrep.language.clauses import split_clauses
 from entrep.language.compounds import join_compounds
 from entrep.language.ellipsis import EllipsisReader
 from entrep.language.lexicon import Lexicon
-from entrep.language.matching import StatementMatcher
 from entrep.language.mentions import SenseChooser
 from entrep.language.observations import find_observations
 from entrep.language.ontology import Ontology, built_in
@@ -40,10 +39,6 @@ class Parser:
         PlaceResolver(clauses, ontology, organ).resolve()
         join_compounds(clauses, ontology)
         return write_reading(text, clauses, ontology)
-
-    def says(self, text: ParsedText, concept: str) -> bool | None:
-        """Return None where the text leaves the concept open: not mentioned is not absent."""
-        return StatementMatcher(text.statements, self.ontology).says(concept)
 
 
 @cache

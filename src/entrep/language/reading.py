@@ -7,7 +7,7 @@ from typing import cast
 
 from entrep.language.certainty import PLANNED
 from entrep.language.clauses import OR, Clause, Observation
-from entrep.language.matching import affirmed_concepts, is_shown
+from entrep.language.implications import affirmed_concepts, is_shown
 from entrep.language.mentions import OBSERVED, Mention
 from entrep.language.ontology import KINDS, Ontology
 from entrep.language.queries import normalise

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from entrep.core.labels import Label
-from entrep.language.matching import StatementMatcher
+from entrep.language.implications import affirmed_concepts
 from entrep.language.ontology import Ontology
 from entrep.language.parser import Parser
 from entrep.language.sides import BOTH, OPPOSITE
@@ -100,36 +100,18 @@ class ParsedRecord:
         return cls(parser, tuple(dict.fromkeys(statements)), conflicts, organ, side)
 
     @cached_property
-    def _matcher(self) -> StatementMatcher:
-        return StatementMatcher(self.statements, self.parser.ontology, self.side)
-
-    @cached_property
     def present(self) -> frozenset[str]:
         """All that the record affirms. Of sides and organs it holds only the frame's own."""
         ontology = self.parser.ontology
+        affirmed = affirmed_concepts(self.statements, ontology)
         foreign = {OPPOSITE[self.side], BOTH} if self.side else set()
-        organs = {c for c in self._matcher.present if self.organ and ontology.organ(c) == c != self.organ}
-        return self._matcher.present - foreign - organs
-
-    def _words(self, *certainties: str) -> frozenset[str]:
-        phrases = [
-            s.concept for s in self.statements if s.concept.startswith(PHRASE) and s.certainty in certainties
-        ]
-        return frozenset(word for phrase in phrases for word in phrase.removeprefix(PHRASE).split())
+        organs = {c for c in affirmed if self.organ and ontology.organ(c) == c != self.organ}
+        return affirmed - foreign - organs
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return self._words("present")
-
-    @cached_property
-    def denied_words(self) -> frozenset[str]:
-        return self._words("absent")
-
-    def says(self, concept: str) -> bool | None:
-        """Return whether a concept holds anywhere in the frame, or None where the record is silent."""
-        said = self._matcher.says(concept)
-        return False if said and concept in self._matcher.present - self.present else said
-
-    def fits(self, statement: Statement) -> bool | None:
-        """Return whether a query's statement holds, with its site, side and grades."""
-        return self._matcher.fits(statement)
+        """The words from outside the ontology that it affirms."""
+        phrases = (
+            s.concept for s in self.statements if s.concept.startswith(PHRASE) and s.certainty == "present"
+        )
+        return frozenset(word for phrase in phrases for word in phrase.removeprefix(PHRASE).split())

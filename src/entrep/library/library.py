@@ -280,7 +280,8 @@ class Library:
         A patient who is left without frames goes too, with their reports.
         If some of their data is still on the disk, the error says why. The next open or check tries again.
         """
-        return remove(self._session.store, frames, author=author)
+        with self._session.keeping_parsed_records():
+            return remove(self._session.store, frames, author=author)
 
     def check(self, *, clean: bool = False) -> Checked:
         """Report damage, and files that nothing refers to. `clean` deletes those files."""

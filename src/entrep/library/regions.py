@@ -2,11 +2,13 @@
 
 from entrep.core.errors import EntrepError, suggest
 from entrep.core.labels import DEFAULT_PRESET, Label, LabelSet
+from entrep.core.method_cache import cached_method
 from entrep.core.names import label_key
 from entrep.language.parser import Parser
 from entrep.language.records import ParsedRecord
 
 SIDES = ("left", "right")
+_ANSWERS_KEPT = 1024
 
 
 def _with_organs(labels: LabelSet) -> dict[str, Label]:
@@ -56,6 +58,7 @@ class RegionNames:
         """Return the regions of an organ, such as its two sides."""
         return [name for name in self.recordable if self.label(name).parent == organ]
 
+    @cached_method(_ANSWERS_KEPT)
     def canonical(self, spelling: str | None) -> str | None:
         """Return the usual name of a region of this model or of the preset, which a later model may have."""
         if not spelling or spelling in self.names:
@@ -64,6 +67,7 @@ class RegionNames:
             self.labels.find(spelling) or self._by_key.get(label_key(spelling)) or self._preset.find(spelling)
         )
 
+    @cached_method(_ANSWERS_KEPT)
     def find(self, spelling: str | None) -> str | None:
         """Return the model's name for a region. One that knows only "ear" can still use "ear-left"."""
         name = self.canonical(spelling)
@@ -82,6 +86,7 @@ class RegionNames:
             return self.canonical(stored) or chosen
         return chosen
 
+    @cached_method(_ANSWERS_KEPT)
     def settle(self, stored: str | None, side: str | None, predicted: str | None) -> str | None:
         """Return the stored region, refined or filled in by the prediction. A stored side always wins."""
         name, side = self.canonical(stored), self.side(stored) or side

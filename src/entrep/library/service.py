@@ -128,8 +128,9 @@ class LibraryService(Library):
         with suppress(EntrepError), silently():
             snapshot = self._session.snapshot()
             snapshot.prepare()
-            _ = snapshot.described, snapshot.engine.image_encoder
             snapshot.engine.encode_texts(["ear", "nose"])
+            _ = snapshot.engine.image_encoder
+            search.prepare_searches(snapshot)
 
     def background_work(self) -> BackgroundWork:
         return BackgroundWork(self._session)
@@ -239,7 +240,8 @@ class LibraryService(Library):
 
     def remove_patient(self, patient: str, author: str | None = None) -> Removed:
         """`patient` is an ID or its key. It may have only reports."""
-        return remove(self._session.store, *self._of_patient(patient), author=author)
+        with self._session.keeping_parsed_records():
+            return remove(self._session.store, *self._of_patient(patient), author=author)
 
     def preview_removal(self, frames: Sequence[int], patient: str | None) -> RemovalPreview:
         return preview_removal(

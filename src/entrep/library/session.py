@@ -3,11 +3,15 @@
 import secrets
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from entrep.core.atomic import atomic_folder
-from entrep.library.query.snapshot import ActiveModel, LibrarySnapshot
+from entrep.core.errors import EntrepError
+from entrep.library.query.active_model import ActiveModel
+from entrep.library.query.frame_table import FrameTable
+from entrep.library.query.snapshot import LibrarySnapshot
+from entrep.library.query.table_file import TABLE_FILE, load_table, save_table
 from entrep.library.regions import RegionNames
 from entrep.library.storage.index_files import IndexFiles, kinds_of
 from entrep.library.storage.layout import MODELS
@@ -16,6 +20,9 @@ from entrep.library.storage.store import LibraryStore
 from entrep.model.engine import Engine
 from entrep.model.manifest import MANIFEST, ONTOLOGY
 from entrep.retrieval.text_pipeline import TextPipeline
+
+# With fewer, no import needs to load the library.
+_MIN_FRAMES_TO_SAVE = 1000
 
 
 def copy_model(engine: Engine, library: Path) -> None:
@@ -78,18 +85,35 @@ class LibrarySession:
     def regions(self) -> RegionNames:
         return self._model().regions
 
+    def _updated_table(self, earlier: FrameTable | None) -> FrameTable:
+        """After a removal or a lesson every frame is read again, but no record is parsed again."""
+        model, settings, store = self._model(), self.store.settings(), self.store
+        if earlier is None or earlier.model.regions is not model.regions:
+            earlier = load_table(store, model)
+        if earlier and earlier.epoch == settings["epoch"] and earlier.revision <= settings["revision"]:
+            count = len(earlier.ids) + store.count(after=earlier.last_frame)
+            if earlier.with_embeddings == (count < self._indexes.exact_below):
+                return earlier.updated(store, settings["revision"], None)
+        table = FrameTable(model, settings["epoch"], store.count() < self._indexes.exact_below)
+        return table.updated(store, settings["revision"], earlier)
+
     def snapshot(self) -> LibrarySnapshot:
         """Only what changed is loaded again, so that searching stays quick during an import."""
         with self._snapshot_lock, self.store.reading():
             settings, previous = self.store.settings(), self._snapshot
+            earlier = None if previous is None else previous.table
             if previous is not None:
                 outgrown = not previous.large and len(previous) >= self._indexes.exact_below
                 if previous.epoch != settings["epoch"] or outgrown:
                     previous = None
-                elif previous.revision == settings["revision"]:
+                elif previous.table.revision == settings["revision"]:
                     return previous
             self._snapshot = None  # If loading fails halfway, the next call starts afresh.
-            self._snapshot = LibrarySnapshot(self.store, self._model(), self._indexes, previous)
+            table = self._updated_table(earlier)
+            if previous is None or previous.large == table.with_embeddings:
+                previous = None
+                save_table(self.store, table)
+            self._snapshot = LibrarySnapshot(self.store, table, self._indexes, previous)
             return self._snapshot
 
     @contextmanager
@@ -103,5 +127,19 @@ class LibrarySession:
             yield snapshot
 
     def make_indexes(self) -> None:
-        """Do it when a library grows large, so that no search has to. Searches add later frames."""
+        """Call after an import, so that no search has to parse its descriptions or make an index."""
         self._indexes.make(kinds_of(self.engine()))
+        if self.store.last_frame() >= _MIN_FRAMES_TO_SAVE:
+            with self._snapshot_lock, self.store.reading():
+                save_table(self.store, self.snapshot().table)
+
+    @contextmanager
+    def keeping_parsed_records(self) -> Iterator[None]:
+        """A removal deletes the table's file, and parsing a large library's descriptions takes minutes."""
+        if has_file := (self.store.folder / TABLE_FILE).exists():
+            with suppress(EntrepError):  # Nothing may stand in a removal's way.
+                self.snapshot()
+        yield
+        if has_file:
+            with suppress(EntrepError):
+                self.snapshot()

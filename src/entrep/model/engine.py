@@ -193,6 +193,3 @@ class Engine:
     def vectors(self, features: np.ndarray) -> FrameVectors:
         text = self.text_vector(features) if self.heads.text else features[..., :0]
         return FrameVectors(self.heads.image_vector(features), text, self.heads.outputs(features))
-
-    def query_vector(self, text: str) -> np.ndarray:
-        return l2_normalize(self.text_space.words(self.encode_texts([text])[0]))

@@ -10,15 +10,14 @@ from entrep.retrieval.top_k import cosines, top_k
 
 
 def _verdicts(gallery: Gallery, query: TextQuery) -> np.ndarray:
-    if gallery.record_of is None:
-        return np.zeros((len(query.verdicts(())), len(gallery)), np.int8)
-    return query.verdicts(gallery.records)[:, gallery.record_of]
+    if gallery.records is None:
+        return np.zeros((query.check_count, len(gallery)), np.int8)
+    return gallery.of_records(query.verdicts, 0)
 
 
 def _evidence(gallery: Gallery, query: TextQuery, vector: np.ndarray, verdicts: np.ndarray) -> np.ndarray:
-    outputs, recorded = gallery.vectors.outputs, np.full(len(gallery), np.nan)
-    if gallery.record_of is not None:
-        recorded = query.findings_beyond(gallery.records)[gallery.record_of]
+    outputs = gallery.vectors.outputs
+    recorded = gallery.of_records(lambda matcher: query.findings_beyond(matcher.records), np.nan)
     by_text = cosines(gallery.vectors.text, vector) * bool(query.statement.text)
     by_findings = query.log_probability(outputs, verdicts, gallery.flagged)
     return np.array(
@@ -32,23 +31,22 @@ def evidence_of_words(gallery: Gallery, query: TextQuery, vector: np.ndarray) ->
 
 
 def _reasons(
-    heads: Heads, gallery: Gallery, query: TextQuery, row: int, verdicts: np.ndarray
+    heads: Heads, query: TextQuery, verdicts: np.ndarray, probabilities: np.ndarray, flagged: bool
 ) -> tuple[list[str], bool | None]:
     """A condition is settled by the record, or else by the model. Of alternatives, the best are explained."""
-    outputs, flagged = gallery.vectors.outputs[row], gallery.flagged[row]
     settled, reasons = verdicts.copy(), {}
     for number, condition in enumerate(query.conditions):
         if verdicts[number]:
             reasons[number] = f"its record {'says' if verdicts[number] > 0 else 'rules out'}: {condition}"
         elif condition.exact and not flagged and heads.can.recognise_concepts:
-            probability = float(query.probability(condition, outputs[None])[0])
+            probability = float(probabilities[number])
             figure = f" ({min(probability, 0.99):.0%})" if heads.concepts.calibrated else ""
             reasons[number] = f"the model {'sees' if probability >= 0.5 else 'doubts'}: {condition}{figure}"
             settled[number] = 1 if probability >= 0.5 else -1
     why = []
     for clause in query.clauses:
         best = query.holds(settled, [clause])
-        for rows in (alternative.rows for alternative in clause if settled[alternative.rows].min() == best):
+        for rows in (alternative.rows for alternative in clause if alternative.least(settled) == best):
             why += [
                 reasons[n]
                 for n in rows
@@ -71,9 +69,13 @@ def search(
     scores = weighted_sum(heads.ranking.text_weights, evidence)
     if k is None:
         return [Ranked(row, float(scores[row])) for row in top_k(scores, None, allowed).tolist()]
-    hits = []
-    for row in top_k(scores, k, allowed).tolist():
-        why, fits = _reasons(heads, gallery, query, row, verdicts[:, row])
+    hits, rows = [], top_k(scores, k, allowed)
+    outputs = gallery.vectors.outputs[rows]
+    probabilities = np.array([query.probability(c, outputs) for c in query.conditions]).reshape(
+        len(query.conditions), len(rows)
+    )
+    for row, own in zip(rows.tolist(), probabilities.T, strict=True):
+        why, fits = _reasons(heads, query, verdicts[:, row], own, gallery.flagged[row])
         hits.append(Ranked(row, float(scores[row]), (*why, f"text cosine {evidence[0, row]:.2f}"), fits))
     return hits
 
@@ -98,10 +100,10 @@ def admissible(gallery: Gallery, query: TextQuery) -> np.ndarray:
     allowed = _matched_by_record(gallery, query) if query.blind else np.ones(len(gallery), bool)
     if not query.organs:
         return allowed
-    predicted = query.predicts_organ(gallery.vectors.outputs)
-    if gallery.record_of is None:
-        return allowed & predicted
-    stored = query.organ_verdicts(gallery.records)[gallery.record_of]
+    predicted, stored = (
+        query.predicts_organ(gallery.vectors.outputs),
+        gallery.of_records(query.organ_verdicts, 0),
+    )
     return allowed & np.where(stored, stored > 0, predicted)
 
 

@@ -1,15 +1,14 @@
 """Split a query's statement into conditions, each of which a record or the model can check."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from entrep.language.matching import is_shown
+from entrep.language.implications import is_shown
+from entrep.language.matching import StatementMatcher
 from entrep.language.ontology import Ontology
-from entrep.language.records import ParsedRecord
-from entrep.language.sides import OPPOSITE
 from entrep.language.statements import PHRASE, Statement
 from entrep.model.heads.bundle import Heads
 from entrep.model.heads.concepts import ALWAYS, DETAIL, by_rule, with_detail
@@ -17,6 +16,9 @@ from entrep.model.heads.outputs import HeadOutputs
 
 # A report that does not name a part, such as the eardrum, says little about whether it is in view.
 _UNNAMED_PART = 0.25
+# The prior for what the model cannot check: a finding never seen, or anything in a flagged frame.
+_UNKNOWN_PRIOR = 0.02
+EPSILON = 0.001
 
 Role = Literal["anatomy", "side", "subject", "phrase", "grade"]
 
@@ -31,7 +33,7 @@ class Condition:
 
     role: Role
     name: str
-    verdict: Callable[[ParsedRecord], bool | None]
+    verdicts: Callable[[StatementMatcher], np.ndarray]
     concepts: tuple[str, ...] = ()
     rules: tuple[np.ndarray, ...] = ()
     exact: bool = False
@@ -51,6 +53,24 @@ class Condition:
                 np.where(rule >= 0, p + _UNNAMED_PART * (1 - p), p) if self.role == "anatomy" else p
             )
         return (1 - probability if self.negated and self.rules else probability) * self.regions
+
+    @property
+    def scored_by(self) -> Hashable:
+        """Conditions with the same value get the same probabilities from the model."""
+        arrays = (np.asarray(array).tobytes() for array in (self.regions, *self.rules))
+        return self.role == "anatomy", self.exact, self.negated, *arrays
+
+    def log_given_region(
+        self, outputs: HeadOutputs, verdicts: np.ndarray | None = None, flagged: np.ndarray | None = None
+    ) -> np.ndarray:
+        """What the model cannot check gets a low prior, and a record overrules the model."""
+        prior = 1 if self.exact else _UNKNOWN_PRIOR
+        probability = self.given_region(outputs) * prior
+        if flagged is not None and not self.implied:
+            probability = np.where(flagged[:, None], _UNKNOWN_PRIOR * probability, probability)
+        if verdicts is not None:
+            probability = np.where(verdicts[:, None], verdicts[:, None] > 0, probability)
+        return np.log(probability + EPSILON * prior)
 
 
 def name_of(ontology: Ontology, concept: str) -> str:
@@ -116,7 +136,7 @@ class ConditionBuilder:
         asked = statement if self._absent else replace(statement, grades=())
         kind = self._ontology.kind.get(statement.concept)
         role: Role = "anatomy" if kind == "anatomy" else "subject" if kind else "phrase"
-        subject = Condition(role, self._name, lambda record: record.fits(asked), negated=self._absent)
+        subject = Condition(role, self._name, lambda records: records.fits(asked), negated=self._absent)
         is_gone = statement.certainty == "past" and not is_shown(statement, self._ontology)
         if is_gone or (self._absent and not self._learnt(statement.concept)):
             return subject
@@ -140,12 +160,12 @@ class ConditionBuilder:
         concept = self._statement.concept
         is_direction = concept in self._ontology.kind and self._ontology.is_direction(concept)
 
-        def verdict(record: ParsedRecord) -> bool | None:
+        def verdicts(records: StatementMatcher) -> np.ndarray:
             if subject.role == "anatomy":
-                return record.says(side)
-            return record.side == side if record.side and side in OPPOSITE and not is_direction else None
+                return records.says(side)
+            return records.has_side(side) * (not is_direction)
 
-        condition = Condition("side", name, verdict)
+        condition = Condition("side", name, verdicts)
         if not own and not self._learnt(side):
             return condition
         exact = bool(own) or (not is_direction and (by_class or not self._concepts.has_details))
@@ -154,7 +174,7 @@ class ConditionBuilder:
     def _grade(self, grade: str, subject: Condition) -> Condition:
         """Without an output of its own, a grade is guessed from that of any finding."""
         asked, name = replace(self._statement, grades=(grade,)), f"{self._ontology.name(grade)} {self._name}"
-        condition = Condition("grade", name, lambda record: record.fits(asked))
+        condition = Condition("grade", name, lambda records: records.fits(asked))
         if own := self._own(subject, grade):
             return self._scored(condition, (own,), subject.exact)
         return self._scored(condition, (grade,) * self._learnt(grade), not self._concepts.has_details)
@@ -164,7 +184,7 @@ class ConditionBuilder:
         statement, organ, ontology = self._statement, self._organ, self._ontology
         subject = self._subject(alone)
         if subject.role == "anatomy" and not self._absent:
-            subject = replace(subject, verdict=lambda record: record.says(statement.concept))
+            subject = replace(subject, verdicts=lambda records: records.says(statement.concept))
         elif organ:
             implied = not self._absent and organ_of(ontology, replace(statement, site=None)) == organ
             place = Condition("anatomy", ontology.name(organ), lambda r: r.says(organ), implied=implied)

@@ -1,21 +1,23 @@
 """Rank descriptions and findings for a frame."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import chain, compress
 
 import numpy as np
 
+from entrep.core.growing_arrays import Column
 from entrep.language.ontology import ABNORMAL, NORMAL, Ontology
 from entrep.language.statements import PHRASE
 from entrep.model.heads.bundle import Heads
 from entrep.model.heads.concepts import DETAIL, MENTIONED, by_rule, with_detail
 from entrep.model.heads.outputs import FrameVectors, HeadOutputs
+from entrep.retrieval.conditions import EPSILON
 from entrep.retrieval.fusion import weighted_sum
 from entrep.retrieval.text_query import TextQuery
-from entrep.retrieval.top_k import top_k
+from entrep.retrieval.top_k import cosines, top_k
 
-_SHORTLIST = 50
+_SHORTLIST, _FRAMES_AT_ONCE = 50, 32
 
 
 @dataclass(frozen=True)
@@ -65,41 +67,78 @@ def findings_in(heads: Heads, ontology: Ontology, outputs: HeadOutputs) -> list[
     return findings
 
 
-def concept_evidence(
-    heads: Heads, ontology: Ontology, queries: Sequence[TextQuery], outputs: HeadOutputs
-) -> np.ndarray:
-    """Return 2 × descriptions × frames: the log-likelihoods of what each names, and of what it omits.
+def _flattened(lists: Iterable[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the lists end to end, and where each starts, for `reduceat`. None of them may be empty."""
+    lengths = [*map(len, lists := [*lists])]
+    return np.fromiter(chain(*lists), np.intp), np.cumsum([0, *lengths], dtype=np.intp)[:-1]
 
-    Without the second, the vaguest description would always win.
+
+class DescriptionSet:
+    """Parsed descriptions, laid out so that a few array operations score a frame against all of them.
+
+    A model knows few concepts, so thousands of descriptions share a few conditions and clauses.
     """
-    rules = heads.concepts.rules
-    findings = {tuple(rules[c]): c for c in most_specific(heads, ontology) if c != NORMAL}
-    findings |= {tuple(rules[c]): c for c in rules if c.startswith(PHRASE) and DETAIL not in c}
-    named = [{tuple(rules.get(c, ())) for c in query.named} for query in queries]
-    omitted = np.zeros((len(queries), len(outputs)))
-    for rule, concept in findings.items():
-        omits = [rule not in named_rules for named_rules in named]
-        omitted[omits] += np.log(1 - MENTIONED * heads.concepts.probability(outputs, concept))
-    return np.array([[query.log_probability(outputs) for query in queries], omitted])
 
+    def __init__(self, heads: Heads, ontology: Ontology, queries: Sequence[TextQuery]) -> None:
+        self._heads, self._queries = heads, queries
+        self._vectors: dict[int, np.ndarray] = {}
+        distinct = {c.scored_by: c for query in queries for c in query.conditions}
+        self._conditions, numbers = [*distinct.values()], {key: n for n, key in enumerate(distinct)}
+        alternatives, clauses, descriptions = Column(), Column(), []
+        for query in queries:
+            own = [numbers[condition.scored_by] for condition in query.conditions]
+            codes = (alternatives.encode(tuple(own[n] for n in a.rows) for a in c) for c in query.clauses)
+            # Clause 0 always holds, and keeps an empty description's list from being empty.
+            descriptions.append([0, *clauses.encode(tuple((c - 1).tolist()) for c in codes).tolist()])
+        self._alternatives, self._clauses = (_flattened(c.values[1:]) for c in (alternatives, clauses))
+        self._descriptions = _flattened(descriptions)
 
-def rank_descriptions(
-    heads: Heads,
-    ontology: Ontology,
-    queries: Sequence[TextQuery],
-    vector_of: Callable[[TextQuery], np.ndarray],
-    frames: FrameVectors,
-    k: int,
-) -> list[list[tuple[int, float]]]:
-    """Return each frame's best descriptions with their scores. Only a shortlist is encoded."""
-    if not queries:
-        return [[] for _ in frames.text]
-    text_weight, *weights = heads.ranking.describe
-    concept_scores = weighted_sum(weights, concept_evidence(heads, ontology, queries, frames.outputs)).T
-    ranked = []
-    for scores, frame in zip(concept_scores, frames.text, strict=True):
-        shortlist = scores >= scores[top_k(scores, max(k, _SHORTLIST))[-1]]
-        for number in np.flatnonzero(shortlist).tolist():
-            scores[number] += text_weight * float(frame @ vector_of(queries[number]))
-        ranked.append([(number, float(scores[number])) for number in top_k(scores, k, shortlist).tolist()])
-    return ranked
+        rules = heads.concepts.rules
+        findings = {tuple(rules[c]): c for c in most_specific(heads, ontology) if c != NORMAL}
+        findings |= {tuple(rules[c]): c for c in rules if c.startswith(PHRASE) and DETAIL not in c}
+        named = ({tuple(rules[c]) for c in query.named if c in rules} for query in queries)
+        omits = [[rule not in named_rules for rule in findings] for named_rules in named]
+        self._findings, self._omits = (
+            [*findings.values()],
+            np.array(omits, float).reshape(len(queries), len(findings)),
+        )
+
+    def _log_probabilities(self, outputs: HeadOutputs) -> np.ndarray:
+        """Return descriptions × frames, as `TextQuery.log_probability` gives for frames without records."""
+        shape = outputs.regions.shape
+        logs = np.array([c.log_given_region(outputs) for c in self._conditions]).reshape(-1, *shape)
+        for join, (members, starts) in ((np.add, self._alternatives), (np.logaddexp, self._clauses)):
+            logs = join.reduceat(logs[members], starts)
+        members, starts = self._descriptions
+        logs = np.add.reduceat(np.r_[np.zeros((1, *shape)), np.minimum(logs, EPSILON)][members], starts)
+        return np.logaddexp.reduce(logs + np.log(outputs.regions.clip(1e-9)), axis=-1)
+
+    def evidence(self, outputs: HeadOutputs) -> np.ndarray:
+        """Return 2 × descriptions × frames: the log-likelihoods of what each names, and of what it omits.
+
+        Without the second, the vaguest description would always win.
+        """
+        parts = np.array_split(np.arange(len(outputs)), 1 + len(outputs) // _FRAMES_AT_ONCE)
+        named = np.hstack([self._log_probabilities(outputs[rows]) for rows in parts])
+        shown = [self._heads.concepts.probability(outputs, concept) for concept in self._findings]
+        unmentioned = np.log(1 - MENTIONED * np.reshape(shown, (-1, len(outputs))))
+        return np.array([named, np.einsum("dc,cn->dn", self._omits, unmentioned)])
+
+    def rank(
+        self, vector_of: Callable[[TextQuery], np.ndarray], frames: FrameVectors, k: int
+    ) -> list[list[tuple[int, float]]]:
+        """Return each frame's best descriptions with their scores. Only a shortlist is encoded."""
+        if not self._queries or not len(frames.text):
+            return [[] for _ in frames.text]
+        (text_weight, *weights), ranked = self._heads.ranking.describe, []
+        for scores, frame in zip(
+            weighted_sum(weights, self.evidence(frames.outputs)).T, frames.text, strict=True
+        ):
+            shortlist = scores >= scores[top_k(scores, max(k, _SHORTLIST))[-1]]
+            numbers = np.flatnonzero(shortlist).tolist()
+            self._vectors |= {n: vector_of(self._queries[n]) for n in numbers if n not in self._vectors}
+            scores[shortlist] += text_weight * cosines(np.array([self._vectors[n] for n in numbers]), frame)
+            ranked.append(
+                [(number, float(scores[number])) for number in top_k(scores, k, shortlist).tolist()]
+            )
+        return ranked

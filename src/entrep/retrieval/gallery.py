@@ -1,11 +1,12 @@
 """Frames that can be ranked. A library and an evaluation build the same thing, and rank it the same way."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from entrep.language.records import ParsedRecord
+from entrep.core.growing_arrays import Rows
+from entrep.language.matching import StatementMatcher
 from entrep.model.heads.outputs import FrameVectors
 
 
@@ -20,12 +21,35 @@ class Gallery:
     vectors: FrameVectors
     flagged: np.ndarray
     patches: Callable[[int], np.ndarray] | None = None
-    records: Sequence[ParsedRecord] = ()
+    records: StatementMatcher | None = None
     record_of: np.ndarray | None = None
     groups: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.flagged)
+
+    def take(self, rows: Rows, **vectors: np.ndarray) -> "Gallery":
+        """Return a gallery of these rows. `vectors` replace their "image" or "text" vectors."""
+        if isinstance(rows, slice):
+            return self
+        records, record_of, patches = self.records, self.record_of, self.patches
+        record_of = None if record_of is None else record_of[rows]
+        if records and record_of is not None and len(rows) < len(records.records):
+            records, record_of = records.take(record_of), np.arange(len(rows))
+        return Gallery(
+            replace(self.vectors.row(rows), **vectors),  # type: ignore[arg-type]
+            self.flagged[rows],
+            patches and (lambda row: patches(int(rows[row]))),
+            records,
+            record_of,
+            None if self.groups is None else self.groups[rows],
+        )
+
+    def of_records(self, read: Callable[[StatementMatcher], np.ndarray], otherwise: float) -> np.ndarray:
+        """Give each frame what `read` finds in its record, or `otherwise` in a gallery without records."""
+        if self.records is None or self.record_of is None:
+            return np.full(len(self), otherwise)
+        return read(self.records).take(self.record_of, axis=-1)
 
 
 @dataclass(frozen=True)

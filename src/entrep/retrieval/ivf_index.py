@@ -66,10 +66,8 @@ def _blend_lone_centroids(index: Any, sample: np.ndarray) -> None:
 class IdFilter:
     """A filter as one index needs it: which ids pass, and how many of those each list holds."""
 
-    def __init__(self, ids: np.ndarray, list_of: np.ndarray, lists: int) -> None:
-        passing = np.zeros(len(list_of), bool)
-        passing[ids] = True
-        self.counts = np.bincount(list_of[ids], minlength=lists)
+    def __init__(self, passing: np.ndarray, counts: np.ndarray) -> None:
+        self.passing, self.counts = passing, counts
         self._bits = np.packbits(passing, bitorder="little")  # FAISS only points at them.
         self.selector = faiss.IDSelectorBitmap(len(self._bits), faiss.swig_ptr(self._bits))
 
@@ -122,7 +120,12 @@ class IVFIndex:
         return np.flatnonzero(self._list_of >= 0)
 
     def add(self, ids: np.ndarray, vectors: np.ndarray) -> None:
-        ids, vectors = np.ascontiguousarray(ids, np.int64), np.ascontiguousarray(vectors, np.float32)
+        """An id that it already has keeps its vector."""
+        known = ids < len(self._list_of)
+        known[known] = self._list_of[ids[known]] >= 0
+        if known.all():
+            return
+        ids, vectors = ids[~known].astype(np.int64), vectors[~known].astype(np.float32)
         lists = (vectors @ self._centroids.T).argmax(axis=1).astype(np.int64)
         with self._lock:
             self._index.add_core(len(ids), *map(faiss.swig_ptr, (vectors, ids, lists)))
@@ -133,9 +136,18 @@ class IVFIndex:
             self._index.remove_ids(np.ascontiguousarray(ids, np.int64))
             self._list_of[ids] = -1
 
-    def id_filter(self, ids: np.ndarray) -> IdFilter:
-        list_of = self._list_of
-        return IdFilter(ids[list_of[ids] >= 0], list_of, self.lists)
+    def id_filter(self, ids: np.ndarray, earlier: IdFilter | None = None) -> IdFilter:
+        """Return a filter that passes these ids. Given an `earlier` one, switch them on or off in it."""
+        passing, lists = np.zeros(len(list_of := self._list_of), bool), list_of.take(ids)
+        if (lists < 0).any():  # They were removed meanwhile.
+            ids, lists = ids[lists >= 0], lists[lists >= 0]
+        if earlier is None:
+            passing[ids] = True
+            return IdFilter(passing, np.bincount(lists, minlength=self.lists))
+        passing[: len(earlier.passing)] = earlier.passing
+        passing[ids] ^= True
+        changes = np.bincount(lists, np.where(passing[ids], 1, -1), self.lists).astype(int)
+        return IdFilter(passing, earlier.counts + changes)
 
     def nearest(
         self, query: np.ndarray, count: int, id_filter: IdFilter, margin: float = 0

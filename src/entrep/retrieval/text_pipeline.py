@@ -1,7 +1,7 @@
 """Parse and embed texts with a model's ontology and text encoder, and describe frames."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -16,10 +16,16 @@ from entrep.core.textfiles import read_toml
 from entrep.language.parser import Parser, parser_with
 from entrep.language.queries import check_query
 from entrep.model.engine import Engine, FrameFeatures
+from entrep.model.heads.linear import l2_normalize
 from entrep.model.heads.outputs import FrameVectors
 from entrep.model.manifest import ONTOLOGY
-from entrep.retrieval.describe import Finding, findings_in, rank_descriptions
+from entrep.retrieval.describe import DescriptionSet, Finding, findings_in
 from entrep.retrieval.text_query import TextQuery
+
+_TEXTS_KEPT = 4096
+
+# One description, in each language that it was written in.
+Wordings = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,8 @@ class TextPipeline:
 
     def __init__(self, engine: Engine, extension: Path | None = None) -> None:
         self._engine, self._extension = engine, extension
-        self._vector = lru_cache(maxsize=4096)(engine.query_vector)
+        self._embedding = lru_cache(_TEXTS_KEPT)(lambda text: engine.encode_texts([text])[0])
+        self._query, self.descriptions = lru_cache(_TEXTS_KEPT)(self._parse), lru_cache(2)(self._descriptions)
 
     @cached_property
     def parser(self) -> Parser:
@@ -58,12 +65,12 @@ class TextPipeline:
         return parser_with(*files)
 
     def with_engine(self, engine: Engine) -> "TextPipeline":
-        """Return a pipeline with the same parser, for other heads of this model."""
+        """Return a pipeline with the same parser and text encoder, for other heads of this model."""
         other = TextPipeline(engine, self._extension)
-        other.parser = self.parser
+        other.parser, other._embedding = self.parser, self._embedding
         return other
 
-    def _query(self, text: str) -> TextQuery:
+    def _parse(self, text: str) -> TextQuery:
         return TextQuery(self.parser.read(text), self.parser.ontology, self._engine.heads)
 
     def query(self, text: str) -> TextQuery:
@@ -75,14 +82,24 @@ class TextPipeline:
         heads = self._engine.heads
         if not heads.text and (heads.concepts.rules or heads.base):
             return np.zeros(0, np.float32)
-        return self._vector(query.statement.text or query.statement.typed).copy()
+        return l2_normalize(
+            self._engine.text_space.words(self._embedding(query.statement.text or query.statement.typed))
+        )
+
+    def _description_set(self, texts: Iterable[str]) -> DescriptionSet:
+        return DescriptionSet(self._engine.heads, self.parser.ontology, [*map(self._query, texts)])
+
+    def _descriptions(self, stored: tuple[Wordings, ...]) -> tuple[list[Wordings], DescriptionSet]:
+        """Return the stored descriptions and the model's own, each once."""
+        listed = (*stored, *map(tuple, self._engine.heads.descriptions))
+        known = [*{name_key(wordings[0]): wordings for wordings in listed}.values()]
+        return known, self._description_set(wordings[0] for wordings in known)
 
     def rank(self, texts: Sequence[str], frames: FrameVectors, k: int) -> list[list[tuple[int, float]]]:
         """Return each frame's best `k` of the texts, by position and with scores."""
-        queries = [*map(self._query, texts)]
-        return rank_descriptions(self._engine.heads, self.parser.ontology, queries, self.vector, frames, k)
+        return self._description_set(texts).rank(self.vector, frames, k)
 
-    def describe(self, path: Path, k: int, stored: Sequence[Sequence[str]] = ()) -> Description:
+    def describe(self, path: Path, k: int, stored: tuple[Wordings, ...] = ()) -> Description:
         """`stored` are more descriptions to choose from."""
         check_count("k", k)
         engine = self._engine
@@ -92,14 +109,13 @@ class TextPipeline:
         return self.describe_encoding(path, engine.encode_bytes(read_bytes(path), path), k, stored)
 
     def describe_encoding(
-        self, path: Path, encoding: FrameFeatures, k: int, stored: Sequence[Sequence[str]]
+        self, path: Path, encoding: FrameFeatures, k: int, stored: tuple[Wordings, ...]
     ) -> Description:
         engine = self._engine
         if encoding.flag or not engine.heads.can.describe:
             return Description(path, [], [], encoding.flag)
-        known = list({name_key(texts[0]): texts for texts in (*stored, *engine.heads.descriptions)}.values())
-        frame = engine.vectors(encoding.features[None])
-        [ranked] = self.rank([wordings[0] for wordings in known], frame, k)
-        phrases = [Phrase(known[number][0], tuple(known[number]), score) for number, score in ranked]
+        (known, candidates), frame = self.descriptions(stored), engine.vectors(encoding.features[None])
+        [ranked] = candidates.rank(self.vector, frame, k)
+        phrases = [Phrase(known[number][0], known[number], score) for number, score in ranked]
         findings = findings_in(engine.heads, self.parser.ontology, frame.outputs[0])
         return Description(path, phrases, findings[:k])

@@ -2,25 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
+from entrep.core.method_cache import cached_method
+from entrep.language.matching import StatementMatcher
 from entrep.language.ontology import ABNORMAL, Ontology
-from entrep.language.records import ParsedRecord, folded_words
+from entrep.language.record_index import RecordIndex
+from entrep.language.records import folded_words
 from entrep.language.statements import PHRASE, ParsedText, Statement
 from entrep.model.heads.bundle import Heads
 from entrep.model.heads.concepts import DETAIL, MENTIONED
 from entrep.model.heads.outputs import HeadOutputs
-from entrep.retrieval.conditions import Condition, ConditionBuilder, name_of, organ_of
+from entrep.retrieval.conditions import EPSILON, Condition, ConditionBuilder, name_of, organ_of
 
-_EPSILON = 0.001
-# The prior for what the model cannot check: a finding never seen, or anything in a flagged frame.
-_UNKNOWN_PRIOR = 0.02
 # Each finding, grade or side that a query names halves the chance that it is only part of a description.
 _PARTIAL = 0.5
-_MAX_WORDS_LISTED = 8
-_SIGN = {True: 1, False: -1, None: 0}
+_MAX_WORDS_LISTED, _CONCEPTS_KEPT = 8, 1024
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,9 @@ class QueryStatement:
 
     statement: Statement
     rows: range
+
+    def least(self, verdicts: np.ndarray) -> np.ndarray:
+        return verdicts[self.rows.start : self.rows.stop].min(axis=0)
 
 
 class TextQuery:
@@ -129,27 +131,32 @@ class TextQuery:
             return np.ones(len(outputs), bool)
         return np.asarray(sum(self._concepts.probability(outputs, organ) for organ in known)) >= 0.5
 
-    def organ_verdicts(self, records: Sequence[ParsedRecord]) -> np.ndarray:
+    def organ_verdicts(self, records: StatementMatcher) -> np.ndarray:
         """Return 1 where a record names an organ asked for, −1 where it names only others, else 0."""
-        return np.array([max(_SIGN[r.says(organ)] for organ in self.organs) for r in records], np.int8)
+        return np.max([*map(records.says, self.organs)], axis=0)
 
-    def verdicts(self, records: Sequence[ParsedRecord]) -> np.ndarray:
-        """Return conditions and then words × records: 1 where a record agrees, −1 where not, else 0."""
-        rows = [[_SIGN[condition.verdict(record)] for record in records] for condition in self.conditions]
-        for words, sign in ((self.words, 1), (self.denied_words, -1)):
-            rows += [[sign * ((w in r.words) - (w in r.denied_words)) for r in records] for w in words]
-        verdicts = np.array(rows, np.int8).reshape(len(rows), len(records))
+    @property
+    def check_count(self) -> int:
+        """A record is checked for each condition, and then for each word."""
+        return len(self.conditions) + len(self.words) + len(self.denied_words)
+
+    def verdicts(self, records: StatementMatcher) -> np.ndarray:
+        """Return checks × records: 1 where a record agrees, −1 where not, else 0."""
+        rows = [condition.verdicts(records) for condition in self.conditions]
+        rows += [*map(records.has_word, self.words), *(-records.has_word(w) for w in self.denied_words)]
+        verdicts = np.array(rows, np.int8).reshape(len(rows), len(records.records))
         for alternative in (a for clause in self.clauses for a in clause):
             for row in alternative.rows:
                 # A record that has the finding on that side has the organ and the side too.
                 if self.conditions[row].role in ("subject", "phrase") and not self.conditions[row].negated:
-                    verdicts[alternative.rows.start : row, verdicts[row] > 0] = 1
+                    broader = verdicts[alternative.rows.start : row]
+                    broader += (verdicts[row] > 0) * (1 - broader)
         return verdicts
 
     def holds(self, verdicts: np.ndarray, clauses: Sequence[Sequence[QueryStatement]]) -> np.ndarray:
         """Join the conditions' verdicts by three-valued logic, in which "and" is the minimum."""
-        by_clause = [np.max([verdicts[a.rows].min(axis=0) for a in clause], axis=0) for clause in clauses]
-        return np.min([np.ones(verdicts.shape[1:], np.int8), *by_clause], axis=0)
+        by_clause = (reduce(np.maximum, (a.least(verdicts) for a in clause)) for clause in clauses)
+        return reduce(np.minimum, by_clause, np.ones(verdicts.shape[1:], np.int8))
 
     def agreement(self, verdicts: np.ndarray) -> np.ndarray:
         """Return the mean verdict, from −1 to 1. A clause counts as its best alternative."""
@@ -158,25 +165,16 @@ class TextQuery:
         parts += list(verdicts[len(self.conditions) :])
         return np.mean(parts, axis=0) if parts else np.zeros(verdicts.shape[1:])
 
-    def log_probability(
-        self, outputs: HeadOutputs, verdicts: np.ndarray | None = None, flagged: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Return the log-probability that each frame fits all the clauses. A record overrules the model."""
+    def log_probability(self, outputs: HeadOutputs, verdicts: np.ndarray, flagged: np.ndarray) -> np.ndarray:
+        """Return the log-probability that each frame fits all the clauses."""
 
         def log_of(row: int) -> np.ndarray:
-            condition = self.conditions[row]
-            prior = 1 if condition.exact else _UNKNOWN_PRIOR
-            probability = condition.given_region(outputs) * prior
-            if flagged is not None and not condition.implied:
-                probability = np.where(flagged[:, None], _UNKNOWN_PRIOR * probability, probability)
-            if verdicts is not None:
-                probability = np.where(verdicts[row, :, None], verdicts[row, :, None] > 0, probability)
-            return np.log(probability + _EPSILON * prior)
+            return self.conditions[row].log_given_region(outputs, verdicts[row], flagged)
 
         logs = np.log(outputs.regions.clip(1e-9))
         for clause in self.clauses:
             alternatives = [np.sum([*map(log_of, alternative.rows)], axis=0) for alternative in clause]
-            logs = logs + np.minimum(np.logaddexp.reduce(alternatives), _EPSILON)
+            logs = logs + np.minimum(np.logaddexp.reduce(alternatives), EPSILON)
         return np.logaddexp.reduce(logs, axis=1)
 
     @cached_property
@@ -185,6 +183,7 @@ class TextQuery:
         scored = (c for condition in self.conditions if not condition.negated for c in condition.concepts)
         return self.statement.present.union(scored)
 
+    @cached_method(_CONCEPTS_KEPT)
     def _is_beyond(self, concept: str) -> bool:
         """A kind of what was asked for, as pus is of discharge, is not beyond it."""
         if concept in self.named or DETAIL in concept:
@@ -204,14 +203,12 @@ class TextQuery:
                 positions[beyond].update(position for position in rule if position >= 0)
         return sorted(positions[True] - positions[False])
 
-    def findings_beyond(self, records: Sequence[ParsedRecord]) -> np.ndarray:
+    def findings_beyond(self, records: RecordIndex) -> np.ndarray:
         """Count each record's findings that were not asked for. NaN stands for a record without any."""
-        counts = np.full(len(records), np.nan)
-        for number, record in enumerate(records if self._findings else ()):
-            stated = {s.concept for s in record.statements if s.certainty == "present"}
-            if findings := [c for c in stated if self._ontology.kind.get(c) == "findings"]:
-                counts[number] = sum(map(self._is_beyond, findings))
-        return counts
+        if not self._findings:
+            return np.full(len(records), np.nan)
+        findings = records.having(records.table.present_findings)
+        return np.where(findings, records.count_findings(self._is_beyond), np.nan)
 
     def log_completeness(self, outputs: HeadOutputs, recorded: np.ndarray) -> np.ndarray:
         """Return the log-probability that a query would leave out the other findings that a frame shows.

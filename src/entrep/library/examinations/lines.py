@@ -11,7 +11,7 @@ from entrep.language.records import ParsedRecord
 from entrep.language.statements import Statement
 from entrep.language.writing import translate, write_line
 from entrep.library.examinations.best_frames import PlacedFrame
-from entrep.library.query.frame_table import wordings_in
+from entrep.library.query.active_model import wordings_in
 from entrep.library.query.mending import mend
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.changes import Change

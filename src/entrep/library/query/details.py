@@ -174,8 +174,8 @@ def region_name(snapshot: LibrarySnapshot, name: str) -> RegionName:
 
 def overview(snapshot: LibrarySnapshot) -> Overview:
     engine, ontology = snapshot.engine, snapshot.text_pipeline.parser.ontology
-    used = np.unique(snapshot.columns["record"].codes).tolist()
-    known = set(engine.heads.concepts.rules).union(*(snapshot.described.records[n].present for n in used))
+    used = np.flatnonzero(np.bincount(snapshot.columns["record"].codes))
+    known = {*engine.heads.concepts.rules, *snapshot.table.records.records.affirmed(used)}
     devices = sorted(snapshot.columns["device"].distinct())
     return Overview(
         frames=len(snapshot),

@@ -9,7 +9,7 @@ from typing import Any
 from entrep.core.notebook import MAX_PICTURES, dataframe, html_pictures
 from entrep.data.dataset import SYNTHETIC_DEVICE
 from entrep.language.statements import Term
-from entrep.library.query.frame_table import wordings_in
+from entrep.library.query.active_model import wordings_in
 from entrep.library.query.mending import mend_record
 from entrep.library.query.reading import Clauses
 from entrep.library.query.snapshot import LibrarySnapshot

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 
 import numpy as np
 
 from entrep.core.dates import read_date
 from entrep.core.errors import EntrepError, suggest
+from entrep.core.growing_arrays import Rows
 from entrep.core.names import name_key
 from entrep.core.records import TYPES
+from entrep.language.matching import NO, SILENT, YES
 from entrep.language.ontology import ABNORMAL
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.store import LibraryStore
@@ -39,44 +42,46 @@ def patient_key(store: LibraryStore, patient: object) -> str:
     return _KEY_PREFIX + store.pseudonym(repr(patient))
 
 
-def _in_region(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
+def _in_region(snapshot: LibrarySnapshot, wanted: str, rows: Rows) -> np.ndarray:
     regions = snapshot.regions
     name = regions.resolve(wanted)
     within = {name, *regions.parts(name)}
-    return snapshot.region_columns.where_settled(lambda region: region in within)
+    return snapshot.region_columns.where_settled(lambda region: region in within, rows)
 
 
-def _of_type(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
+def _of_type(snapshot: LibrarySnapshot, wanted: str, rows: Rows) -> np.ndarray:
     if (kind := name_key(wanted)) not in TYPES:
         raise EntrepError(f'"{wanted[:60]}" is not a type. {suggest(wanted, TYPES)}')
-    heads, stored = snapshot.engine.heads, snapshot.columns["type"]
-    predicted = np.zeros(len(snapshot), bool)
+    heads, stored, frames = (
+        snapshot.engine.heads,
+        snapshot.columns["type"].take(rows),
+        snapshot.described.take(rows),
+    )
+    predicted = np.zeros(len(frames), bool)
     if heads.type:
-        predicted = snapshot.vectors.outputs.types.argmax(axis=1) == heads.type.classes.index(kind)
-        predicted &= ~snapshot.flagged
+        predicted = frames.vectors.outputs.types.argmax(axis=1) == heads.type.classes.index(kind)
+        predicted &= ~frames.flagged
         if heads.typed_regions:
             find, typed = snapshot.regions.find, heads.typed_regions
-            predicted &= snapshot.region_columns.where_settled(lambda name: find(name) in typed)
-    described = snapshot.described
-    abnormal = [record.says(ABNORMAL) for record in described.records]
-    is_described = np.array([says is not None for says in abnormal])[described.record_of]
-    as_described = np.array([says == (kind == ABNORMAL) for says in abnormal])[described.record_of]
-    unstored = np.where(is_described, as_described, predicted)
+            predicted &= snapshot.region_columns.where_settled(lambda name: find(name) in typed, rows)
+    abnormal = frames.of_records(lambda records: records.says(ABNORMAL), SILENT)
+    unstored = np.where(abnormal == SILENT, predicted, abnormal == (YES if kind == ABNORMAL else NO))
     return np.where(stored.codes > 0, stored.codes == stored.code(kind), unstored)
 
 
-def _with_finding(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
+def _with_finding(snapshot: LibrarySnapshot, wanted: str, rows: Rows) -> np.ndarray:
     query = snapshot.text_pipeline.query(wanted)
     if not query.statement.terms or query.statement.other_words or query.statement.denied_words:
         raise EntrepError(f'"{wanted[:60]}" is not a finding of the ontology')
-    return matches_all_terms(snapshot.described, query)
+    return matches_all_terms(snapshot.described.take(rows), query)
 
 
-def _of_device(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
-    return snapshot.columns["device"].where(lambda device: name_key(device) == name_key(wanted))
+def _of_device(snapshot: LibrarySnapshot, wanted: str, rows: Rows) -> np.ndarray:
+    return snapshot.columns["device"].take(rows).where(lambda device: name_key(device) == name_key(wanted))
 
 
 def _of_patient(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
+    """A merge changes the answer for frames that have not changed, so it is never carried over."""
     column = snapshot.columns["patient"]
     named = column.codes == column.code(name_key(snapshot.store.merged_id(wanted) or wanted))
     if not named.any() and wanted.startswith(_KEY_PREFIX):
@@ -84,14 +89,13 @@ def _of_patient(snapshot: LibrarySnapshot, wanted: str) -> np.ndarray:
     return named
 
 
-_TESTS: dict[str, Callable[[LibrarySnapshot, str], np.ndarray]] = {
+_TESTS: dict[str, Callable[[LibrarySnapshot, str, Rows], np.ndarray]] = {
     "region": _in_region,
     "type": _of_type,
     "finding": _with_finding,
     "device": _of_device,
-    "patient": _of_patient,
-    "since": lambda snapshot, day: snapshot.columns["date"].where(read_date(day).__le__),
-    "until": lambda snapshot, day: snapshot.columns["date"].where(read_date(day).__ge__),
+    "since": lambda snapshot, day, rows: snapshot.columns["date"].take(rows).where(read_date(day).__le__),
+    "until": lambda snapshot, day, rows: snapshot.columns["date"].take(rows).where(read_date(day).__ge__),
 }
 
 
@@ -100,10 +104,12 @@ def matching(snapshot: LibrarySnapshot, wanted: Filter) -> np.ndarray:
 
     def compute() -> np.ndarray:
         allowed = np.ones(len(snapshot), bool)
-        for name, value in vars(wanted).items():
-            if value is not None:
-                allowed &= _TESTS[name](snapshot, str(value))
+        for name, test in _TESTS.items():
+            if (value := getattr(wanted, name)) is not None:
+                allowed &= snapshot.cache.by_row((name, value), partial(test, snapshot, str(value)))
+        if wanted.patient is not None:
+            allowed &= _of_patient(snapshot, str(wanted.patient))
         allowed.flags.writeable = False
         return allowed
 
-    return snapshot.cached(wanted, compute)
+    return snapshot.cache.get(wanted, compute)

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from entrep.core.growing_arrays import Column, Rows
 from entrep.library.query.frame_table import FrameTable
-from entrep.library.query.growing_arrays import Column
-from entrep.library.regions import RegionNames
-from entrep.model.heads.classifier import Classifier
+from entrep.library.query.snapshot_cache import SnapshotCache
 
 # Below this probability within its organ, a side or a state is not shown.
 SURE = 0.8
@@ -33,28 +32,37 @@ class Placement:
 class RegionColumns:
     """`predicted` is None for a flagged frame. `wrong_side` marks unchecked frames whose sides conflict."""
 
-    def __init__(self, table: FrameTable, head: Classifier | None, names: RegionNames) -> None:
-        columns, self.predicted, self._table, self._names = table.columns, Column(), table, names
-        self._classes = [*map(names.label, head.classes)] if head else []
-        self.predicted.values += head.classes if head else ()
-        answered = (columns["flag"].codes == 0) & bool(head)
-        self.predicted.codes = (1 + table.region_probabilities.argmax(axis=1)) * answered
-        self._columns = columns["region"], columns["side"], self.predicted
-        # Few of the combinations occur, so a test runs once for each of those and not for each frame.
-        self._shape = tuple(len(column.values) for column in self._columns)
-        self._codes = np.ravel_multi_index([column.codes for column in self._columns], self._shape)
-        self._used = np.flatnonzero(np.bincount(self._codes))
-        self.wrong_side = self._where(names.sides_differ) & ~columns["checked"].where("region".__eq__)
+    def __init__(self, table: FrameTable, cache: SnapshotCache) -> None:
+        self._table, self._names, head = table, table.model.regions, table.model.engine.heads.region
+        self._classes = [*map(self._names.label, head.classes)] if head else []
+        self.predicted = Column(
+            [None, *(head.classes if head else ())], cache.by_row("predicted", self._predict)
+        )
+        self._columns = table.columns["region"], table.columns["side"], self.predicted
+        self.wrong_side = cache.by_row("wrong side", self._has_wrong_side)
 
-    def _where(self, test: Callable[[str | None, str | None, str | None], object]) -> np.ndarray:
-        """Mark frames by their stored region, their stored side and the predicted region."""
-        passes = np.zeros(self._shape, bool)
-        for at in zip(*np.unravel_index(self._used, self._shape), strict=True):
+    def _predict(self, rows: Rows) -> np.ndarray:
+        answered = (self._table.columns["flag"].codes[rows] == 0) & bool(self._classes)
+        return ((1 + self._table.region_probabilities[rows].argmax(axis=1)) * answered).astype(np.int16)
+
+    def _has_wrong_side(self, rows: Rows) -> np.ndarray:
+        checked = self._table.columns["checked"].take(rows).where("region".__eq__)
+        return self._where(self._names.sides_differ, rows) & ~checked
+
+    def _where(self, test: Callable[[str | None, str | None, str | None], object], rows: Rows) -> np.ndarray:
+        """Mark frames by their stored region, their stored side and the predicted region.
+
+        Few of the combinations occur, so the test runs once for each of those and not for each frame.
+        """
+        passes = np.zeros([len(column.values) for column in self._columns], bool)
+        stored, side, predicted = (column.codes[rows] for column in self._columns)
+        codes = ((stored * passes.shape[1] + side) * passes.shape[2] + predicted).astype(np.intp)
+        for at in zip(*np.unravel_index(np.flatnonzero(np.bincount(codes)), passes.shape), strict=True):
             passes[at] = bool(test(*(column.values[n] for column, n in zip(self._columns, at, strict=True))))
-        return passes.ravel()[self._codes]
+        return passes.take(codes)
 
-    def where_settled(self, test: Callable[[str | None], object]) -> np.ndarray:
-        return self._where(lambda *values: test(self._names.settle(*values)))
+    def where_settled(self, test: Callable[[str | None], object], rows: Rows) -> np.ndarray:
+        return self._where(lambda *values: test(self._names.settle(*values)), rows)
 
     def _probability(self, probabilities: np.ndarray, region: str | None) -> float:
         name = self._names.find(region)

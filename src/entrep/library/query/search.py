@@ -1,5 +1,6 @@
 """Search a library by words or by a frame (candidate generation, then exact reranking), and list it."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,7 +24,7 @@ from entrep.model.heads.outputs import FrameVectors
 from entrep.retrieval.by_image import same_view, similar_cases
 from entrep.retrieval.by_text import admissible, fits_query, search
 from entrep.retrieval.gallery import Ranked
-from entrep.retrieval.text_pipeline import Description
+from entrep.retrieval.text_pipeline import Description, Wordings
 from entrep.retrieval.text_query import TextQuery
 from entrep.retrieval.top_k import top_k
 
@@ -98,7 +99,8 @@ def _hits(
     marks, patients = marks_of(snapshot.store, subject), snapshot.columns["patient"].codes
     first: list[Ranked] = []
     if relevant := [frame for frame, mark in marks.items() if mark]:
-        rows = np.flatnonzero(np.isin(snapshot.ids, np.array(relevant)) & matching(snapshot, wanted))
+        rows = np.sort(snapshot.rows_by_id[np.array(relevant)])
+        rows = rows[matching(snapshot, wanted)[rows]]
         first = rank_rows(rows) if len(rows) else []
     shown_rows = {hit.row for hit in first}
     shown_patients = {patients[row] for row in shown_rows if one_a_patient and patients[row]}
@@ -170,13 +172,22 @@ def _text_warnings(query: TextQuery, any_admissible: bool, hits: list[Hit]) -> I
         yield "No frame is known to fit. Where a hit is unsure, neither its record nor the model can tell."
 
 
+def admitted_by(snapshot: LibrarySnapshot, query: TextQuery) -> Scope:
+    """Queries that admit the same frames have the same key, and so share what is cached for it."""
+    if not (key := query.statement if query.blind else tuple(query.organs)):
+        return Scope(key, matching(snapshot, Filter()))
+    gallery = snapshot.described
+    return Scope(
+        key, snapshot.cache.by_row(("admitted", key), lambda rows: admissible(gallery.take(rows), query))
+    )
+
+
 def search_by_text(snapshot: LibrarySnapshot, words: str, k: int, wanted: Filter) -> Hits:
     check_count("k", k)
     pipeline, passing = snapshot.text_pipeline, matching(snapshot, wanted)
     query = pipeline.query(words)
-    parsed, vector, possible = query.statement, pipeline.vector(query), admissible(snapshot.described, query)
-    # Queries that admit the same frames share what a large library caches for a scope.
-    scope = Scope(wanted if possible.all() else (wanted, np.packbits(possible).tobytes()), passing & possible)
+    parsed, vector, admitted = query.statement, pipeline.vector(query), admitted_by(snapshot, query)
+    scope = Scope((wanted, admitted.key) if admitted.key else wanted, passing & admitted.allowed)
 
     def rerank(candidates: Candidates, count: int) -> list[Ranked]:
         ranked = search(snapshot.engine.heads, candidates.gallery, query, vector, count, candidates.allowed)
@@ -191,7 +202,7 @@ def search_by_text(snapshot: LibrarySnapshot, words: str, k: int, wanted: Filter
     subject = subject_of(parsed, pipeline.parser.ontology, snapshot.store)
     hits, warnings = _hits(snapshot, subject, k, wanted, rank, rank_rows), [*query.warnings()]
     if len(snapshot):
-        warnings += _text_warnings(query, bool(possible.any()), hits)
+        warnings += _text_warnings(query, bool(admitted.allowed.any()), hits)
     return Hits(hits, parsed.terms, warnings, subject, named_clauses(parsed, pipeline.parser.ontology))
 
 
@@ -204,13 +215,17 @@ def frames_that_fit(snapshot: LibrarySnapshot, words: str, wanted: Filter) -> np
     return np.setdiff1d(snapshot.ids[fitting], [frame for frame in marks if frame and marks[frame] is False])
 
 
-def stored_descriptions(snapshot: LibrarySnapshot) -> list[tuple[str, ...]]:
+def stored_descriptions(snapshot: LibrarySnapshot) -> tuple[Wordings, ...]:
     """Return the library's descriptions, or of very many the commonest."""
-    column = snapshot.columns["wordings"]
-    counts = np.bincount(column.codes, minlength=1)
-    counts[0] = 0
-    common = np.argsort(-counts, kind="stable")[:_MAX_DESCRIPTIONS].tolist()
-    return sorted(column.values[code] for code in common if counts[code])
+
+    def commonest() -> tuple[Wordings, ...]:
+        column = snapshot.columns["wordings"]
+        counts = np.bincount(column.codes, minlength=1)
+        counts[0] = 0
+        codes = top_k(counts, _MAX_DESCRIPTIONS, counts > 0).tolist()
+        return tuple(sorted(tuple(json.loads(column.values[code])) for code in codes))
+
+    return snapshot.cache.get("descriptions", commonest)
 
 
 def describe(snapshot: LibrarySnapshot, image_query: ImageQuery, k: int) -> Description:
@@ -219,13 +234,25 @@ def describe(snapshot: LibrarySnapshot, image_query: ImageQuery, k: int) -> Desc
     return snapshot.text_pipeline.describe_encoding(Path(), image_query.encoding, k, descriptions)
 
 
+def prepare_searches(snapshot: LibrarySnapshot) -> None:
+    """Do what the first search for each organ, and the first frame's page, would wait for."""
+    pipeline = snapshot.text_pipeline
+    if snapshot.large and snapshot.engine.heads.text:
+        ontology = pipeline.parser.ontology
+        for organ in sorted(ontology.organs):
+            search_by_text(snapshot, ontology.name(organ), 1, Filter())
+    pipeline.descriptions(stored_descriptions(snapshot))
+
+
 def newest_first(snapshot: LibrarySnapshot, allowed: np.ndarray) -> np.ndarray:
     """Return rows by date, with those that have none last, and then the latest file first."""
     dates, rows = snapshot.columns["date"], np.flatnonzero(allowed)
-    days = np.array([int((day or "0").replace("-", "")) for day in dates.values])
+    days = snapshot.cache.get(
+        "days", lambda: np.array([int((d or "0").replace("-", "")) for d in dates.values])
+    )
     return rows[np.lexsort((-snapshot.contents[rows], -days[dates.codes[rows]]))].astype(np.int32)
 
 
 def browse(snapshot: LibrarySnapshot, wanted: Filter, start: int, count: int) -> Page:
-    rows = snapshot.cached(("newest", wanted), lambda: newest_first(snapshot, matching(snapshot, wanted)))
+    rows = snapshot.cache.get(("newest", wanted), lambda: newest_first(snapshot, matching(snapshot, wanted)))
     return Page(len(rows), [entry(snapshot, row) for row in rows[start : start + count].tolist()])

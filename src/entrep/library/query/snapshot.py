@@ -1,36 +1,25 @@
 """A library's frames in memory at one moment, ready to be filtered and ranked."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from entrep.core.errors import NotFound
-from entrep.language.records import ParsedRecord
 from entrep.library.query.frame_table import FrameTable
 from entrep.library.query.region_columns import RegionColumns
-from entrep.library.regions import RegionNames
+from entrep.library.query.snapshot_cache import SnapshotCache
 from entrep.library.storage.index_files import IndexFiles, kinds_of
 from entrep.library.storage.store import LibraryStore, no_frame
 from entrep.model.engine import UNFAMILIAR, Engine
 from entrep.retrieval.gallery import Gallery
-from entrep.retrieval.text_pipeline import TextPipeline
 
 if TYPE_CHECKING:
     from entrep.retrieval.ivf_index import IVFIndex
 
-T = TypeVar("T")
-_CACHE_SIZE = 48
 
-
-class ActiveModel(NamedTuple):
-    """The library's model with the lesson in use, and what reads words and region names for it."""
-
-    engine: Engine
-    text_pipeline: TextPipeline
-    regions: RegionNames
+def _patches(store: LibraryStore, engine: Engine, ids: np.ndarray, row: int) -> np.ndarray:
+    return np.asarray(store.encoding_of(int(ids[row]), engine).patches)
 
 
 class LibrarySnapshot:
@@ -40,23 +29,19 @@ class LibrarySnapshot:
     """
 
     def __init__(
-        self, store: LibraryStore, model: ActiveModel, indexes: IndexFiles, previous: "LibrarySnapshot | None"
+        self, store: LibraryStore, table: FrameTable, indexes: IndexFiles, previous: "LibrarySnapshot | None"
     ) -> None:
-        """What `previous` has loaded is not read again."""
-        self.store, self._settings, self._index_files = store, store.settings(), indexes
-        self.engine, self.text_pipeline, self.regions = model
-        self.epoch, self.revision = self._settings["epoch"], self._settings["revision"]
-        if previous is None:
-            table = FrameTable(self.engine, self.regions, with_embeddings=store.count() < indexes.exact_below)
-        else:
-            table = previous._table
-        self._table: FrameTable = table.updated(store, self.revision)
-        self.ids, self.contents, self.large = self._table.ids, self._table.contents, not table.with_embeddings
-        self.vectors, self.columns = self._table.vectors, self._table.columns
-        self._parsed: dict[Hashable, ParsedRecord] = {} if previous is None else previous._parsed
+        """`previous` is the snapshot whose table this one's was updated from."""
+        self.store, self._settings, self.table, self._index_files = store, store.settings(), table, indexes
+        self.engine, self.text_pipeline = table.model.engine, table.model.text_pipeline
+        self.regions, self.epoch, self.large = table.model.regions, table.epoch, not table.with_embeddings
+        self.ids, self.contents, self.rows_by_id = table.ids, table.contents, table.rows_by_id
+        self.vectors, self.columns = table.vectors, table.columns
         # For what follows from a frame's picture alone. A removal or a rebuild starts it afresh.
         self.by_frame: dict[int, Any] = {} if previous is None else previous.by_frame
-        self._cache: dict[Hashable, Any] = {}
+        self.cache: SnapshotCache = (
+            SnapshotCache(len(self)) if previous is None else previous.cache.after(table.changed, len(self))
+        )
         self._indexes: dict[str, IVFIndex] = {}
 
     def __len__(self) -> int:
@@ -67,22 +52,6 @@ class LibrarySnapshot:
         if row == len(self) or self.ids[row] != frame:
             raise no_frame(frame)
         return row
-
-    @cached_property
-    def rows_by_id(self) -> np.ndarray:
-        """For ids that are known to be here. Thousands of binary searches would take milliseconds."""
-        rows = np.zeros(self.ids.max(initial=0) + 1, np.int32)
-        rows[self.ids] = np.arange(len(self))
-        return rows
-
-    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """An LRU cache for what takes a pass over every frame. The caller must not change the value."""
-        cache = self._cache
-        value = cache.pop(key, cache)
-        cache[key] = value = compute() if value is cache else value
-        for old in [*cache][:-_CACHE_SIZE]:
-            cache.pop(old, None)
-        return value
 
     def index(self, kind: str) -> "IVFIndex":
         if kind not in self._indexes:
@@ -103,9 +72,6 @@ class LibrarySnapshot:
             raise NotFound("A frame was removed meanwhile. Try again.")
         return vectors
 
-    def patches(self, row: int) -> np.ndarray:
-        return np.asarray(self.store.encoding_of(int(self.ids[row]), self.engine).patches)
-
     @cached_property
     def flagged(self) -> np.ndarray:
         return self.columns["flag"].codes > 0
@@ -117,32 +83,14 @@ class LibrarySnapshot:
 
     @cached_property
     def images(self) -> Gallery:
-        """The gallery without its records, which take time to read."""
-        return Gallery(self.vectors, self.flagged, self.patches, groups=self.columns["patient"].codes)
-
-    def _parse(self, key: tuple[Any, ...] | None) -> ParsedRecord:
-        if key not in self._parsed:
-            texts, stored, kind, side, checked = key or (None,) * 5
-            # A side that only the file gives is no person's word, and overrules nothing.
-            by_person = checked == "region" and side is None
-            name, side = self.regions.find(stored), self.regions.side(stored) or side
-            label = self.regions.stored_label(stored)
-            parser = self.text_pipeline.parser
-            record = ParsedRecord.read(parser, texts or (), label, kind, side)
-            if by_person and record.conflicts:
-                record = ParsedRecord.read(parser, texts, label, kind, side, overrule=True)
-            if checked == "region" and name and (excluded := self.regions.excluded_states(name)):
-                kept = (s for s in record.statements if s.concept not in excluded or s.certainty == "absent")
-                record = replace(record, statements=tuple(kept))
-            self._parsed[key] = record
-        return self._parsed[key]
+        patches = partial(_patches, self.store, self.engine, self.ids)
+        return Gallery(self.vectors, self.flagged, patches, groups=self.columns["patient"].codes)
 
     @cached_property
     def described(self) -> Gallery:
-        column = self.columns["record"]
-        records = [*map(self._parse, column.values[:])]
-        return Gallery(self.vectors, self.flagged, records=records, record_of=column.codes)
+        record_of = self.columns["record"].codes
+        return Gallery(self.vectors, self.flagged, records=self.table.records, record_of=record_of)
 
     @cached_property
     def region_columns(self) -> RegionColumns:
-        return RegionColumns(self._table, self.engine.heads.region, self.regions)
+        return RegionColumns(self.table, self.cache)

@@ -40,6 +40,8 @@ class IndexFiles:
         self.exact_below = EXACT_BELOW
         self._open: dict[str, tuple[Path, IVFIndex]] = {}
         self._unsaved: dict[Path, int] = {}
+        # For each kind, the epoch and the last frame that its index was brought up to.
+        self._synced: dict[str, tuple[int, int]] = {}
 
     def _path(self, kind: str, settings: Mapping[str, Any]) -> Path:
         """The name changes whenever all such vectors do."""
@@ -83,10 +85,17 @@ class IndexFiles:
         with self._lock:
             if kind not in self._open or self._open[kind][0] != path:
                 self._open.pop(kind, None)
+                self._synced.pop(kind, None)
                 self._open[kind] = path, self._load_or_train(path, kind, ids)
-            index = self._open[kind][1]
-            stored = index.ids()
-            new, gone = ids[~np.isin(ids, stored, kind="table")], stored[~np.isin(stored, ids, kind="table")]
+            index, (epoch, last) = self._open[kind][1], self._synced.pop(kind, (-1, 0))
+            if epoch == settings["epoch"]:
+                new, gone = ids[np.searchsorted(ids, last, "right") :], ids[:0]
+            else:
+                stored, last = index.ids(), 0
+                new, gone = (
+                    ids[~np.isin(ids, stored, kind="table")],
+                    stored[~np.isin(stored, ids, kind="table")],
+                )
             # A caller may hold an older list of frames, so only the database can say what is gone.
             if len(gone) and len(gone := removed_among(self._store, gone)):
                 index.remove(gone)
@@ -95,6 +104,7 @@ class IndexFiles:
                 present, vectors = self._store.vectors_of(kind, part)
                 if len(present):
                     index.add(present, vectors)
+            self._synced[kind] = settings["epoch"], max([last, *ids[-1:].tolist()])
             self._unsaved[path] = self._unsaved.get(path, 0) + len(new)
             if len(gone) or self._unsaved[path] > _UNSAVED_SHARE * len(ids):
                 # A full disk must not stop searching; the next start adds them again.
@@ -115,8 +125,9 @@ def damaged_indexes(store: LibraryStore) -> list[Path]:
 
 def forget(store: LibraryStore) -> list[Path]:
     """Take removed frames out of the files. Return those that cannot be rewritten, and must be deleted."""
-    unusable = []
-    for path in [*(store.folder / INDEXES).glob("*")]:
+    paths = [*(store.folder / INDEXES).glob("*")]
+    unusable = [path for path in paths if not path.name.endswith(_SUFFIX)]
+    for path in sorted({*paths} - {*unusable}):
         try:
             from entrep.retrieval.ivf_index import IVFIndex
 

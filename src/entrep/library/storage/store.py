@@ -31,7 +31,7 @@ _CORRECTIONS = f"""SELECT details FROM changes WHERE undone_by IS NULL AND (
     frame = ?1 AND kind IN ('{LABEL}', '{CHOICE}')
     OR id IN (SELECT change FROM changed_frames WHERE frame = ?1)
 ) ORDER BY id"""
-_FRAMES_AT_ONCE = 2048
+FRAMES_AT_ONCE = 2048
 _ROW, _WITH_VECTORS = "id, content, time, record, flag", "FROM frames JOIN vectors ON frame = id WHERE"
 
 Facts = dict[str, str]
@@ -161,7 +161,7 @@ class LibraryStore(Database):
 
     def batches(self, query: str, last: int = 0) -> Iterator[list[Any]]:
         """Page through a query that ends in a comparison of its first column, such as `WHERE frame >`."""
-        while rows := self.rows(f"{query} ? ORDER BY 1 LIMIT {_FRAMES_AT_ONCE}", last):
+        while rows := self.rows(f"{query} ? ORDER BY 1 LIMIT {FRAMES_AT_ONCE}", last):
             yield rows
             last = rows[-1][0]
 

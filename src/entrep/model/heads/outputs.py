@@ -30,7 +30,7 @@ class HeadOutputs:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: int | np.ndarray | None) -> "HeadOutputs":
+    def __getitem__(self, rows: int | slice | np.ndarray | None) -> "HeadOutputs":
         return HeadOutputs(self.values[rows], self.region_count, self.type_count)
 
     @property

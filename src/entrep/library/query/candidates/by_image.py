@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from entrep.library.query.candidates.scopes import ROWS_AT_ONCE, SPARE, Candidates, Neighbours, Scope, union
+from entrep.library.query.candidates.scopes import SPARE, Candidates, Neighbours, Scope, union
 from entrep.library.query.filters import Filter, matching
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.model.heads.outputs import FrameVectors
@@ -15,6 +15,7 @@ from entrep.retrieval.fusion import weighted_sum
 from entrep.retrieval.top_k import top_k
 
 _SHORTLIST, _PATIENTS_PER_HIT, _CASES_PER_HIT = 2000, 8, 3
+_MAX_RERANKED = 50_000
 _MARGIN, _LOW_COSINE = 0.25, 0.5
 _SMALL_SHORTFALL, _LARGE_SHORTFALL = 0.3, 1.5
 
@@ -100,6 +101,6 @@ def for_cases(
                 ranked, firsts = rank(scope.nearest(snapshot, "image", query.image, count, _MARGIN))
         if exhausted or len(firsts) >= _PATIENTS_PER_HIT * k:
             yield Candidates.exact(snapshot, snapshot.images, "image", np.r_[ranked[:taken], firsts[:taken]])
-            if (exhausted and taken >= len(firsts)) or (taken := 4 * taken) > ROWS_AT_ONCE:
+            if (exhausted and taken >= len(firsts)) or (taken := 4 * taken) > _MAX_RERANKED:
                 return
         count *= 1 if exhausted else 4

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from entrep.library.query.candidates.scopes import SPARE, Candidates, Neighbours, Scope, subgallery, union
+from entrep.language.matching import StatementMatcher
+from entrep.library.query.candidates.scopes import SPARE, Candidates, Neighbours, Scope, union
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.retrieval.by_text import evidence_of_words
 from entrep.retrieval.fusion import weighted_sum
@@ -16,23 +17,26 @@ def _record_matches(
     snapshot: LibrarySnapshot, query: TextQuery, scope: Scope, nearest: np.ndarray, k: int
 ) -> Scope | None:
     """Return the frames whose records agree best, if few are among the `nearest`, which they can outrank."""
-    records, record_of = snapshot.described.records, snapshot.columns["record"].codes
-    used = snapshot.cached(
-        ("records", scope.key), lambda: np.bincount(record_of[scope.allowed], minlength=len(records)) > 0
-    )
-    agreement = query.agreement(query.verdicts(records)) * used
-    agreeing = (agreement > 0) & (agreement == agreement.max(initial=0))
-    if not agreeing.any() or agreeing[record_of[nearest]].sum() >= 2 * k + SPARE:
-        return None
-    key = scope.key, np.packbits(agreeing).tobytes()
-    return snapshot.cached(("agreeing", key), lambda: Scope(key, agreeing[record_of] & scope.allowed))
+
+    def percent(records: StatementMatcher) -> np.ndarray:
+        return np.round(100 * query.agreement(query.verdicts(records))).astype(np.int8)
+
+    key = "agreement", query.statement
+    agreement = snapshot.cache.by_row(key, lambda rows: snapshot.described.take(rows).of_records(percent, 0))
+
+    def agreeing_best() -> Scope | None:
+        best = (in_scope := agreement * scope.allowed).max(initial=0)
+        return Scope((scope.key, key), in_scope == best) if best > 0 else None
+
+    agreeing = snapshot.cache.get((scope.key, key), agreeing_best)
+    return agreeing if agreeing and agreeing.allowed[nearest].sum() < 2 * k + SPARE else None
 
 
 def _likeliest(snapshot: LibrarySnapshot, query: TextQuery, scope: Scope, count: int) -> Scope:
     """Return the best frames by findings and records alone."""
 
     def score(rows: np.ndarray) -> np.ndarray:
-        evidence = evidence_of_words(subgallery(snapshot, snapshot.described, rows), query, np.zeros(0))
+        evidence = evidence_of_words(snapshot.described.take(rows), query, np.zeros(0))
         return weighted_sum(snapshot.engine.heads.ranking.text_weights, evidence)
 
     return scope.top(snapshot, query.statement, count, score)
@@ -43,7 +47,7 @@ def _rank_approximately(
 ) -> tuple[np.ndarray, bool]:
     """Rank by approximate cosines. Also say whether the first `k` frames fit the words."""
     rows, cosines = union(shortlists)
-    gallery = subgallery(snapshot, snapshot.described, rows, text=cosines[:, None])
+    gallery = snapshot.described.take(rows, text=cosines[:, None])
     evidence = evidence_of_words(gallery, query, np.ones(1))
     top = top_k(weighted_sum(snapshot.engine.heads.ranking.text_weights, evidence), 2 * k + SPARE)
     return rows[top], bool((evidence[1, top[:k]] >= np.log(0.5)).all())

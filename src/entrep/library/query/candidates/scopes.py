@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -13,10 +13,12 @@ from entrep.retrieval.top_k import top_k
 if TYPE_CHECKING:
     from entrep.retrieval.ivf_index import IdFilter
 
-SPARE, ROWS_AT_ONCE = 20, 50_000
+SPARE, _SCORED_AT_ONCE = 20, 200_000
 
 # Rows, and their approximate cosines.
 Neighbours = tuple[np.ndarray, np.ndarray]
+# A scope's mask, and the filter that was made from it.
+_Filtered = tuple[np.ndarray, "IdFilter"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,16 @@ class Scope:
 
     def id_filter(self, snapshot: LibrarySnapshot, kind: str) -> "IdFilter":
         index = snapshot.index(kind)
-        return snapshot.cached((kind, self.key), lambda: index.id_filter(snapshot.ids[self.allowed]))
+
+        def update(earlier: _Filtered, _: np.ndarray) -> _Filtered:
+            differs = self.allowed.copy()
+            differs[: len(earlier[0])] ^= earlier[0]
+            return self.allowed, index.id_filter(snapshot.ids[np.flatnonzero(differs)], earlier[1])
+
+        def compute() -> _Filtered:
+            return self.allowed, index.id_filter(snapshot.ids[self.allowed])
+
+        return snapshot.cache.get((kind, self.key), compute, update)[1]
 
     def nearest(
         self, snapshot: LibrarySnapshot, kind: str, query: np.ndarray, count: int, margin: float = 0
@@ -41,13 +52,20 @@ class Scope:
     ) -> "Scope":
         """Score every frame in the scope, and cache the best `count` under that `name`."""
 
-        def compute() -> Scope:
-            rows, chosen = np.flatnonzero(self.allowed), np.zeros(len(snapshot), bool)
-            scores = [*map(score, np.array_split(rows, 1 + len(rows) // ROWS_AT_ONCE))]
+        def best_of(rows: np.ndarray) -> Scope:
+            scores = [*map(score, np.array_split(rows, 1 + len(rows) // _SCORED_AT_ONCE))]
+            chosen = np.zeros(len(snapshot), bool)
             chosen[rows[top_k(np.concatenate(scores), count)]] = True
             return Scope(key, chosen)
 
-        return snapshot.cached(key := (self.key, name, count), compute)
+        def update(earlier: Scope, changed: np.ndarray) -> Scope:
+            rows = np.union1d(np.flatnonzero(earlier.allowed), changed)
+            # A frame that was among the best may have lost its place to one that was not.
+            has_lost = earlier.allowed[changed[changed < len(earlier.allowed)]].any()
+            return best_of(np.flatnonzero(self.allowed) if has_lost else rows[self.allowed[rows]])
+
+        key = self.key, name, count
+        return snapshot.cache.get(key, lambda: best_of(np.flatnonzero(self.allowed)), update)
 
 
 @dataclass(frozen=True)
@@ -62,7 +80,7 @@ class Candidates:
     def exact(cls, snapshot: LibrarySnapshot, full: Gallery, kind: str, rows: np.ndarray) -> Self:
         """Fetch these rows' stored vectors, for exact reranking."""
         rows = np.unique(rows)
-        gallery = subgallery(snapshot, full, rows, **{kind: snapshot.exact(kind, rows)})
+        gallery = full.take(rows, **{kind: snapshot.exact(kind, rows)})
         return cls(gallery, np.ones(len(rows), bool), rows)
 
     def in_snapshot(self, hits: list[Ranked]) -> list[Ranked]:
@@ -74,15 +92,3 @@ def union(shortlists: Sequence[Neighbours]) -> Neighbours:
         return shortlists[0]
     rows, first = np.unique(np.concatenate([rows for rows, _ in shortlists]), return_index=True)
     return rows, np.concatenate([cosines for _, cosines in shortlists])[first]
-
-
-def subgallery(snapshot: LibrarySnapshot, full: Gallery, rows: np.ndarray, **vectors: Any) -> Gallery:
-    used, record_of = np.unique(() if full.record_of is None else full.record_of[rows], return_inverse=True)
-    return Gallery(
-        replace(snapshot.vectors.row(rows), **vectors),
-        full.flagged[rows],
-        lambda row: snapshot.patches(int(rows[row])),
-        [full.records[number] for number in used.tolist()],
-        None if full.record_of is None else record_of,
-        None if full.groups is None else full.groups[rows],
-    )

@@ -1,0 +1,78 @@
+"""Many parsed records as numbers into one table of their statements, so that all are matched at once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from entrep.core.growing_arrays import Column, appended
+from entrep.language.records import ParsedRecord
+from entrep.language.statement_table import StatementTable
+from entrep.language.statements import Statement
+
+
+@dataclass(frozen=True, eq=False)
+class RecordIndex:
+    """A sparse matrix of records × statements, in CSR form.
+
+    Record `n` has the statements `entries[starts[n]:starts[n + 1]]`. `organs` and `sides` are its frame's.
+    """
+
+    table: StatementTable
+    entries: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))
+    starts: np.ndarray = field(default_factory=lambda: np.zeros(1, np.intp))
+    organs: Column = field(default_factory=Column)
+    sides: Column = field(default_factory=Column)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def extended(self, records: Sequence[ParsedRecord]) -> "RecordIndex":
+        # The order puts the statements of one concept side by side, for `count_findings`.
+        statements = [s for record in records for s in sorted(record.statements, key=lambda s: s.concept)]
+        table = self.table.with_statements(statements)
+        ends = self.starts[-1] + np.cumsum([len(record.statements) for record in records], dtype=np.intp)
+        return RecordIndex(
+            table,
+            appended(self.entries, table.numbers_of(statements)),
+            appended(self.starts, ends),
+            self.organs.extended(record.organ for record in records),
+            self.sides.extended(record.side for record in records),
+        )
+
+    def take(self, rows: np.ndarray) -> "RecordIndex":
+        lengths = self.starts[rows + 1] - self.starts[rows]
+        starts = np.r_[0, np.cumsum(lengths)]
+        positions = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], lengths)
+        return RecordIndex(
+            self.table, self.entries[positions], starts, self.organs.take(rows), self.sides.take(rows)
+        )
+
+    def statements_of(self, row: int) -> tuple[Statement, ...]:
+        numbers = self.entries[self.starts[row] : self.starts[row + 1]].tolist()
+        return tuple(self.table.statements[number] for number in numbers)
+
+    @cached_property
+    def _owners(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+
+    def having(self, statements: np.ndarray) -> np.ndarray:
+        """Mark the records that have any of the marked statements."""
+        found = np.zeros(len(self), bool)
+        if statements.any():
+            found[self._owners[np.flatnonzero(statements.take(self.entries))]] = True
+        return found
+
+    def count_findings(self, test: Callable[[str], bool]) -> np.ndarray:
+        """Count each record's distinct findings that are present, and that pass the test."""
+        positions = np.flatnonzero(self.table.present_findings.take(self.entries))
+        owners, concepts = self._owners[positions], self.table.traits["concept"].take(self.entries[positions])
+        is_first = np.diff(owners * len(concepts.values) + concepts.codes, prepend=-1) != 0
+        passing = np.zeros(len(concepts.values), bool)
+        passing[[code for code in np.unique(concepts.codes).tolist() if test(concepts.values[code])]] = True
+        return np.bincount(owners[is_first & passing[concepts.codes]], minlength=len(self))
+
+    def affirmed(self, rows: np.ndarray) -> frozenset[str]:
+        """Return all the concepts that any of these records affirms."""
+        return frozenset().union(*self.table.traits["affirmed"].take(self.take(rows).entries).distinct())
