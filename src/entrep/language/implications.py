@@ -1,7 +1,6 @@
 """The concepts that a statement implies."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from entrep.language.ontology import ABNORMAL, NORMAL, Ontology
 from entrep.language.statements import Statement
@@ -13,26 +12,30 @@ def is_shown(statement: Statement, ontology: Ontology) -> bool:
     return statement.certainty == "present" or (statement.certainty == "past" and is_operation)
 
 
-def place_facts(statement: Statement, ontology: Ontology) -> frozenset[str]:
-    return ontology.implied(filter(None, (statement.site, statement.side)))
-
-
 def facts_of(statement: Statement, ontology: Ontology) -> frozenset[str]:
     own = [statement.concept] if statement.concept in ontology.concepts else []
-    return ontology.implied([*own, *statement.grades]) | place_facts(statement, ontology)
+    return ontology.implied([*own, *statement.grades, *filter(None, (statement.site, statement.side))])
+
+
+def affirmed_place(statement: Statement, ontology: Ontology) -> tuple[str, ...]:
+    """Return the site and the side that are in view. A place counts even where its finding is denied."""
+    site = statement.site
+    if site and not is_shown(statement, ontology):
+        if statement.concept == site:
+            site = None
+        elif statement.concept in ontology.concepts and ontology.site(statement.concept) == site:
+            site = ontology.organ(
+                site
+            )  # "No wax" is about an ear, and does not say that the canal is in view.
+    return tuple(filter(None, (site, statement.side)))
 
 
 def affirmed_concepts(statements: Iterable[Statement], ontology: Ontology) -> frozenset[str]:
-    """Return all that the statements imply. A place counts even where its finding is denied."""
+    """Return all that the statements imply."""
     found: set[str] = set()
     for statement in statements:
-        if is_shown(statement, ontology):
-            found |= facts_of(statement, ontology)
-        elif statement.site and statement.concept != statement.site:
-            own = ontology.site(statement.concept) if statement.concept in ontology.concepts else None
-            # "No wax" is about an ear, and does not say that the canal is in view.
-            site = ontology.organ(statement.site) if own == statement.site else statement.site
-            found |= place_facts(replace(statement, site=site), ontology)
-        elif statement.side:
-            found |= ontology.implied([statement.side])
+        shown = is_shown(statement, ontology)
+        found |= (
+            facts_of(statement, ontology) if shown else ontology.implied(affirmed_place(statement, ontology))
+        )
     return frozenset(found - {NORMAL} if ABNORMAL in found else found)

@@ -106,8 +106,7 @@ class StatementMatcher:
         table, having = self._table, self.records.having
         entailing = table.shown & table.entailing(asked)
         if self._ontology.kind.get(asked.concept) in ("anatomy", "sides") and not asked.grades:
-            place = {asked.concept, *filter(None, [asked.side])}
-            entailing |= table.traits["named_place"].where(place.issubset)
+            entailing |= table.naming(asked.concept, asked.side)
         shows = having(entailing)
         if asked.side == BOTH:
             shows |= np.all([self._shows(replace(asked, side=side)) == YES for side in OPPOSITE], axis=0)

@@ -143,6 +143,10 @@ class Ontology:
         for name, concept in self.concepts.items():
             for first, *rest in filter(None, (concept.means, *concept.also)):
                 self.compounds.setdefault(first, []).append((name, tuple(rest)))
+        self._narrower = {name: set[str]() for name in self.concepts}
+        for name, implied in self._implied.items():
+            for other in implied:
+                self._narrower[other].add(name)
         self.organs = frozenset(name for name in self.concepts if self.organ(name) == name)
         self.leading = {word for concept in self.concepts.values() for word in concept.leading}
         self.amounts = {word for concept in self.concepts.values() for word in concept.amounts}
@@ -224,6 +228,10 @@ class Ontology:
     def implied(self, names: Iterable[str]) -> frozenset[str]:
         """Return all that holds where these concepts do, themselves included."""
         return frozenset().union(*(self._implied[name] for name in names))
+
+    def narrower(self, name: str) -> set[str]:
+        """Return all that imply this concept, itself included."""
+        return self._narrower[name]
 
     def name(self, concept: str, language: str = "en") -> str:
         """A concept of an extension may have wordings in one language only."""

@@ -73,6 +73,7 @@ class RecordIndex:
         passing[[code for code in np.unique(concepts.codes).tolist() if test(concepts.values[code])]] = True
         return np.bincount(owners[is_first & passing[concepts.codes]], minlength=len(self))
 
-    def affirmed(self, rows: np.ndarray) -> frozenset[str]:
-        """Return all the concepts that any of these records affirms."""
-        return frozenset().union(*self.table.traits["affirmed"].take(self.take(rows).entries).distinct())
+    def shown_concepts(self) -> frozenset[str]:
+        """Return the concepts that any of the records shows, and all that those imply."""
+        numbers = self.entries[self.table.shown[self.entries]]
+        return self.table.ontology.implied(self.table.traits["concept"].take(numbers).distinct())

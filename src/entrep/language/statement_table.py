@@ -4,84 +4,89 @@ A relation is a mask over the statements. It is worked out for the few distinct 
 as the place, so it stays quick however many statements there are.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from entrep.core.growing_arrays import Column
 from entrep.core.method_cache import cached_method
-from entrep.language.implications import affirmed_concepts, facts_of, is_shown, place_facts
+from entrep.language.implications import affirmed_place, facts_of, is_shown
 from entrep.language.ontology import Ontology
 from entrep.language.sides import BOTH, OPPOSITE
-from entrep.language.statements import PHRASE, Statement
+from entrep.language.statements import PHRASE, Certainty, Statement
 
 _MASKS_KEPT = 64
 
 
 class _Traits(NamedTuple):
-    """Of a phrase, `concept` is None. Of anything else, `words` are."""
+    """A statement has a `concept` of the ontology, or else the words of a `phrase`.
+
+    `named_place` is empty where the statement is only about that place itself.
+    """
 
     concept: str | None
+    phrase: str | None
     place: tuple[str | None, str | None]
     grades: tuple[str, ...]
-    certainty: str
+    certainty: Certainty
     is_shown: bool
-    facts: frozenset[str]
-    affirmed: frozenset[str]
-    named_place: frozenset[str]
-    words: frozenset[str] | None = None
+    affirmed_place: tuple[str, ...]
+    named_place: tuple[str, ...]
+
+    @classmethod
+    def of(cls, statement: Statement, ontology: Ontology) -> "_Traits":
+        is_phrase, place = statement.concept.startswith(PHRASE), (statement.site, statement.side)
+        return cls(
+            None if is_phrase else statement.concept,
+            statement.concept.removeprefix(PHRASE) if is_phrase else None,
+            place,
+            statement.grades,
+            statement.certainty,
+            is_shown(statement, ontology),
+            affirmed_place(statement, ontology),
+            tuple(filter(None, place)) if statement.concept != statement.site else (),
+        )
 
 
-def phrase_words(concept: str) -> frozenset[str] | None:
+def _phrase_words(concept: str) -> frozenset[str] | None:
     return frozenset(concept.removeprefix(PHRASE).split()) if concept.startswith(PHRASE) else None
 
 
-def _traits(statement: Statement, ontology: Ontology) -> _Traits:
-    return _Traits(
-        None if statement.concept == PHRASE else statement.concept,
-        (statement.site, statement.side),
-        statement.grades,
-        statement.certainty,
-        is_shown(statement, ontology),
-        facts_of(statement, ontology),
-        affirmed_concepts([statement], ontology),
-        place_facts(statement, ontology) if statement.concept != statement.site else frozenset(),
-    )
-
-
 class StatementTable:
-    """It starts empty. A statement's number is its position in `statements`."""
+    """It starts empty. A statement's number is its row in each of the `traits`."""
 
-    def __init__(
-        self,
-        ontology: Ontology,
-        numbers: Mapping[Statement, int] | None = None,
-        traits: Mapping[str, Column] | None = None,
-    ) -> None:
-        self.ontology, self._numbers = ontology, numbers or {}
-        self.traits = traits or {name: Column() for name in _Traits._fields}
+    def __init__(self, ontology: Ontology, traits: Mapping[str, Column] | None = None) -> None:
+        self.ontology, self.traits = ontology, traits or {name: Column() for name in _Traits._fields}
+
+    def __len__(self) -> int:
+        return len(self.traits["place"].codes)
 
     @cached_property
     def statements(self) -> list[Statement]:
-        return [*self._numbers]
+        columns = (self.traits[name] for name in ("concept", "phrase", "place", "grades", "certainty"))
+        rows = zip(
+            *(map(column.values.__getitem__, column.codes.tolist()) for column in columns), strict=True
+        )
+        return [
+            Statement(concept or PHRASE + phrase, *place, *rest) for concept, phrase, place, *rest in rows
+        ]
+
+    @cached_property
+    def _numbers(self) -> dict[Statement, int]:
+        return {statement: number for number, statement in enumerate(self.statements)}
 
     def with_statements(self, statements: Iterable[Statement]) -> "StatementTable":
         if not (new := [s for s in dict.fromkeys(statements) if s not in self._numbers]):
             return self
-        # Phrases are most of the distinct statements, and many differ only in their words.
-        traits_of = cache(lambda *fields: _traits(Statement(*fields), self.ontology))
-        rows: list[Sequence[Hashable]] = []
-        for s in new:
-            concept = PHRASE if (words := phrase_words(s.concept)) is not None else s.concept
-            rows.append((*traits_of(concept, s.site, s.side, s.grades, s.certainty)[:-1], words))
-        columns = zip(self.traits.items(), zip(*rows, strict=True), strict=True)
-        return StatementTable(
-            self.ontology,
-            {**self._numbers, **{statement: n for n, statement in enumerate(new, len(self._numbers))}},
-            {name: column.extended(values) for (name, column), values in columns},
-        )
+        rows = [_Traits.of(statement, self.ontology) for statement in new]
+        traits = {name: own.extended(getattr(row, name) for row in rows) for name, own in self.traits.items()}
+        table = StatementTable(self.ontology, traits)
+        table._numbers = self._numbers | {
+            statement: number for number, statement in enumerate(new, len(self))
+        }
+        return table
 
     def numbers_of(self, statements: Iterable[Statement]) -> np.ndarray:
         return np.array([self._numbers[statement] for statement in statements], np.intp)
@@ -101,20 +106,32 @@ class StatementTable:
 
     @cached_method(_MASKS_KEPT)
     def with_word(self, word: str) -> np.ndarray:
-        return self.traits["words"].where(lambda words: word in words)
+        return self.traits["phrase"].where(lambda phrase: word in phrase and word in phrase.split())
+
+    def _implying_any(self, facts: Iterable[str], *traits: str) -> np.ndarray:
+        """Mark those in which one of these traits implies one of the facts."""
+        implying = frozenset().union(*map(self.ontology.narrower, facts))
+        tests = {"concept": implying.__contains__}
+        marked = (self.traits[name].where(tests.get(name, implying.intersection)) for name in traits)
+        return reduce(np.logical_or, marked)
 
     @cached_method(_MASKS_KEPT)
     def _has(self, fact: str) -> np.ndarray:
-        return self.traits["facts"].where(lambda facts: fact in facts)
+        return self._implying_any([fact], "concept", "grades", "place")
 
     def implying(self, *facts: str | None) -> np.ndarray:
         """Mark those that imply all of these, whatever their certainty."""
-        return np.all([np.ones(len(self._numbers), bool), *map(self._has, filter(None, facts))], axis=0)
+        return reduce(np.logical_and, map(self._has, filter(None, facts)), np.ones(len(self), bool))
 
     @cached_method(_MASKS_KEPT)
     def affirming(self, concepts: frozenset[str]) -> np.ndarray:
         """Mark those that affirm any of these."""
-        return ~self.traits["affirmed"].where(concepts.isdisjoint)
+        shown = self.shown & self._implying_any(concepts, "concept", "grades")
+        return shown | self._implying_any(concepts, "affirmed_place")
+
+    def naming(self, *place: str | None) -> np.ndarray:
+        """Mark those that say something of this site or side, or of a part of it."""
+        return reduce(np.logical_and, (self._implying_any([part], "named_place") for part in place if part))
 
     def at_place(self, test: Callable[[str | None, str | None], object]) -> np.ndarray:
         """The test is given a site and a side."""
@@ -127,8 +144,8 @@ class StatementTable:
     @cached_method(_MASKS_KEPT)
     def kinds_of(self, concept: str) -> np.ndarray:
         """Mark those that state this concept or a kind of it, wherever it lies."""
-        if (words := phrase_words(concept)) is not None:
-            return np.all([self.traits["words"].codes > 0, *map(self.with_word, words)], axis=0)
+        if (words := _phrase_words(concept)) is not None:
+            return np.all([self.traits["phrase"].codes > 0, *map(self.with_word, words)], axis=0)
         parts = [*map(self.kinds_of, self.ontology.concepts[concept].means)]
         return self._has(concept) | np.all(parts, axis=0) if parts else self._has(concept)
 
@@ -164,12 +181,12 @@ class StatementTable:
         ontology, concepts, facts = self.ontology, self.traits["concept"], facts_of(asked, self.ontology)
         broader = concepts.where(lambda concept: self._holds(concept, facts))
         opposites = frozenset[str]()
-        if (words := phrase_words(asked.concept)) is None:
+        if (words := _phrase_words(asked.concept)) is None:
             opposites = opposites.union(*map(ontology.opposites, ontology.implied([asked.concept])))
         else:
-            broader |= self.traits["words"].where(words.issuperset)
+            broader |= self.traits["phrase"].where(lambda phrase: words.issuperset(phrase.split()))
         denying = self.with_certainty("absent") & broader & self.traits["grades"].where(facts.issuperset)
-        opposing = self.shown & concepts.where(lambda concept: opposites & ontology.implied([concept]))
+        opposing = self.shown & self._implying_any(opposites, "concept")
         return self.covering(asked.site, asked.side) & (denying | opposing)
 
     @cached_method(_MASKS_KEPT)
@@ -178,6 +195,4 @@ class StatementTable:
         ontology = self.ontology
         rivals = {rival for grade in ontology.implied(grades) for rival in ontology.opposites(grade)}
         other_side = self.at_place(lambda _, ours: ours in OPPOSITE and side == OPPOSITE[ours])
-        return other_side | self.traits["grades"].where(
-            lambda ours: rivals and rivals & ontology.implied(ours)
-        )
+        return other_side | self._implying_any(rivals, "grades")

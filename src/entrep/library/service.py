@@ -127,9 +127,9 @@ class LibraryService(Library):
         """Load what the first search would otherwise wait for. That search will report any fault."""
         with suppress(EntrepError), silently():
             snapshot = self._session.snapshot()
-            snapshot.prepare()
             snapshot.engine.encode_texts(["ear", "nose"])
             _ = snapshot.engine.image_encoder
+            snapshot.prepare()
             search.prepare_searches(snapshot)
 
     def background_work(self) -> BackgroundWork:

@@ -34,6 +34,9 @@ class Graph:
         options.enable_mem_pattern = False
         options.log_severity_level = 4  # Errors are raised, and would be printed too.
         self._session = onnxruntime.InferenceSession(content, options, providers=providers())
+        # It keeps the graph's bytes, over 100 MB for a text encoder, only to fall back on another provider.
+        self._session.disable_fallback()
+        self._session._model_bytes = None
         self._input = self._session.get_inputs()[0].name
 
     @property

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from entrep.language.matching import StatementMatcher
 from entrep.model.heads.bundle import Heads
 from entrep.retrieval.fusion import weighted_sum
 from entrep.retrieval.gallery import Gallery, Ranked
@@ -80,31 +81,34 @@ def search(
     return hits
 
 
-def _matched_by_record(gallery: Gallery, query: TextQuery) -> np.ndarray:
+def matched_by_record(gallery: Gallery, query: TextQuery) -> np.ndarray:
     """Mark the frames whose record says what the model cannot recognise."""
-    verdicts = _verdicts(gallery, query)
-    if not query.unrecognised_clauses:
-        return np.asarray((verdicts > 0).any(axis=0))
-    # A record that leaves out a grade does not rule the frame out.
-    grades = [row for row, condition in enumerate(query.conditions) if condition.role == "grade"]
-    verdicts[grades] = np.where(verdicts[grades] < 0, -1, 1)
-    return query.holds(verdicts, query.unrecognised_clauses) > 0
+
+    def matches(records: StatementMatcher) -> np.ndarray:
+        verdicts = query.verdicts(records)
+        if not query.unrecognised_clauses:
+            return np.asarray((verdicts > 0).any(axis=0))
+        # A record that leaves out a grade does not rule the frame out.
+        grades = [row for row, condition in enumerate(query.conditions) if condition.role == "grade"]
+        verdicts[grades] = np.where(verdicts[grades] < 0, -1, 1)
+        return query.holds(verdicts, query.unrecognised_clauses) > 0
+
+    return gallery.of_records(matches, False)
 
 
-def admissible(gallery: Gallery, query: TextQuery) -> np.ndarray:
-    """Mark the frames that may be hits, whatever the filters.
-
-    They show an organ that was asked for: by their record, or where that is silent by the model. If the
-    model is blind to the query, their record must also say what was asked for.
-    """
-    allowed = _matched_by_record(gallery, query) if query.blind else np.ones(len(gallery), bool)
-    if not query.organs:
-        return allowed
+def shows_organ(gallery: Gallery, query: TextQuery) -> np.ndarray:
+    """Mark the frames of an organ that was asked for: by their record, or else by the model."""
     predicted, stored = (
         query.predicts_organ(gallery.vectors.outputs),
         gallery.of_records(query.organ_verdicts, 0),
     )
-    return allowed & np.where(stored, stored > 0, predicted)
+    return np.where(stored, stored > 0, predicted)
+
+
+def admissible(gallery: Gallery, query: TextQuery) -> np.ndarray:
+    """Mark the frames that may be hits, whatever the filters."""
+    allowed = matched_by_record(gallery, query) if query.blind else np.ones(len(gallery), bool)
+    return allowed & shows_organ(gallery, query) if query.organs else allowed
 
 
 def _with_predictions(gallery: Gallery, query: TextQuery) -> np.ndarray:

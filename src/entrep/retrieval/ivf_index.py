@@ -1,4 +1,4 @@
-"""Approximate nearest neighbours with FAISS's IVF-SQ8. Ours chooses `nprobe` for each query and filter."""
+"""Approximate nearest neighbours with FAISS's IVF-SQ. Ours chooses `nprobe` for each query and filter."""
 
 import threading
 import zlib
@@ -84,10 +84,10 @@ class IVFIndex:
                 self._assign(faiss.rev_swig_ptr(index.invlists.get_ids(list_id), size), list_id)
 
     @classmethod
-    def trained(cls, sample: np.ndarray, count: int) -> "IVFIndex":
-        """Return an empty index for about `count` unit vectors like the sample."""
+    def trained(cls, sample: np.ndarray, count: int, bits: int = 8) -> "IVFIndex":
+        """Return an empty index for about `count` unit vectors like the sample, with `bits` a dimension."""
         lists = min(list_count(count), len(sample))
-        index = faiss.index_factory(sample.shape[1], f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT)
+        index = faiss.index_factory(sample.shape[1], f"IVF{lists},SQ{bits}", faiss.METRIC_INNER_PRODUCT)
         index.cp.niter, index.cp.min_points_per_centroid = 8, 1
         index.train(sample)
         _blend_lone_centroids(index, sample)

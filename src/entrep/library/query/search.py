@@ -1,7 +1,7 @@
 """Search a library by words or by a frame (candidate generation, then exact reranking), and list it."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,8 +22,8 @@ from entrep.library.storage.changes import marks_of
 from entrep.model.engine import FrameFeatures
 from entrep.model.heads.outputs import FrameVectors
 from entrep.retrieval.by_image import same_view, similar_cases
-from entrep.retrieval.by_text import admissible, fits_query, search
-from entrep.retrieval.gallery import Ranked
+from entrep.retrieval.by_text import fits_query, matched_by_record, search, shows_organ
+from entrep.retrieval.gallery import Gallery, Ranked
 from entrep.retrieval.text_pipeline import Description, Wordings
 from entrep.retrieval.text_query import TextQuery
 from entrep.retrieval.top_k import top_k
@@ -172,21 +172,24 @@ def _text_warnings(query: TextQuery, any_admissible: bool, hits: list[Hit]) -> I
         yield "No frame is known to fit. Where a hit is unsure, neither its record nor the model can tell."
 
 
-def admitted_by(snapshot: LibrarySnapshot, query: TextQuery) -> Scope:
-    """Queries that admit the same frames have the same key, and so share what is cached for it."""
-    if not (key := query.statement if query.blind else tuple(query.organs)):
-        return Scope(key, matching(snapshot, Filter()))
-    gallery = snapshot.described
-    return Scope(
-        key, snapshot.cache.by_row(("admitted", key), lambda rows: admissible(gallery.take(rows), query))
-    )
+def _admitted_by(snapshot: LibrarySnapshot, query: TextQuery) -> Scope:
+    """As `admissible`, in parts that are cached for other queries too. The key names those parts."""
+    parts: dict[Hashable, Callable[[Gallery, TextQuery], np.ndarray]] = {}
+    if query.organs:
+        parts["organs", *query.organs] = shows_organ
+    if query.blind:
+        parts["recorded", query.statement] = matched_by_record
+    allowed, gallery = matching(snapshot, Filter()), snapshot.described
+    for key, test in parts.items():
+        allowed = allowed & snapshot.cache.by_row(key, lambda rows: test(gallery.take(rows), query))  # noqa: B023
+    return Scope(tuple(parts), allowed)
 
 
 def search_by_text(snapshot: LibrarySnapshot, words: str, k: int, wanted: Filter) -> Hits:
     check_count("k", k)
     pipeline, passing = snapshot.text_pipeline, matching(snapshot, wanted)
     query = pipeline.query(words)
-    parsed, vector, admitted = query.statement, pipeline.vector(query), admitted_by(snapshot, query)
+    parsed, vector, admitted = query.statement, pipeline.vector(query), _admitted_by(snapshot, query)
     scope = Scope((wanted, admitted.key) if admitted.key else wanted, passing & admitted.allowed)
 
     def rerank(candidates: Candidates, count: int) -> list[Ranked]:

@@ -6,7 +6,7 @@ It is only a cache. One that is lost, damaged or made with another parser is mad
 import json
 import zipfile
 from contextlib import suppress
-from dataclasses import astuple, replace
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -18,7 +18,6 @@ from entrep.core.growing_arrays import Column
 from entrep.language.matching import StatementMatcher
 from entrep.language.record_index import RecordIndex
 from entrep.language.statement_table import StatementTable
-from entrep.language.statements import Statement
 from entrep.library.query.active_model import ActiveModel
 from entrep.library.query.frame_table import FrameTable
 from entrep.library.storage.layout import INDEXES
@@ -46,11 +45,11 @@ def save_table(store: LibraryStore, table: FrameTable) -> None:
         return
     index, table.unsaved = table.records.records, 0
     columns = table.columns | {"record organ": index.organs, "record side": index.sides}
+    columns |= {f"statement {name}": column for name, column in index.table.traits.items()}
     header = {
         "made_by": _made_by(store, table.model),
         "state": [table.epoch, table.revision, table.with_embeddings],
         "values": {name: column.values for name, column in columns.items()},
-        "statements": [*map(astuple, index.table.statements)],
     }
     arrays: dict[str, Any] = {name: getattr(table, name) for name in _ARRAYS}
     arrays |= dict(zip(_VECTORS, table.vectors.arrays(), strict=True))
@@ -71,12 +70,13 @@ def _table_of(header: dict[str, Any], arrays: dict[str, np.ndarray], model: Acti
     vars(table).update({name: arrays[name] for name in _ARRAYS}, revision=revision)
     image, text, outputs = (arrays[name] for name in _VECTORS)
     table.vectors = FrameVectors(image, text, replace(table.vectors.outputs, values=outputs))
-    table.columns = {name: Column(values, arrays[name]) for name, values in header["values"].items()}
-    statements = StatementTable(model.text_pipeline.parser.ontology).with_statements(
-        Statement(concept, site, side, tuple(grades), certainty)
-        for concept, site, side, grades, certainty in header["statements"]
-    )
-    organs, sides = table.columns.pop("record organ"), table.columns.pop("record side")
+    columns = {name: Column(values, arrays[name]) for name, values in header["values"].items()}
+    table.columns = {name: columns[name] for name in table.columns}
+    empty, organs, sides = table.records.records.table, columns["record organ"], columns["record side"]
+    traits = {name: columns[f"statement {name}"] for name in empty.traits}
+    for column in traits.values():  # JSON has no tuples.
+        column.values[:] = [tuple(value) if isinstance(value, list) else value for value in column.values]
+    statements = StatementTable(empty.ontology, traits)
     table.records = StatementMatcher(
         RecordIndex(statements, arrays["entries"], arrays["starts"], organs, sides)
     )

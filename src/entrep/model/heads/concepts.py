@@ -47,7 +47,7 @@ class Concepts:
         return any(DETAIL in concept for concept in self.rules)
 
     def over_regions(self, outputs: HeadOutputs, given_region: np.ndarray) -> np.ndarray:
-        return (outputs.regions * given_region).sum(axis=-1)
+        return np.einsum("...r,...r->...", outputs.regions, given_region)
 
     def probability(self, outputs: HeadOutputs, concept: str) -> np.ndarray:
         return self.over_regions(outputs, by_rule(outputs, self.rule(concept)))
