@@ -89,6 +89,7 @@ def make_model():
     entrep.train("train", "model", recipe="recipe.toml", ontology="ontology.toml")
     entrep.cross_validate("clinic", "cross-validation", folds=2, recipe="recipe.toml")
     Path("cross-validation/report.html").unlink()
+    entrep.base_model("base-model", recipe="recipe.toml")
     Path("frames").mkdir()
     for region, path in {r.region: r.path for r in entrep.read_dataset("clinic").records}.items():
         shutil.copy(path, f"frames/{region}.png")
@@ -100,6 +101,13 @@ def make_library():
         library.correct(2, type="abnormal", description="thủng màng nhĩ", author="editor")
         library.undo(library.correct(3, region="throat", author="editor").id, author="admin")
         library.accept(library.learn().id, author="editor")
+        library.heading = "Phòng khám An Bình"
+        library.reassign([4, 5], patient="TEST0002", date="2024-02-01", author="editor")
+        library.reassign([6], patient="TEST0003", date="2024-03-01", author="editor")
+        library.merge_patients("TEST0003", into="TEST0002", author="editor")
+        library.choose(6, region="throat", author="editor")
+        library.conclude("TEST0002", "Tái khám sau 7 ngày", author="editor")
+        library.report("TEST0002", sign=True, author="editor")
     cli("account", "add", "library", "admin", stdin=probe.PASSWORD)
     pictures = [Image.open(f"frames/{region}.png") for region in ("ear-left", "vc-open")]
     video = media.write_video(io.BytesIO(), media.exam(*pictures), container="mp4").getvalue()
@@ -110,6 +118,8 @@ def make_library():
         client.post(f"/imports/{job}/start")
         while client.get(f"/imports/{job}").json()["state"] != "done":
             time.sleep(0.1)
+        client.post("/teaching/answers", json={"frames": [7, 8], "type": "normal"}).raise_for_status()
+        client.patch("/settings/preferences", json={"language": "vi"}).raise_for_status()
         for query in probe.QUERIES[:2]:
             found = client.post("/search", json={"words": query}).json()
             mark = {"subject": found["subject"], "relevant": True}
@@ -142,6 +152,7 @@ def main(staging, out):
     out.mkdir()
     for name in (
         "model",
+        "base-model",
         "library",
         "challenge",
         "cross-validation",

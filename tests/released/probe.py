@@ -86,7 +86,9 @@ def library_answers(folder):
 
         frames = post("/browse", count=1000)["frames"]
         [video] = {frame["video"] for frame in frames} - {None}
-        overview = get("/library")
+        overview, patients = get("/library"), post("/patients/search", text="TEST0002")["patients"]
+        visits = [visit for patient in patients for visit in get(f"/patients/{patient['number']}")["visits"]]
+        examinations = [get(f"/examinations/{visit['examination']}") for visit in visits]
         return {
             "overview": {key: overview[key] for key in ("frames", "checked", "model", "lesson", "devices")},
             "frames": frames,
@@ -100,6 +102,15 @@ def library_answers(folder):
                 for query in QUERIES[:2]
                 for hit in post("/search", words=query, k=1)["hits"]
             ],
+            "patients": patients,
+            "examinations": [
+                {key: e[key] for key in ("date", "conclusion", "reports")} for e in examinations
+            ],
+            "signed": [
+                client.get(f"/reports/{r['number']}").text for e in examinations for r in e["reports"]
+            ],
+            "heading": get("/heading"),
+            "preferences": get("/settings")["preferences"],
             "check": post("/library/check"),
             "openapi": get("/openapi.json"),
         }

@@ -171,3 +171,12 @@ def test_a_cross_validations_outcomes_give_its_figures(folder):
         pooled = [float(row["value"]) for row in csv.DictReader(file) if row["entry"] == "all folds"]
     today = [figure.value for figure in estimates({"all folds": read_outcomes(folder)}, paired=False)]
     assert pooled and today == pytest.approx(pooled)
+
+
+@pytest.mark.parametrize("folder", [path for r in RELEASES for path in r.glob("base-model")])
+def test_a_base_model_can_be_taught(folder, tmp_path):
+    with entrep.Library.open(tmp_path / "library", model=folder) as library:
+        library.add(sorted(folder.with_name("frames").iterdir()))
+        for frame, region in zip(library.frames(), ("ear-left", "ear-right", "throat"), strict=False):
+            library.correct(frame, region=region)
+        assert library.learn().frames == 3
