@@ -4,7 +4,8 @@ python benchmarks/teaching.py MODEL TRAIN TEST SCRATCH [--question region] [--an
 
 Each seed's library holds a random nine tenths of TRAIN's frames, with no labels and no patients. TRAIN's
 labels stand in for the person. A lesson follows every ten answers, and the last one is scored on TEST.
-A group gets the label that most of its frames have, and the others are its exceptions.
+A group gets the label that most of its frames have, and the others are its exceptions. As in the app, they
+are the next group, and so cost another answer.
 """
 
 import argparse
@@ -48,13 +49,16 @@ def answer_round(library, way, question, truth, pool, tally):
             library.correct(frame, **{question: getattr(truth[frame], question)})
         tally.update(frames=len(frames))
         return
-    for group in library.like_groups(question, ROUND):
-        labels = {entry.frame: getattr(truth[entry.frame], question) for entry in group.frames}
+    groups = [[entry.frame for entry in group.frames] for group in library.like_groups(question, ROUND)]
+    for _ in range(ROUND):
+        if not groups:
+            return
+        labels = {frame: getattr(truth[frame], question) for frame in groups.pop(0)}
         [(label, count)] = Counter(labels.values()).most_common(1)
-        library.label_group(
-            [frame for frame in labels if labels[frame] == label], {question: label}, "benchmark"
-        )
-        tally.update(frames=count, exceptions=len(labels) - count)
+        exceptions = [frame for frame in labels if labels[frame] != label]
+        library.label_group([*labels.keys() - exceptions], {question: label}, "benchmark")
+        tally.update(frames=count, exceptions=len(exceptions))
+        groups[:0] = [exceptions] * bool(exceptions)
 
 
 def score(engine, question, records, encodings):

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 from hands import button, search, settled
+from PIL import Image
 from playwright.sync_api import expect
 
 import entrep
@@ -95,7 +96,7 @@ def test_a_refused_set_up_leaves_nothing_and_the_next_start_opens_the_library(ti
     ):
         for wrong, cause in (
             ({"capture": {"folder": "nowhere"}}, "whole path"),
-            ({"model": str(tmp_path)}, "not a model"),
+            ({"model": str(tmp_path)}, "not a model's folder"),
         ):
             assert cause in client.post("/api/v1/setup", json=choices | wrong).json()["error"]
             assert "setup.js" in client.get("/").text and not (tmp_path / "library").exists()
@@ -103,3 +104,43 @@ def test_a_refused_set_up_leaves_nothing_and_the_next_start_opens_the_library(ti
     with started(tmp_path) as app, httpx.Client(base_url=app.base_url, trust_env=False) as client:
         assert 'name="language" content="vi"' in client.get("/").text
         assert client.get("/api/v1/heading").json() == {"text": "An Bình"}
+
+
+def test_a_left_out_frame_comes_next_and_a_double_click_does_not_answer_for_it(
+    visit, tiny_base, frames, tmp_path
+):
+    (captures := tmp_path / "captures").mkdir()
+    (captures / "cut.png").write_bytes(frames[0].read_bytes()[:99])
+    for level in range(3):
+        Image.open(frames[0]).save(captures / f"{level}.png", compress_level=level)
+    for other in (frames[9], frames[-1]):
+        shutil.copy(other, captures)
+    shutil.copytree(tiny_base, tmp_path / "drive" / "model")
+    with (
+        started(tmp_path / "data") as app,
+        httpx.Client(base_url=f"{app.base_url}/api/v1", trust_env=False) as api,
+    ):
+        choices = {"language": "en", "capture": {"folder": str(captures)}, "model": str(tmp_path / "drive")}
+        api.post("/setup", json=choices).raise_for_status()
+        refusal = api.patch("/settings/preferences", json={"backup": {"folder": str(captures)}})
+        assert "outside the capture folder" in refusal.json()["error"]
+        page = visit(app, "/teach")
+        expect(page.get_by_role("link", name="Some files were not imported")).to_be_visible(timeout=60_000)
+        page.reload()
+        expect(page.locator(".member")).to_have_count(3)
+        page.locator(".member img").last.click()
+        # The second click lands as soon as the next group's buttons are there.
+        page.evaluate("""() => new MutationObserver((_, observer) => {
+            if (document.querySelectorAll(".member").length !== 1) return;
+            observer.disconnect();
+            document.querySelector(".answers button").click();
+        }).observe(document.body, { childList: true, subtree: true })""")
+        button(page, "Throat").click()
+        expect(page.locator("#group")).to_contain_text("You left these out.")
+        expect(page.locator("#group")).to_have_attribute("aria-busy", "false")
+        labels = [entry["label"] for entry in api.post("/browse", json={}).json()["frames"]]
+        assert sorted(labels, key=str) == [None, None, None, "throat", "throat"]
+        api.post(
+            "/teaching/answers", json={"frames": api.post("/select", json={}).json(), "type": "abnormal"}
+        )
+        expect(page.locator("#progress")).to_contain_text("Throat: no frame is labelled normal yet")

@@ -54,4 +54,11 @@ def change_preferences(store: LibraryStore, changes: Mapping[str, object]) -> No
             folder = existing_folder(preferences.backup.folder)
             if folder.resolve().is_relative_to(store.folder.resolve()):
                 raise EntrepError(f"{folder}: lies inside the library. Choose a place outside it.")
+        backup, capture = preferences.backup, preferences.capture
+        if (
+            backup
+            and capture
+            and Path(backup.folder).resolve().is_relative_to(Path(capture.folder).resolve())
+        ):
+            raise EntrepError(f"{backup.folder}: backups must lie outside the capture folder.")
         save_preferences(store, preferences)

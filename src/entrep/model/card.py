@@ -97,7 +97,7 @@ def _validation(manifest: "Manifest") -> Iterator[str]:
     if not rows:
         yield "None. Run `entrep evaluate` on labelled frames that the model has not seen."
     elif "taught_from" in manifest.recipe:
-        yield "On the library's labelled frames, each with its patient held out. Most are hard frames."
+        yield "On the library's labelled frames, each with its patient held out. Others may do worse."
     elif "teacher" in manifest.recipe:
         yield "On groups that the student never saw. Its teacher may have, so these can be optimistic."
     else:

@@ -7,13 +7,13 @@ import numpy as np
 
 from entrep.core.records import TYPES
 from entrep.library.feedback.groups import Question
+from entrep.library.query.filters import Filter, matching
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.lessons import held_out_answers
 
 # A class with fewer frames than this is asked for by name.
 _ENOUGH_FRAMES = 8
-# The regions are good enough to go on to the type, although the frames that were asked about are the hard
-# ones.
+# The regions are good enough to go on to the type.
 _GOOD_ENOUGH, _MIN_HELD_OUT = 0.85, 40
 
 
@@ -32,6 +32,7 @@ class TeachingProgress:
     """`question` is the one to answer next. `wanted` are the classes with few frames, or many errors.
 
     `by_patient` says that nearly all labelled frames name their patient. Others are held out by likeness.
+    `missing_types` names each organ whose frames were all given one type, with the other type.
     """
 
     regions: list[ClassProgress]
@@ -39,6 +40,7 @@ class TeachingProgress:
     by_patient: bool
     question: Question
     wanted: list[str]
+    missing_types: list[tuple[str, str]]
 
 
 def _classes(snapshot: LibrarySnapshot, question: Question, names: list[str]) -> list[ClassProgress]:
@@ -65,6 +67,14 @@ def _wanted(classes: list[ClassProgress], partners: dict[str, str | None]) -> li
     return [own.name for own in sorted(weak, key=lambda own: own.right / own.held_out)]
 
 
+def _missing_types(snapshot: LibrarySnapshot) -> list[tuple[str, str]]:
+    types, regions, missing = snapshot.columns["type"], snapshot.regions, list[tuple[str, str]]()
+    for organ in sorted({regions.label(name).organ for name in regions.names}):
+        given = types.codes[matching(snapshot, Filter(region=organ))]
+        missing += [(organ, kind) for kind in TYPES if given.any() and types.code(kind) not in given]
+    return missing
+
+
 def teaching_progress(snapshot: LibrarySnapshot) -> TeachingProgress:
     labels, columns = snapshot.regions.labels, snapshot.columns
     regions, types = _classes(snapshot, "region", [*labels.names]), _classes(snapshot, "type", [*TYPES])
@@ -81,4 +91,5 @@ def teaching_progress(snapshot: LibrarySnapshot) -> TeachingProgress:
         bool((patients > 0).sum() >= 0.9 * len(patients)),
         "type" if is_done else "region",
         _wanted(types if is_done else regions, partners),
+        _missing_types(snapshot),
     )

@@ -17,7 +17,7 @@ from entrep.library.ingest.records import folder_facts, names_a_visit
 from entrep.library.ingest.sources import list_sources
 from entrep.library.regions import RegionNames
 from entrep.library.storage.preferences import CaptureFolder
-from entrep.library.storage.store import IMPORTED_SOURCES, TAGS
+from entrep.library.storage.store import DEFAULT, IMPORTED_SOURCES, TAGS
 
 _YEAR_OR_MONTH = re.compile(
     r"(19|20)\d\d([-_. ]?[01]\d)?|((tháng|thang|t) ?)?[0-3]?\d([-_. ](19|20)\d\d)?", re.IGNORECASE
@@ -27,9 +27,12 @@ _EXAMPLES, _NAMES_OF_A_LEVEL = 10, 3
 
 @dataclass(frozen=True)
 class CapturedFile:
+    """`dated_by_file` says that the date is only the day on which the file was written."""
+
     path: Path
     patient: str | None
     date: str | None
+    dated_by_file: bool
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,10 @@ def _example(root: Path, path: Path, folder: Folder) -> CapturedFile:
     with suppress(UnreadableFile), open_media(path) as media:  # The import will name it.
         by_source[TAGS] = media.tags
     facts = {name: value for source in IMPORTED_SOURCES for name, value in by_source[source].items()}
-    return CapturedFile(path.relative_to(root), facts.get("group") or facts.get("study"), facts.get("date"))
+    dated_by_file = [source for source in by_source if "date" in by_source[source]] == [DEFAULT]
+    return CapturedFile(
+        path.relative_to(root), facts.get("group") or facts.get("study"), facts.get("date"), dated_by_file
+    )
 
 
 def preview_capture(capture: CaptureFolder) -> CapturePreview:

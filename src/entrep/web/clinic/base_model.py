@@ -21,6 +21,17 @@ def data_folder() -> Path:
     return platformdirs.user_data_path("entrep", appauthor=False)
 
 
+def model_folder(chosen: str) -> Path:
+    """A folder that holds one model, such as the drive that it was saved to, stands for that model."""
+    if ((folder := existing_folder(chosen)) / MANIFEST).is_file():
+        return folder
+    if len(inside := [*folder.glob(f"*/{MANIFEST}")]) > 1:
+        raise EntrepError(f"{folder}: holds several models. Choose one of them.")
+    if not inside:
+        raise EntrepError(f"{folder}: is not a model's folder, and holds none.")
+    return inside[0].parent
+
+
 class BaseModelSource:
     def __init__(self, folder: Path) -> None:
         self._folder, self._building = folder, threading.Lock()
@@ -45,7 +56,7 @@ class BaseModelSource:
                 raise EntrepError("This installation has no base model. Choose a model's folder instead.")
             if chosen is None and self.state == "buildable":
                 self._build()
-        engine = Engine(self._folder if chosen is None else existing_folder(chosen))
+        engine = Engine(self._folder if chosen is None else model_folder(chosen))
         for name in engine.manifest.files:
             engine.content(name)
         return engine

@@ -14,6 +14,7 @@ from entrep.core.names import name_key
 from entrep.library.service import CaptureFolder, CapturePreview, existing_folder, preview_capture
 from entrep.model.manifest import Manifest, read_manifest
 from entrep.web.app_factory import Body, reply
+from entrep.web.clinic.base_model import model_folder
 
 router = APIRouter(tags=["managing"])
 _MAX_FOLDERS = 500
@@ -85,7 +86,7 @@ def preview(body: CaptureFolder) -> Response:
 
 @router.post("/folders/model", response_model=ModelSummary)
 def describe_model(body: FolderName) -> ModelSummary:
-    return summary_of(read_manifest(existing_folder(body.folder or "")))
+    return summary_of(read_manifest(model_folder(body.folder or "")))
 
 
 @router.get("/base-model")

@@ -27,7 +27,8 @@ function levelChoices({ levels }) {
 
 function previewView({ files, examples }) {
   const missing = (text) => h("span.bad", {}, text);
-  const rows = examples.map(({ path, patient, date }) => [path, patient ?? missing(t("No patient")), date ? day(date) : missing(t("No date"))]);
+  const rows = examples.map(({ path, patient, date, dated_by_file }) => [path, patient ?? missing(t("No patient")),
+    date ? [day(date), dated_by_file && h("small", {}, " ", t("(when the file was saved or copied)"))] : missing(t("No date"))]);
   return files ? [h("p", {}, t("Files to import: {0}. For example:", files)), table([t("File"), t("Patient"), t("Date")], rows, ".examples")]
     : h("p.notice", {}, t("It holds no frames or videos yet. They are imported when they come."));
 }

@@ -62,15 +62,15 @@ export function preferencesView({ settings: { preferences, model, folder, can_qu
     return change({ learns_by_itself: target.checked });
   };
   return [
-    activityView(activity),
+    can_quit && h("p.row", {}, h("span.spacer", {}, t("The library is in:"), " ", h("code", {}, folder)), button(t("Quit"), askToQuit)),
     section(t("Your clinic"), heading || t("The clinic's heading is not set."), button(t("Change the heading"), askHeading), h("span.spacer"),
       [["English", "en"], ["Tiếng Việt", "vi"]].map(([label, code]) => button(label, () => useLanguage(code), "", { "aria-pressed": preferences.language === code, lang: code }))),
     section(t("The capture folder"), capture ? h("code", {}, capture.folder) : t("No folder is watched."), button(t("Change the folder"), () => askCapture(capture))),
-    section(t("The model"), [modelSummary(model), state.library.lesson && t("It has also learnt from this library.")],
+    section(t("The model"), [model.frames ? modelSummary(model) : t("The base model"), " (", h("code", {}, model.fingerprint), "). ", state.library.lesson && t("It is fitted to this library too.")],
       button(t("Switch the model"), askModel), button(t("Save the taught model"), askToSaveModel),
       tick(t("Learn by itself"), h("input", { type: "checkbox", checked: learns_by_itself, onchange: toggleLearning }))),
-    section(t("Backups"), backup ? [h("code", {}, backup.folder), " ", last ? t("The last was made: {0}", moment(last)) : t("None is made yet.")] : t("No backup is scheduled."),
-      button(t("Schedule a backup"), () => askSchedule(backup))),
-    can_quit && section("entrep", [t("Its library is in:"), " ", h("code", {}, folder)], button(t("Quit"), askToQuit)),
+    activityView(activity),
+    section(t("Backups"), backup ? [h("code", {}, backup.folder), " ", t("Days between backups: {0}. Kept: {1}.", backup.every_days, backup.keep), " ", last ? t("The last was made: {0}", moment(last)) : t("None is made yet.")] : t("No backup is scheduled."),
+      button(backup ? t("Change the schedule") : t("Schedule a backup"), () => askSchedule(backup))),
   ];
 }

@@ -11,7 +11,9 @@ import { language, say, switchLanguage, t, useLanguage } from "./words.js";
 await useLanguage();
 // The tab keeps the answers over a reload.
 const setup = { step: 0, heading: {}, capture: {}, ...JSON.parse(sessionStorage.getItem("setup")), model: await newModelChoice() };
-addEventListener("pagehide", () => sessionStorage.setItem("setup", JSON.stringify({ step: setup.step, heading: setup.heading, capture: captureOf(setup.capture) ?? {} })));
+addEventListener("pagehide", () => sessionStorage.setItem("setup", JSON.stringify(setup.isDone ? {} : { step: setup.step, heading: setup.heading, capture: captureOf(setup.capture) ?? {} })));
+history.replaceState({ step: setup.step }, "");
+addEventListener("popstate", (event) => show(event.state.step));
 
 const languageChoice = (label, code) => button(label, () => code === language || switchLanguage(), "", { "aria-pressed": code === language, lang: code });
 
@@ -22,17 +24,23 @@ const steps = () => [
   [t("Teaching")],
 ];
 
-function goTo(step) {
+function show(step) {
   Object.assign(setup, { step, problem: null });
   renderNow();
   document.querySelector("h1").focus();
+}
+
+function goTo(step) {
+  history.pushState({ step }, "");
+  show(step);
 }
 
 async function finish() {
   Object.assign(setup, { busy: true, problem: null });
   try {
     await post("/setup", { language, heading: setup.heading.text ?? "", capture: captureOf(setup.capture), model: modelOf(setup.model) });
-    location.assign(captureOf(setup.capture) ? "/teach" : "/import");
+    setup.isDone = true;
+    location.replace(captureOf(setup.capture) ? "/teach" : "/import");
   } catch (error) {
     Object.assign(setup, { busy: false, problem: error.message });
   }
@@ -50,7 +58,7 @@ function view() {
   return h("div", { id: "app" }, h("main.setup", {},
     h("p.brand", {}, h("img", { src: "/static/icon.svg", alt: "" }), "entrep"),
     h("ol.steps", {}, all.map(([title], n) => h("li", { "aria-current": n === step ? "step" : null }, title))),
-    form(".stack", next, h("h1", { tabindex: -1 }, all[step][0]), h("div.stack", { key: step }, all[step][1]), problem(setup.problem),
+    form(".stack", next, h("h1", { tabindex: -1 }, all[step][0]), h("div.stack", { key: step }, all[step][1]), setup.problem !== setup.model.refusal && problem(setup.problem),
       busy && h("p.success", { role: "status" }, t("Making the library…"), h("progress", { "aria-label": t("Making the library…") })),
       h("div.row", {}, step > 0 && button(t("Back"), () => goTo(step - 1), "", { disabled: busy }), h("span.spacer"), h("button.primary", { "aria-disabled": Boolean(busy) }, step === 2 ? t("Start") : t("Continue")))),
     h("p.quiet", {}, t("For research and case review. It does not diagnose."), " ", t("All of this can be changed later, in Settings."))),

@@ -55,7 +55,7 @@ function everyAccount({ accounts }) {
   ], t("Save"), (values) => post("/accounts", values).then(() => (accounts.length ? refresh() : location.reload())));
   return [h("h2", {}, t("Accounts")),
     accounts.length ? h("ul.list", {}, accounts.map(accountRow))
-      : h("p", {}, t("There are no accounts, so anyone at this computer may do everything, and no other computer may connect. Once there is one, everyone signs in.")),
+      : h("p", {}, t("There are no accounts, so anyone at this computer may do everything. Once there is one, everyone signs in.")),
     h("p", {}, button(t("Add an account"), add))];
 }
 
