@@ -66,7 +66,7 @@ export function preferencesView({ settings: { preferences, model, folder, can_qu
     section(t("Your clinic"), heading || t("The clinic's heading is not set."), button(t("Change the heading"), askHeading), h("span.spacer"),
       [["English", "en"], ["Tiếng Việt", "vi"]].map(([label, code]) => button(label, () => useLanguage(code), "", { "aria-pressed": preferences.language === code, lang: code }))),
     section(t("The capture folder"), capture ? h("code", {}, capture.folder) : t("No folder is watched."), button(t("Change the folder"), () => askCapture(capture))),
-    section(t("The model"), [model.frames ? modelSummary(model) : t("The base model"), " (", h("code", {}, model.fingerprint), "). ", state.library.lesson && t("It is fitted to this library too.")],
+    section(t("The model"), [model.frames ? modelSummary(model) : [t("The base model"), ". "], h("code", {}, model.fingerprint), " ", state.library.lesson && t("It is fitted to this library too.")],
       button(t("Switch the model"), askModel), button(t("Save the taught model"), askToSaveModel),
       tick(t("Learn by itself"), h("input", { type: "checkbox", checked: learns_by_itself, onchange: toggleLearning }))),
     activityView(activity),

@@ -111,7 +111,7 @@ function groupView(page) {
     h("h2", {}, question === "region" ? t("Which region is shown?") : t("Normal or abnormal?")),
     h("p.quiet", {}, leftOut && h("b", {}, t("You left these out."), " "),
       entries.length > 1 && t("Click a frame that differs, to leave it out. It is asked about next. One answer names the rest.")),
-    h(entries.length > 2 ? "div.members" : "div.members.few", {}, entries.map(frame)),
+    h("div.members", {}, entries.map(frame)),
     // A new group gets new buttons. Enter on one that kept its focus would give the last group's answer.
     h("div.choices.answers", { key: entries[0].frame }, choicesOf(page).map(({ label, name, work }) => button([name && key(name.toUpperCase()), label], work, "", { disabled: isEmpty }))));
 }
