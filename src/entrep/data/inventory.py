@@ -133,12 +133,12 @@ def tables_of(inventories: Sequence[Inventory]) -> list[Path]:
 
 def start_report(inventories: Sequence[Inventory], media: int) -> FileReport:
     """Count every file. The caller accounts for the tables and for the `media` files that it takes."""
-    report, clutter = FileReport(), dict[Path, int]()
+    report, clutter, earlier = FileReport(), dict[Path, int](), set[Skipped]()
     for inventory in inventories:
         clutter |= inventory.clutter
-        earlier = {*report.unread}
         others = (Skipped(file, _OTHER_KIND) for file in inventory.others)
-        report.name([file for file in (*inventory.skipped, *others) if file not in earlier])
+        report.name(new := [file for file in (*inventory.skipped, *others) if file not in earlier])
+        earlier.update(new)
     report.clutter = sum(clutter.values())
     report.files = media + len(tables_of(inventories)) + report.clutter + report.named
     return report

@@ -42,7 +42,8 @@ def _finder(inventory: Inventory) -> Callable[[Line, Path], Path | None]:
 
     @lru_cache(maxsize=8)
     def indexes(folder: Path) -> list[FrameIndex]:
-        below = [*takewhile(lambda f: f.is_relative_to(folder), ordered[bisect_left(ordered, folder) :])]
+        following = (ordered[at] for at in range(bisect_left(ordered, folder), len(ordered)))
+        below = [*takewhile(lambda f: f.is_relative_to(folder), following)]
         if not below and folder != inventory.root:
             return indexes(folder.parent)
         zipped = {f: any(p.lower().endswith(".zip") for p in f.parts[len(folder.parts) :]) for f in below}
