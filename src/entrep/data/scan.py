@@ -17,7 +17,7 @@ from entrep.core.parallel import map_files
 from entrep.core.records import Skipped
 from entrep.data.dataset import Dataset, subset
 from entrep.imaging.decode import decode
-from entrep.imaging.near_duplicates import near_duplicate_pairs, signature
+from entrep.imaging.near_duplicates import near_duplicate_labels, signature
 
 Link = tuple[int, int]
 
@@ -81,8 +81,8 @@ def scan_frames(paths: Sequence[Path], skipped: list[Skipped]) -> dict[Path, Fra
 def group_frames(data: Dataset, scans: Mapping[Path, FrameScan], skipped: list[Skipped]) -> ScannedDataset:
     """`scans` must hold every frame of the data."""
     own = [scans[record.path] for record in data.records]
-    near_duplicates = near_duplicate_pairs(np.array([scan.signature for scan in own]))
-    copies = _links(scan.picture for scan in own) + list(near_duplicates)
+    near_duplicates = near_duplicate_labels(np.array([scan.signature for scan in own]))
+    copies = _links(scan.picture for scan in own) + _links(near_duplicates.tolist())
     position = {record.path: index for index, record in enumerate(data.records)}
     pairs = [(position[a], position[b]) for a, partners in data.image_pairs.items() for b in partners]
     same_group = _links(record.group and name_key(record.group) for record in data.records)

@@ -1,13 +1,13 @@
 """Near-duplicate detection by the correlation of high-passed thumbnails, which survives resizing."""
 
-from collections.abc import Iterator
+from itertools import combinations_with_replacement
 
 import numpy as np
 from PIL import Image
 
 _SIDE = 24
 _MIN_CORRELATION = 0.995
-_BLOCK = 1024
+_TILE = 512
 
 
 def signature(image: Image.Image) -> np.ndarray:
@@ -27,9 +27,22 @@ def signature(image: Image.Image) -> np.ndarray:
     return detail / length if length > _SIDE / 2 else np.zeros_like(detail)
 
 
-def near_duplicate_pairs(signatures: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Yield pairs (i, j), i < j, that look the same."""
-    for start in range(0, len(signatures), _BLOCK):
-        alike = signatures[start : start + _BLOCK] @ signatures[start:].T >= _MIN_CORRELATION
-        for i, j in np.argwhere(np.triu(alike, 1)).tolist():
-            yield start + i, start + j
+def near_duplicate_labels(signatures: np.ndarray) -> np.ndarray:
+    """Give one label to frames that look the same, directly or through others: connected components.
+
+    They are merged tile by tile, since n copies of a frame make n² pairs.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    count = len(signatures)
+    labels = np.arange(count)
+    tiles = [slice(start, start + _TILE) for start in range(0, count, _TILE)]
+    for rows, columns in combinations_with_replacement(tiles, 2):
+        alike = signatures[rows] @ signatures[columns].T >= _MIN_CORRELATION
+        first, second = np.nonzero(alike & (labels[rows, None] != labels[columns]))
+        if len(first):
+            links = labels[rows][first], labels[columns][second]
+            graph = coo_array((np.ones(len(first), bool), links), shape=(count, count))
+            labels = connected_components(graph, directed=False)[1][labels]
+    return labels
