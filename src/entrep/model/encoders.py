@@ -14,13 +14,21 @@ from entrep.imaging.preprocess import Preprocess
 from entrep.model.heads.linear import l2_normalize
 from entrep.model.tokenizer import Tokenizer
 
+_CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+# Parts of operators' names, which a serialised graph holds as they are.
+_QUANTISED = b"QuantizeLinear", b"DynamicQuantize", b"MatMulInteger", b"QLinear"
 
-def providers() -> list[str]:
-    """CUDA goes first where onnxruntime-gpu is installed. No other provider is taken: some call a cloud."""
+
+def providers(graph: bytes) -> list[str]:
+    """CUDA goes first where onnxruntime-gpu is installed. No other provider is taken: some call a cloud.
+
+    A quantised graph stays on the CPU. CUDA lacks its integer kernels, and would copy to and fro at each.
+    """
     import onnxruntime
 
-    installed = onnxruntime.get_available_providers()
-    return [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in installed]
+    if _CUDA in onnxruntime.get_available_providers() and not any(name in graph for name in _QUANTISED):
+        return [_CUDA, _CPU]
+    return [_CPU]
 
 
 class Graph:
@@ -33,7 +41,7 @@ class Graph:
         # Reusing freed buffers stays in the CPU's cache; one planned block for the whole graph does not.
         options.enable_mem_pattern = False
         options.log_severity_level = 4  # Errors are raised, and would be printed too.
-        self._session = onnxruntime.InferenceSession(content, options, providers=providers())
+        self._session = onnxruntime.InferenceSession(content, options, providers=providers(content))
         self._input = self._session.get_inputs()[0].name
 
     @property
