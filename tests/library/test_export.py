@@ -101,3 +101,16 @@ def test_an_export_reaches_another_drive(archive, tmp_path, monkeypatch):
     archive.export(archive.frames(), tmp_path / "out/a.csv")
     assert list((tmp_path / "out").iterdir()) == [tmp_path / "out/a.csv"]
     assert len(rows_of(tmp_path / "out/a.csv")) == 3
+
+
+def test_a_table_says_where_each_class_came_from(lay, tmp_path):
+    files = {f"throat/{name}.png": None for name in "abc"} | {"d.png": None}
+    root = lay(files | {"t.csv": "Path,Class\nb.png,ear-left\nc.png,ear-left"})
+    with entrep.Library.open(tmp_path / "library", model=TINY_MODEL) as library:
+        library.add(root)
+        library.correct(library.frames()[-1], region="vc-open")
+        rows = rows_of(library.export(library.frames(), tmp_path / "a.csv").path)
+        with pytest.raises(entrep.EntrepError, match="has no frame 5"):
+            library.export([1, 5], tmp_path / "b.csv")
+    sources = {row["Classification"]: row["ClassificationSource"] for row in rows}
+    assert sources == {"": "", "throat": "name", "ear-left": "table", "vc-open": "person"}

@@ -10,13 +10,13 @@ Row = Mapping[str, object]
 
 # XML 1.0 cannot hold control characters, surrogates, U+FFFE or U+FFFF, even as escapes.
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_TEXT, _FORMULA_STARTS = (str, Path), ("=", "+", "-", "@", "\t", "\r")
 
 
 def _escape_formula(value: object) -> object:
     """Keep a spreadsheet from running a name or a label as a formula."""
-    if isinstance(value, str | Path) and str(value).lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
-        return f"'{value}"
-    return value
+    is_formula = isinstance(value, _TEXT) and str(value).lstrip(" ").startswith(_FORMULA_STARTS)
+    return f"'{value}" if is_formula else value
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[Row]) -> str:

@@ -59,6 +59,12 @@ def _with_parts(name: str) -> Iterator[str]:
         yield from (part for part in parts if len(part) >= _DISTINCTIVE and any(map(str.isdigit, part)))
 
 
+def _names_in(path: str) -> Iterable[str]:
+    file_name = path.rpartition("/")[2]
+    stem, dot, _ = file_name.rpartition(".")
+    return (*_with_parts(stem), file_name) if dot else _with_parts(file_name)
+
+
 @cache
 def _clinical_wordings() -> frozenset[tuple[str, ...]]:
     """Return the tokens of each wording of the ontology, also as a plural and as typed without accents."""
@@ -106,13 +112,10 @@ class Scrubber:
                 if key.isdigit():
                     # Spreadsheets and people drop leading zeros.
                     keys.add(key.lstrip("0"))
-        for path in file_names:
-            file_name = path.rpartition("/")[2]
-            stem, dot, _ = file_name.rpartition(".")
-            for name in (*_with_parts(stem), file_name) if dot else _with_parts(file_name):
-                key = self._register(name)
-                if len(key) >= _MIN_LENGTH and not _is_short_number(key) and key not in class_keys:
-                    keys.add(key)
+        for name in {name for path in file_names for name in _names_in(path)}:
+            key = self._register(name)
+            if len(key) >= _MIN_LENGTH and not _is_short_number(key) and key not in class_keys:
+                keys.add(key)
         self._keys = sorted(keys)
 
     def _register(self, name: str) -> str:

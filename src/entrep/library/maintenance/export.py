@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,9 @@ NOTICE = (
     "before you share."
 )
 _NO_FIELD = "No field of view was found in these frames, so they may hold text:"
+_TEXTS = "type", "device", "description", "description_en"
+# All that the exported labels depend on. Many frames share these, so they are mended and scrubbed once.
+_READ = *_TEXTS, "region", "checked"
 _COLUMNS = {
     "Path": "name",
     "Classification": "region",
@@ -69,16 +72,21 @@ class Exported:
 def _records(snapshot: LibrarySnapshot, frames: Sequence[Frame], scrubber: Scrubber) -> dict[Record, Frame]:
     """Names are the same in every export of one library, so exports can be joined and split by group."""
     store, scrub, scrub_class = snapshot.store, cache(scrubber.scrub), cache(scrubber.scrub_class)
+    patients, group_of = snapshot.columns["patient"], cache(partial(patient_key, store))
+
+    @cache
+    def scrubbed(*values: str | None) -> dict[str, Any]:
+        facts = overruled(snapshot, {name: v for name, v in zip(_READ, values, strict=True) if v})
+        region = scrub_class(facts["region"]) if "region" in facts else None
+        return {text: scrub(facts[text]) for text in _TEXTS if text in facts} | {"region": region}
 
     def record(frame: Frame) -> Record:
-        facts = overruled(snapshot, frame.record)
-        name = store.pseudonym(f"{frame.digest} {frame.time}") + ".png"
-        patient = snapshot.columns["patient"][snapshot.row(frame.id)]
-        texts = ("type", "device", "description", "description_en")
-        fields: dict[str, Any] = {text: scrub(facts[text]) for text in texts if text in facts}
-        region = scrub_class(facts["region"]) if "region" in facts else None
-        group = None if patient is None else patient_key(store, patient)
-        return Record(name, Path(name), region, group=group, **fields)
+        name, patient = (
+            store.pseudonym(f"{frame.digest} {frame.time}") + ".png",
+            patients[snapshot.row(frame.id)],
+        )
+        group = None if patient is None else group_of(patient)
+        return Record(name, Path(name), group=group, **scrubbed(*map(frame.record.get, _READ)))
 
     # The order of adding would reveal the order of visits.
     return dict(sorted(((record(frame), frame) for frame in frames), key=lambda pair: pair[0].name))
@@ -87,15 +95,15 @@ def _records(snapshot: LibrarySnapshot, frames: Sequence[Frame], scrubber: Scrub
 def _table(snapshot: LibrarySnapshot, frames: dict[Record, Frame], scrubber: Scrubber, suffix: str) -> bytes:
     """The model's answer has its own column, and never passes for a label."""
     scrub_class, rows = cache(scrubber.scrub_class), []
+    sources = snapshot.store.region_sources([*frames.values()])
     for record, frame in frames.items():
         row = snapshot.row(frame.id)
         side, predicted = snapshot.columns["side"][row], snapshot.region_columns.predicted[row]
-        source = record.region and snapshot.store.facts_with_sources(frame.id)["region"][1]
         rows.append(
             {heading: getattr(record, name) for heading, name in _COLUMNS.items()}
             | {
                 "Side": side and scrub_class(side),
-                "ClassificationSource": source,
+                "ClassificationSource": record.region and sources.get(frame.id),
                 "ModelClassification": predicted and scrub_class(predicted),
             }
         )
@@ -162,7 +170,7 @@ def frames_that_may_hold_text(store: LibraryStore, ids: Iterable[int]) -> list[i
         picture = original_picture(store, frame)
         return picture is not None and may_hold_text(picture, mask_to_field_of_view(picture))
 
-    frames = [*map(store.frame, dict.fromkeys(ids))]
+    frames = store.frames(ids)
     return [frame.id for frame, found in zip(frames, map_in_order(doubtful, frames), strict=True) if found]
 
 
@@ -178,7 +186,7 @@ def export(snapshot: LibrarySnapshot, ids: Iterable[int], out: Path, only_croppe
         report_skipped(skipped[-1])
 
     present = []
-    for frame in map(store.frame, dict.fromkeys(ids)):
+    for frame in store.frames(ids):
         if suffix == ".zip" and locate(store, frame.content)[1]:
             leave_out(frame, "is missing")
         else:
@@ -190,11 +198,11 @@ def export(snapshot: LibrarySnapshot, ids: Iterable[int], out: Path, only_croppe
     scrubber = Scrubber(patient_ids(store), (name for name, _ in file_names(store)), classes)
     frames = _records(snapshot, present, scrubber)
     uncropped: list[UncroppedFrame] = []
-    with _outgoing_file(store, out) as partial:
+    with _outgoing_file(store, out) as unfinished:
         if suffix != ".zip":
-            partial.write_bytes(_table(snapshot, frames, scrubber, suffix))
+            unfinished.write_bytes(_table(snapshot, frames, scrubber, suffix))
         else:
-            with zipfile.ZipFile(partial, "w") as archive:
+            with zipfile.ZipFile(unfinished, "w") as archive:
                 for record in _put_pictures(archive, store, frames, only_cropped):
                     if only_cropped:
                         leave_out(frames.pop(record), "shows no field of view and may hold text")

@@ -117,6 +117,16 @@ class LibraryStore(Database):
             raise no_frame(frame)
         return matches[0]
 
+    def frames(self, ids: Iterable[int]) -> list[Frame]:
+        """As `frame` for each distinct id, in one query."""
+        wanted = [*dict.fromkeys(map(int, ids))]
+        rows = self._frames("frames.id IN (SELECT value FROM json_each(?))", json.dumps(wanted))
+        found = {frame.id: frame for frame in rows}
+        try:
+            return [found[frame] for frame in wanted]
+        except KeyError as error:
+            raise no_frame(error.args[0]) from None
+
     def frames_of(self, contents: Iterable[int]) -> list[Frame]:
         return self._frames("content IN (SELECT value FROM json_each(?))", json.dumps([*contents]))
 
@@ -198,6 +208,14 @@ class LibraryStore(Database):
         if "group" in facts and (merged := self.merged_id(facts["group"][0])):
             facts["group"] = merged, PERSON
         return facts
+
+    def region_sources(self, frames: Sequence[Frame]) -> dict[int, str]:
+        """Return the source of each region that these frames have, as `facts_with_sources` gives it."""
+        query = """SELECT frame, source FROM json_each(?) AS ids
+            JOIN facts ON frame = ids.value WHERE name = 'region'"""
+        rows = self.rows(query, json.dumps([frame.id for frame in frames]))
+        imported = dict(sorted(rows, key=lambda row: IMPORTED_SOURCES.index(row[1])))
+        return imported | {frame.id: PERSON for frame in frames if frame.record.get("checked") == "region"}
 
     def merged_id(self, patient: str) -> str | None:
         """Return the ID that this one was merged into, if it was."""
