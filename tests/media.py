@@ -20,10 +20,12 @@ def exam(first, second):
 
 
 def write_video(
-    target, pictures, codec="libx264", container=None, rotation=None, mirrored=False, aspect=None
+    target, pictures, codec="libx264", container=None, rotation=None, mirrored=False, aspect=None, b_frames=0
 ):
     with av.open(target if container else str(target), "w", container) as out:
         stream = out.add_stream(codec, RATE, {"g": "12", "crf": "18"} if codec == "libx264" else {"g": "12"})
+        if b_frames:  # Always so many, where the encoder would choose.
+            stream.codec_context.options |= {"bf": str(b_frames), "b_strategy": "0", "sc_threshold": "0"}
         stream.width, stream.height = pictures[0].size
         stream.pix_fmt, stream.bit_rate = "yuv420p", 2_000_000
         if rotation is not None:

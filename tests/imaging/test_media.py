@@ -1,5 +1,6 @@
 import sys
 
+import av
 import numpy as np
 import pytest
 from hypothesis import given
@@ -16,6 +17,7 @@ from entrep.imaging.formats import is_media, open_media, read_picture
 from entrep.imaging.keyframes import keyframes
 from entrep.imaging.playback import write_playable
 from entrep.imaging.quality import DEFAULT_LIMITS
+from entrep.imaging.sequence import pictures_at
 
 EAR, CORDS = (draw(Case(region, 1), size=(160, 120)) for region in ("ear-left", "vc-open"))
 
@@ -201,3 +203,45 @@ def test_a_palettes_dither_and_bands_are_smoothed_and_a_grey_palette_left_alone(
     )
     EAR.convert("L").convert("P").save(tmp_path / "b.png")
     assert difference(read_frame(tmp_path / "b.png"), EAR.convert("L").convert("RGB")) == 0
+
+
+def drifting(count, size=(160, 120)):
+    """No two of these are alike."""
+    return [EAR.resize(size).rotate(3 * number) for number in range(count)]
+
+
+def test_skimming_leaves_out_frames_but_changes_none(tmp_path):
+    with open_media(write_video(tmp_path / "a.mp4", drifting(30), b_frames=3)) as media:
+        whole = {round(frame.time * RATE): frame.picture() for frame in media.sequence.timed_frames()}
+        frames = media.sequence.skim(lambda time: round(time * RATE) in (1, 7))
+        skimmed = {round(frame.time * RATE): frame.picture() for frame in frames}
+        assert [*pictures_at(media.sequence, [0.1, 0.7, 2.05, 9])] == [whole[1], whole[7], whole[21]]
+    assert {1, 7} <= skimmed.keys() and len(skimmed) < 22
+    assert skimmed == {number: whole[number] for number in skimmed}
+
+
+def test_a_scene_starts_at_its_sample_also_where_that_could_be_skipped(tmp_path):
+    pictures = [EAR] * 13 + [CORDS] * 12
+    ear, cords = kept(write_video(tmp_path / "a.mp4", pictures, b_frames=3))
+    assert (ear.spans, cords.spans) == ([(0, 1.3)], [(1.3, 2.5)])
+
+
+def test_skimming_a_damaged_video_reports_it_and_reads_on(tmp_path):
+    path = write_video(tmp_path / "a.mp4", drifting(48), b_frames=3)
+    with av.open(str(path)) as container:
+        position = [packet.pos for packet in container.demux()][20]
+    content = path.read_bytes()
+    path.write_bytes(content[:position] + b"\xff" * 4 + content[position + 4 :])
+    with open_media(path) as media:
+        skimmed = [frame.time for frame in media.sequence.skim(lambda _: True)]
+        assert media.notes == ["parts of the video are damaged. The rest was added."]
+        assert skimmed == [frame.time for frame in media.sequence.timed_frames()] and len(skimmed) == 47
+
+
+def test_a_large_frame_is_reduced_upright_unless_it_is_interlaced(tmp_path):
+    woven = np.array(large := EAR.resize((650, 480)))
+    woven[1::2] = np.roll(woven, 48, axis=1)[1::2]
+    with open_media(write_video(tmp_path / "a.mov", [large, Image.fromarray(woven)], rotation=90)) as media:
+        plain, interlaced = media.sequence.timed_frames()
+        assert difference(plain.reduced(240), plain.picture().reduce(2)) < 2
+        assert interlaced.reduced(240) is None

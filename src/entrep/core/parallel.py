@@ -27,14 +27,15 @@ def cores() -> int:
 
 
 def map_in_order(
-    work: Callable[[T], R], items: Iterable[T], stop: threading.Event | None = None
+    work: Callable[[T], R], items: Iterable[T], stop: threading.Event | None = None, prefetch: int = 0
 ) -> Generator[R, None, None]:
     """Like `map`, with one thread per core. Prefetching is bounded, so memory stays flat.
 
-    `stop` is set when no more results are wanted, so that long work can give up.
+    `stop` is set when no more results are wanted, so that long work can give up. Large items want a small
+    `prefetch`, which is the most that wait.
     """
     pool = ThreadPoolExecutor(cores())
-    prefetch = _PREFETCH_PER_CORE * cores()
+    prefetch = prefetch or _PREFETCH_PER_CORE * cores()
     pending: deque[Future[R]] = deque()
     try:
         for item in items:

@@ -1,7 +1,9 @@
 """Decode videos to upright, whole pictures with their times. Sound is never read."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import re
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import IO, Any
 
@@ -13,6 +15,7 @@ from PIL import Image
 
 from entrep.core.dates import date_in
 from entrep.core.errors import UnreadableFile, first_line
+from entrep.core.parallel import cores
 from entrep.imaging.containers import CONTAINERS
 from entrep.imaging.pixels import MAX_PIXELS, check_size, square_width
 from entrep.imaging.sequence import TIME_TOLERANCE, VideoFrame
@@ -28,6 +31,18 @@ _HD_LONG_SIDE, _HD_SHORT_SIDE = 1280, 720
 # The last is in UTC, where a morning in Vietnam is still the day before.
 _DATE_TAGS = ("com.apple.quicktime.creationdate", "date", "creation_time")
 _DAMAGED = "parts of the video are damaged. The rest was added."
+# Each holds pictures of its own, and an import reads a video on every core.
+_MAX_DECODER_THREADS = 8
+# Frames come out before the later one that they refer to, which may then turn out to be damaged.
+_HELD_FRAMES = 8
+_PROGRESSIVE = 1  # Of FFmpeg's field orders.
+_EIGHT_BIT_PLANAR = re.compile(r"yuvj?4\d\dp")
+
+_Decoded = Generator[av.VideoFrame, None, None]
+
+
+class _CannotSkim(Exception):
+    """The stream is damaged, or some of its frames have no stamp."""
 
 
 def _recordings(container: InputContainer) -> list[av.VideoStream]:
@@ -53,17 +68,17 @@ def _duration(container: InputContainer, stream: av.VideoStream) -> float | None
     return (container.duration - start if container.duration > start else container.duration) / av.time_base
 
 
-def _rgb(frame: av.VideoFrame) -> np.ndarray:
+def _rgb(frame: av.VideoFrame, **scaling: Any) -> np.ndarray:
     """Players take untagged HD for BT.709, while FFmpeg takes all that is untagged for BT.601."""
     short_side, long_side = sorted((frame.width, frame.height))
     is_hd = long_side >= _HD_LONG_SIDE or short_side >= _HD_SHORT_SIDE
     matrix = "ITU709" if is_hd and frame.colorspace == _UNSPECIFIED else None
-    return frame.to_ndarray(format="rgb24", src_colorspace=matrix)
+    return frame.to_ndarray(format="rgb24", src_colorspace=matrix, **scaling)
 
 
-def _is_interlaced(pixels: np.ndarray) -> bool:
+def _is_interlaced(channel: np.ndarray) -> bool:
     """Capture cards often fail to flag interlacing. It shows as rows that differ most from the next one."""
-    grey = pixels[:, ::8, 1].astype(np.int16)
+    grey = channel[:, ::8].astype(np.int16)
     if len(grey) < 8:
         return False
     across_fields, within_field = (np.abs(grey[step:] - grey[:-step]).mean() for step in (1, 2))
@@ -83,14 +98,61 @@ def _display_transforms(frame: av.VideoFrame) -> list[Image.Transpose]:
     return [transform for transform, needed in transforms.items() if needed]
 
 
-def _picture(frame: av.VideoFrame, pixel_aspect: float) -> Image.Image:
-    pixels = _rgb(frame)
-    # The two fields are different moments, so one is kept.
-    image = Image.fromarray(pixels[::2] if frame.interlaced_frame or _is_interlaced(pixels) else pixels)
-    image = image.resize((square_width(frame.width, pixel_aspect), frame.height), Image.Resampling.BICUBIC)
+def _upright(image: Image.Image, frame: av.VideoFrame) -> Image.Image:
     for transform in _display_transforms(frame):
         image = image.transpose(transform)
     return image
+
+
+def _picture(frame: av.VideoFrame, pixel_aspect: float) -> Image.Image:
+    pixels = _rgb(frame)
+    # The two fields are different moments, so one is kept.
+    image = Image.fromarray(
+        pixels[::2] if frame.interlaced_frame or _is_interlaced(pixels[..., 1]) else pixels
+    )
+    size = square_width(frame.width, pixel_aspect), frame.height
+    return _upright(image.resize(size, Image.Resampling.BICUBIC), frame)
+
+
+def _reduced(frame: av.VideoFrame, pixel_aspect: float, side: int) -> Image.Image | None:
+    """Scale before the conversion to RGB. That would blend an interlaced frame's fields into a blur."""
+    width = square_width(frame.width, pixel_aspect)
+    factor, luma = min(width, frame.height) // side, frame.planes[0]
+    if factor < 2 or frame.interlaced_frame or not _EIGHT_BIT_PLANAR.fullmatch(frame.format.name):
+        return None
+    if _is_interlaced(np.frombuffer(luma, np.uint8).reshape(frame.height, -1)[:, : frame.width]):
+        return None
+    pixels = _rgb(
+        frame, width=width // factor, height=frame.height // factor, interpolation="AREA", threads=1
+    )
+    return _upright(Image.fromarray(pixels), frame)
+
+
+def _skimmed_frames(
+    container: InputContainer, stream: av.VideoStream, is_wanted: Callable[[int], bool] | None
+) -> _Decoded:
+    """Decode on frame threads, without the unwanted stamps' frames where no other frame refers to them."""
+    codec = stream.codec_context
+    codec.thread_type, codec.thread_count = "AUTO", min(cores() + 1, _MAX_DECODER_THREADS)
+    # HEVC's higher layers may refer to what FFmpeg would skip, and a lone field would spoil its frame.
+    can_skip = codec.name == "h264" and codec.field_order <= _PROGRESSIVE
+    held: deque[av.VideoFrame] = deque()
+    try:
+        for packet in container.demux(stream):
+            if can_skip and is_wanted and packet.size:
+                if packet.pts is None:
+                    raise _CannotSkim
+                codec.skip_frame = "DEFAULT" if is_wanted(packet.pts) else "NONREF"
+            held += (frames := stream.decode(packet))
+            if any(frame.is_corrupt for frame in frames):
+                raise _CannotSkim
+            while len(held) > _HELD_FRAMES:
+                yield held.popleft()
+        yield from held
+    except av.FFmpegError as error:
+        raise _CannotSkim from error
+    finally:
+        codec.flush_buffers()  # Stops the threads, which could wait for the GIL while they are freed.
 
 
 class Video:
@@ -132,7 +194,7 @@ class Video:
             cause = f"not a video, or one whose recording was never finished ({first_line(error)})"
             raise UnreadableFile(self._source, cause) from error
 
-    def _frames(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    def _frames(self, container: InputContainer, stream: av.VideoStream) -> _Decoded:
         for packet in container.demux(stream):
             try:
                 yield from stream.decode(packet)
@@ -140,7 +202,9 @@ class Video:
                 if _DAMAGED not in self._notes:
                     self._notes.append(_DAMAGED)
 
-    def _timed_frames(self, seek: float) -> Iterator[VideoFrame]:
+    def _timed_frames(
+        self, seek: float, is_wanted: Callable[[float], bool] | None = None
+    ) -> Iterator[VideoFrame]:
         with self.opened() as (container, stream):
             step, tick = 1 / float(stream.guessed_rate or _DEFAULT_FPS), float(stream.time_base or 1)
             # An AVI's stamps are in the order of decoding, and a bare stream has none.
@@ -148,12 +212,33 @@ class Video:
             stamped, first_pts = stream.start_time is not None and not reordered, stream.start_time or 0
             if seek > 0 and stamped:
                 container.seek(first_pts + int(seek / tick), stream=stream)
+
+            def time_of(pts: int) -> float:
+                return max((pts - first_pts) * tick, 0)
+
+            if is_wanted is None:
+                frames = self._frames(container, stream)
+            else:  # Without stamps, times are counted in frames, so none can be left out.
+                frames = _skimmed_frames(
+                    container, stream, (lambda pts: is_wanted(time_of(pts))) if stamped else None
+                )
             time = -step
-            for frame in self._frames(container, stream):
-                has_pts = stamped and frame.pts is not None
-                time = ((frame.pts or 0) - first_pts) * tick if has_pts else time + step
-                self._check_length(time)
-                yield VideoFrame(max(time, 0), partial(_picture, frame, self.pixel_aspect))
+            with closing(frames):
+                for frame in frames:
+                    time = time_of(frame.pts) if stamped and frame.pts is not None else time + step
+                    self._check_length(time)
+                    aspect = self.pixel_aspect
+                    yield VideoFrame(time, partial(_picture, frame, aspect), partial(_reduced, frame, aspect))
+
+    def skim(self, is_wanted: Callable[[float], bool]) -> Iterator[VideoFrame]:
+        done = -1.0
+        with suppress(_CannotSkim):
+            for frame in self._timed_frames(0, is_wanted):
+                done = frame.time
+                yield frame
+            return
+        # Frame threads report damage late, and conceal it differently from the decoder that shows a frame.
+        yield from (frame for frame in self._timed_frames(0) if frame.time > done)
 
     def timed_frames(self, start: float = 0) -> Iterator[VideoFrame]:
         # Seeking is rough in some formats, so one that lands too late is tried from further back.
