@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -117,6 +117,12 @@ class Database:
         """Return the id of the row that was inserted, if one was."""
         with self.writing() as db:
             return db.execute(statement, values).lastrowid or 0
+
+    def run_if_free(self, statement: str, *values: object) -> None:
+        """For a write that only saves later work. It waits for nothing, and joins no open transaction."""
+        with suppress(sqlite3.Error), closing(self._connect()) as db:
+            db.executescript("PRAGMA busy_timeout = 0; PRAGMA synchronous = NORMAL")
+            db.execute(statement, values)
 
     def truncate_log(self) -> bool:
         """Empty the write-ahead log, which still holds the old content of deleted pages.

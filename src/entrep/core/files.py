@@ -136,6 +136,11 @@ def version_of(path: Path) -> str:
         raise UnreadableFile(path, first_line(error)) from error
 
 
+def is_resized(path: Path, version: str) -> bool:
+    """Has the file another size than at that version? A zip's member has the zip's, which says nothing."""
+    return not _inside_zip(path) and version_of(path).partition(":")[0] != version.partition(":")[0]
+
+
 def versions_in(folder: Path, names: Iterable[str]) -> Iterator[str | None]:
     """Like `version_of`, with None for a fault. Making a path object for each file would cost more."""
     prefix = prefix_of(folder)

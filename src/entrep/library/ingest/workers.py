@@ -80,7 +80,10 @@ class WorkerPool:
         (waiting := threading.Thread(target=wait, daemon=True)).start()
         return process, waiting
 
-    def _encode_in_worker(self, path: Path) -> EncodedFile | None:
+    def encode_in_worker(self, path: Path) -> EncodedFile | None:
+        """Return None where no worker is free, or for a file that is no picture or cannot be read."""
+        if not is_frame(path):
+            return None
         try:
             requests, replies = self._idle.pop()
         except IndexError:
@@ -96,7 +99,7 @@ class WorkerPool:
 
     def encode_file(self, path: Path, stop: threading.Event) -> EncodedFile:
         """A file that a worker cannot read is read again here, for its error."""
-        return (is_frame(path) and self._encode_in_worker(path)) or encode_file(self._engine, path, stop)
+        return self.encode_in_worker(path) or encode_file(self._engine, path, stop)
 
 
 def _serve(engine: Engine) -> None:

@@ -1,20 +1,20 @@
 """Encode a library's frames again, with its own model or another. Every label and record stays."""
 
 import shutil
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice
 
 from entrep.core.errors import NotFound
-from entrep.core.parallel import map_in_order
 from entrep.core.progress import track
 from entrep.imaging.decode import decode
 from entrep.library.feedback.corrections import use_latest_lesson
 from entrep.library.ingest.encode import encode_picture
+from entrep.library.ingest.reencode import reencode
 from entrep.library.session import LibrarySession, copy_model
 from entrep.library.storage.contents import stored_thumbnail
 from entrep.library.storage.layout import INDEXES, MODELS
-from entrep.library.storage.originals import look_for_files, original_picture
+from entrep.library.storage.originals import look_for_files
 from entrep.library.storage.staging import stage, stage_stored, switch_to_staged, unstaged_frames
 from entrep.library.storage.store import LibraryStore
 from entrep.library.storage.work import working
@@ -36,21 +36,20 @@ class Rebuilt:
 
 
 def _encode(store: LibraryStore, engine: Engine, ids: list[int]) -> None:
-    def encode(frame: int) -> tuple[int, FrameFeatures, bytes | None] | None:
+    def without_original(frame: int) -> tuple[int, FrameFeatures, None] | None:
         with suppress(NotFound):  # It was removed meanwhile.
-            if original := original_picture(store, store.frame(frame)):
-                return frame, *encode_picture(engine, original)
             if stage_stored(store, engine, frame):
                 return None
             source = f"Frame {frame}, whose original is missing, has no usable thumbnail"
             return frame, encode_picture(engine, decode(stored_thumbnail(store, frame), source))[0], None
         return None
 
-    encoded = track(map_in_order(encode, ids), len(ids), "Rebuilding")
-    while batch := [*islice(encoded, _FRAMES_PER_TRANSACTION)]:
-        with store.writing():
-            for row in filter(None, batch):
-                stage(store, engine.manifest.fingerprint, *row)
+    with closing(reencode(store, engine, ids, without_original)) as results:
+        encoded = track(results, len(ids), "Rebuilding")
+        while batch := [*islice(encoded, _FRAMES_PER_TRANSACTION)]:
+            with store.writing():
+                for row in filter(None, batch):
+                    stage(store, engine.manifest.fingerprint, *row)
 
 
 def rebuild(session: LibrarySession, engine: Engine | None) -> Rebuilt:

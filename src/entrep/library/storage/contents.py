@@ -1,7 +1,9 @@
 """Contents: each distinct file, by its digest, with the frames that were made of it."""
 
 import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from entrep.core.errors import NotFound
 from entrep.library.storage.issuers import qualify_patient
@@ -46,6 +48,14 @@ def insert_content(store: LibraryStore, engine: Engine, digest: str, file: Encod
         store.write_vectors(engine, [key], frame.encoding.features[None], [frame.encoding.flag])
     store.import_facts(content, {TAGS: qualify_patient(store, file.tags)})
     return content
+
+
+def times_by_content(store: LibraryStore, frames: Sequence[int]) -> Iterator[tuple[int, dict[int, float]]]:
+    """Yield each content with the times of these of its frames, by id and earliest first. A still's is 0."""
+    query = """SELECT content, id, coalesce(time, 0) FROM frames
+        WHERE id IN (SELECT value FROM json_each(?)) ORDER BY content, time"""
+    for content, rows in groupby(store.rows(query, json.dumps(frames)), lambda row: row[0]):
+        yield content, {frame: time for _, frame, time in rows}
 
 
 def delete_frame(store: LibraryStore, frame: Frame) -> None:

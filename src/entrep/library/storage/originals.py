@@ -11,7 +11,7 @@ from PIL import Image
 
 from entrep.core.atomic import atomic_file
 from entrep.core.errors import UnreadableFile
-from entrep.core.files import file_digest, prefix_of, read_parts, version_of
+from entrep.core.files import file_digest, is_resized, prefix_of, read_parts, version_of
 from entrep.core.names import name_key, normalize_text
 from entrep.imaging.formats import MAX_VIDEO_BYTES, open_media, read_picture
 from entrep.library.storage.layout import UPLOADS
@@ -33,13 +33,19 @@ def _digest(place: Path, _version: str) -> str:
 
 
 def _holds(store: LibraryStore, path: bytes, version: str, content: int) -> bool:
-    """A file that was only touched, or restored from a backup, still holds its content."""
+    """A file that was only touched, or restored from a backup, still holds its content.
+
+    Its new version is then noted, so that the next command need not hash it again.
+    """
     if not (place := place_of(store.folder, path)).is_absolute():
         return False
     with suppress(UnreadableFile):
         if version in (current := version_of(place), _COPY):
             return True
-        return _digest(place, current) == store.digest(content)
+        if not is_resized(place, version) and _digest(place, current) == store.digest(content):
+            update = "UPDATE files SET version = ? WHERE path = ? AND content = ? AND version = ?"
+            store.run_if_free(update, current, path, content, version)
+            return True
     return False
 
 
