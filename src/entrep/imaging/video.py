@@ -120,7 +120,10 @@ def _reduced(frame: av.VideoFrame, pixel_aspect: float, side: int) -> Image.Imag
     factor, luma = min(width, frame.height) // side, frame.planes[0]
     if factor < 2 or frame.interlaced_frame or not _EIGHT_BIT_PLANAR.fullmatch(frame.format.name):
         return None
-    if _is_interlaced(np.frombuffer(luma, np.uint8).reshape(frame.height, -1)[:, : frame.width]):
+    if luma.line_size < 0:  # Stored bottom up.
+        return None
+    rows = np.frombuffer(luma, np.uint8).reshape(frame.height, -1)  # type: ignore[call-overload]
+    if _is_interlaced(rows[:, : frame.width]):
         return None
     pixels = _rgb(
         frame, width=width // factor, height=frame.height // factor, interpolation="AREA", threads=1
