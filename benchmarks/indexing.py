@@ -75,13 +75,13 @@ def entrep_rate(model, folder):
 
 
 def saved_again(source, folder, suffix, copies):
-    """entrep would encode a repeated file only once, so each copy differs in a corner."""
+    """entrep would encode a repeated file only once, so each copy ends in its own number."""
     distinct = {digest_of(path.read_bytes()): path for path in find_frames(source)}
     for digest, path in distinct.items():
-        frame = ImageOps.pad(Image.open(path).convert("RGB"), (640, 480))
-        for copy in range(copies):
-            frame.paste((4 * copy,) * 3, (0, 0, 8, 8))
-            frame.save(folder / f"{copy}-{digest}.{suffix}", quality=92)
+        first = folder / f"0-{digest}.{suffix}"
+        ImageOps.pad(Image.open(path).convert("RGB"), (640, 480)).save(first, quality=92)
+        for copy in range(1, copies):
+            first.with_stem(f"{copy}-{digest}").write_bytes(first.read_bytes() + b"%d" % copy)
     return sorted(folder.iterdir())
 
 

@@ -8,8 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from entrep.core.files import digest_of, read_bytes
 from entrep.core.names import name_key
@@ -59,6 +57,10 @@ def members_by_key(keys: Iterable[Hashable | None]) -> dict[Hashable, list[int]]
 
 
 def _components(count: int, links: Sequence[Link]) -> np.ndarray:
+    # Here, since every command that opens a library imports this module.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     first, second = np.array(links, int).reshape(-1, 2).T
     graph = coo_array((np.ones(len(links), bool), (first, second)), shape=(count, count))
     return connected_components(graph, directed=False)[1] if count else np.zeros(0, int)

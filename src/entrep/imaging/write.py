@@ -33,4 +33,4 @@ def thumbnail(image: Image.Image, box: Box) -> bytes:
     width, height = box[2] - box[0], box[3] - box[1]
     scale = min(1, THUMBNAIL_SIDE / max(width, height))
     size = max(1, round(width * scale)), max(1, round(height * scale))
-    return jpeg_bytes(image.resize(size, Image.Resampling.BILINEAR, box=box), 85)
+    return jpeg_bytes(image.resize(size, Image.Resampling.BILINEAR, box, reducing_gap=2), 85)

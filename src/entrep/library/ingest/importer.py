@@ -24,9 +24,15 @@ from entrep.library.ingest.sources import table_fault
 from entrep.library.ingest.workers import WorkerPool
 from entrep.library.session import LibrarySession
 from entrep.library.storage import originals
-from entrep.library.storage.contents import EncodedFile, content_id, insert_content, was_removed
+from entrep.library.storage.contents import (
+    EncodedFile,
+    content_id,
+    insert_content,
+    insert_vectors,
+    was_removed,
+)
 from entrep.library.storage.store import TABLE, Facts
-from entrep.model.engine import Engine
+from entrep.model.engine import FrameFeatures
 
 EncodeElsewhere = Callable[[Path], tuple[str, EncodedFile]]
 _FILES_PER_TRANSACTION, _SECONDS_PER_TRANSACTION = 64, 2
@@ -114,7 +120,7 @@ class Importer:
             original = None if has_original else originals.keep_copy(self._store, path, digest)
         return _ReadFile(path, original, version, digest, folder, new)
 
-    def _file(self, file: _ReadFile, engine: Engine, batch: Added) -> list[int]:
+    def _file(self, file: _ReadFile, batch: Added, new: dict[int, FrameFeatures]) -> list[int]:
         """Store one file, count it in `batch`, and return the frames whose facts may have changed."""
         store, name, report = self._store, file.path.name, batch.report
         facts = file.folder.facts_of(name)
@@ -130,13 +136,11 @@ class Importer:
             report.notes += [Skipped(file.path, _MOVED.format(*change))] if change else []
             report.known += 1
         elif file.new and not self._is_removed(file.digest):
-            content = insert_content(store, engine, file.digest, file.new)
+            content = insert_content(store, file.digest, file.new, new)
             report.read += 1
             report.notes += [Skipped(file.path, text) for text in file.new.notes]
             batch.skipped += [Skipped(file.path, text) for text in file.new.notes if "damaged" in text]
             batch.added += len(file.new.frames)
-            features = (frame.encoding.features for frame in file.new.frames)
-            self._out_of_domain += sum(map(engine.heads.is_out_of_domain, features))
         else:
             report.removed += 1
             return []
@@ -151,7 +155,11 @@ class Importer:
         with store.writing():
             if (engine := self._session.engine()).manifest is not self._engine.manifest:
                 raise EntrepError(f"{store.folder}: its model was changed meanwhile. Add the files again.")
-            store.refresh({frame for file in files for frame in self._file(file, engine, batch)})
+            new: dict[int, FrameFeatures] = {}
+            changed = {frame for file in files for frame in self._file(file, batch, new)}
+            insert_vectors(store, engine, new)
+            store.refresh(changed)
+        self._out_of_domain += sum(engine.heads.is_out_of_domain(frame.features) for frame in new.values())
         for file in files:
             del self._pending[file.path.parent][file.path.name]
         for skipped in batch.skipped:

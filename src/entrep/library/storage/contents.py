@@ -1,14 +1,19 @@
 """Contents: each distinct file, by its digest, with the frames that were made of it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, islice
+
+import numpy as np
 
 from entrep.core.errors import NotFound
 from entrep.library.storage.issuers import qualify_patient
 from entrep.library.storage.store import TAGS, Facts, Frame, LibraryStore, feature_blobs, no_frame
 from entrep.model.engine import Engine, FrameFeatures
+
+# Few enough that the heads round a frame as they would alone.
+_VECTORS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,8 @@ def was_removed(store: LibraryStore, digest: str) -> bool:
     return bool(store.value("SELECT 1 FROM removed WHERE digest = ?", digest))
 
 
-def insert_content(store: LibraryStore, engine: Engine, digest: str, file: EncodedFile) -> int:
+def insert_content(store: LibraryStore, digest: str, file: EncodedFile, new: dict[int, FrameFeatures]) -> int:
+    """Its frames are added to `new`, which must go to `insert_vectors` in the same transaction."""
     store.run("DELETE FROM removed WHERE digest = ?", digest)
     content = store.run("INSERT INTO contents (digest, duration) VALUES (?, ?)", digest, file.duration)
     for frame in file.frames:
@@ -45,9 +51,17 @@ def insert_content(store: LibraryStore, engine: Engine, digest: str, file: Encod
         key = store.run("INSERT INTO frames (content, time, spans) VALUES (?, ?, ?)", *values)
         store.run("INSERT INTO features VALUES (?, ?, ?)", key, *feature_blobs(frame.encoding))
         store.run("INSERT INTO thumbnails VALUES (?, ?)", key, frame.thumbnail)
-        store.write_vectors(engine, [key], frame.encoding.features[None], [frame.encoding.flag])
+        new[key] = frame.encoding
     store.import_facts(content, {TAGS: qualify_patient(store, file.tags)})
     return content
+
+
+def insert_vectors(store: LibraryStore, engine: Engine, new: Mapping[int, FrameFeatures]) -> None:
+    """The heads take half as long a frame in batches."""
+    items = iter(new.items())
+    while batch := dict(islice(items, _VECTORS_AT_ONCE)):
+        features = np.array([encoding.features for encoding in batch.values()])
+        store.write_vectors(engine, [*batch], features, [encoding.flag for encoding in batch.values()])
 
 
 def times_by_content(store: LibraryStore, frames: Sequence[int]) -> Iterator[tuple[int, dict[int, float]]]:
