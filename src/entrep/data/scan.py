@@ -8,8 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from entrep.core.files import digest_of, read_bytes
 from entrep.core.names import name_key
@@ -17,7 +15,7 @@ from entrep.core.parallel import map_files
 from entrep.core.records import Skipped
 from entrep.data.dataset import Dataset, subset
 from entrep.imaging.decode import decode
-from entrep.imaging.near_duplicates import near_duplicate_pairs, signature
+from entrep.imaging.near_duplicates import near_duplicate_labels, signature
 
 Link = tuple[int, int]
 
@@ -59,6 +57,10 @@ def members_by_key(keys: Iterable[Hashable | None]) -> dict[Hashable, list[int]]
 
 
 def _components(count: int, links: Sequence[Link]) -> np.ndarray:
+    # Here, since every command that opens a library imports this module.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     first, second = np.array(links, int).reshape(-1, 2).T
     graph = coo_array((np.ones(len(links), bool), (first, second)), shape=(count, count))
     return connected_components(graph, directed=False)[1] if count else np.zeros(0, int)
@@ -81,8 +83,8 @@ def scan_frames(paths: Sequence[Path], skipped: list[Skipped]) -> dict[Path, Fra
 def group_frames(data: Dataset, scans: Mapping[Path, FrameScan], skipped: list[Skipped]) -> ScannedDataset:
     """`scans` must hold every frame of the data."""
     own = [scans[record.path] for record in data.records]
-    near_duplicates = near_duplicate_pairs(np.array([scan.signature for scan in own]))
-    copies = _links(scan.picture for scan in own) + list(near_duplicates)
+    near_duplicates = near_duplicate_labels(np.array([scan.signature for scan in own]))
+    copies = _links(scan.picture for scan in own) + _links(near_duplicates.tolist())
     position = {record.path: index for index, record in enumerate(data.records)}
     pairs = [(position[a], position[b]) for a, partners in data.image_pairs.items() for b in partners]
     same_group = _links(record.group and name_key(record.group) for record in data.records)
