@@ -6,6 +6,7 @@ heads. Every tenth frame has a description of its own. Only the first 1,000 fram
 """
 
 import json
+import os
 import random
 from datetime import date, timedelta
 from pathlib import Path
@@ -13,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import entrep
+from entrep.core.files import version_of
 from entrep.language.parser import parser_with
 from entrep.library.storage.contents import stored_thumbnail
 from entrep.library.storage.filing import examination_number
@@ -45,6 +47,7 @@ class SyntheticFrames:
             features, self.heads = snapshot.store.features(real.frames()), snapshot.engine.heads
             self.records = [snapshot.store.frame(frame).record for frame in real.frames()]
             self.thumbnails = [stored_thumbnail(snapshot.store, frame) for frame in real.frames()]
+        self.original = entrep.read_dataset(data).records[0].path.absolute()  # It stands for every file.
         groups, self.classes = snapshot.columns["patient"].codes, snapshot.columns["wordings"].codes
         self.mean = features.mean(axis=0)
         self.basis = np.linalg.svd(features - self.mean, full_matrices=False)[2][: 3 * RANK]
@@ -107,9 +110,8 @@ def fill(library: entrep.Library, frames: SyntheticFrames, count: int) -> None:
             records = [record for n, row in patients for record in _records(frames.records[row], n, said)]
             visits = {key: examination_number(db, *key) for key in {(r["group"], r["date"]) for r in records}}
             db.executemany("INSERT INTO contents VALUES (?, ?, NULL)", ((n, f"{n:064}") for n in ids))
-            db.executemany(
-                "INSERT INTO files VALUES (?, ?, '', '', '', 0, NULL)", ((b"%d.png" % n, n) for n in ids)
-            )
+            files = ((os.fsencode(frames.original), n, version_of(frames.original)) for n in ids)
+            db.executemany("INSERT INTO files VALUES (?, ?, '', ?, '', 0, NULL)", files)
             rows = (
                 (n, n, json.dumps(r), visits[r["group"], r["date"]])
                 for n, r in zip(ids, records, strict=True)

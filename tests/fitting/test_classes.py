@@ -35,7 +35,7 @@ def test_a_head_gains_a_class_keeps_its_old_ones_and_survives_saving():
     features = (rng.normal(size=(3, 200))[truth] + rng.normal(size=(300, 200))).astype(np.float32)
 
     def taught(old, names, rows):
-        basis = PcaBasis.of(features[rows], Standardiser.fit(features))
+        basis = PcaBasis.of(features[rows], Standardiser.fit(features), 1)
         allowed = np.eye(len(names), dtype=bool)[truth[rows]]
         return teach(old, names, allowed, features[rows], basis, np.arange(len(rows)) % 5).head
 

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from entrep.core.growing_arrays import Column, Rows
+from entrep.core.method_cache import cached_method
 from entrep.library.query.frame_table import FrameTable
 from entrep.library.query.snapshot_cache import SnapshotCache
 
 # Below this probability within its organ, a side or a state is not shown.
 SURE = 0.8
+_REGIONS_KEPT = 256
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,12 @@ class RegionColumns:
         return self._where(lambda *values: test(self._names.settle(*values)), rows)
 
     def _probability(self, probabilities: np.ndarray, region: str | None) -> float:
+        return sum(map(probabilities.item, self._positions(region)))
+
+    @cached_method(_REGIONS_KEPT)
+    def _positions(self, region: str | None) -> list[int]:
         name = self._names.find(region)
-        pairs = zip(self._classes, probabilities.tolist(), strict=False)
-        return sum(probability for label, probability in pairs if name in (label.name, label.organ))
+        return [n for n, label in enumerate(self._classes) if name in (label.name, label.organ)]
 
     def placement(self, row: int) -> Placement:
         stored, side, guess = (column[row] for column in self._columns)
