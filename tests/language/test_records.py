@@ -91,8 +91,8 @@ def test_a_record_gets_the_same_verdicts_alone_among_others_and_in_a_grown_or_pa
     records = [record(rng.choice([*LABELS]), "; ".join(rng.sample(texts, 2))) for _ in range(30)]
     asked = [statement for one in records for statement in one.statements][::3]
     alone = np.array([[own.fits(statement)[0] for statement in asked] for own in map(matcher, records)])
-    grown = StatementMatcher(matcher(*records[:7]).records.extended(records[7:]))
+    grown = StatementMatcher(matcher(*records[:7]).index.extended(records[7:]))
     rows = np.array([29, 3, 3, 11])
-    for index, expected in ((grown, alone), (StatementMatcher(grown.records.take(rows)), alone[rows])):
+    for index, expected in ((grown, alone), (StatementMatcher(grown.index.take(rows)), alone[rows])):
         assert np.array_equal(np.transpose([*map(index.fits, asked)]), expected)
     assert {*alone.ravel()} == {YES, NO, SILENT}

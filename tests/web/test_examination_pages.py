@@ -149,7 +149,7 @@ def test_typed_words_follow_their_frame_and_are_never_saved_against_their_own_si
     button(card(page, "nose-right"), "This frame is: Left nasal cavity").click()
     expect(card(page, "nose-left")).to_have_attribute("aria-busy", "false")
     button(card(page, "nose-left"), "Save").press("Enter")
-    expect(card(page, "nose-left")).to_be_focused()
+    expect(button(card(page, "nose-left"), "Accept")).to_be_focused()  # The translation is now offered.
     assert re.search(r"left nasal cavity\s*</h2>\s*<p>left nasal polyp", small.report(PATIENT).html)
     button(page, "Report").first.click()
     expect(button(page, "Print")).to_be_enabled()

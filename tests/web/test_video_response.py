@@ -1,5 +1,6 @@
 import asyncio
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from open_files import delete_unless_open
@@ -19,7 +20,8 @@ def fetch(path, wanted=None, after_each_part=lambda: None):
 
     path.write_bytes(VIDEO)
     scope = {"type": "http", "method": "GET", "headers": [(b"range", wanted.encode())] if wanted else []}
-    asyncio.run(VideoResponse(path)(scope, lambda: asyncio.Event().wait(), send))
+    with ThreadPoolExecutor() as other:  # Playwright may be running its own event loop in this thread.
+        other.submit(asyncio.run, VideoResponse(path)(scope, lambda: asyncio.Event().wait(), send)).result()
     return messages[0]["status"], b"".join(message["body"] for message in messages[1:])
 
 

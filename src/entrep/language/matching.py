@@ -31,13 +31,13 @@ def _first_that_holds(*cases: tuple[np.ndarray, int | np.ndarray]) -> np.ndarray
 
 
 class StatementMatcher:
-    """Its results are shared, and must not be changed."""
+    """Gives each record of an index its verdict. The results are cached, and must not be changed."""
 
     def __init__(
-        self, records: RecordIndex, whole: "tuple[StatementMatcher, np.ndarray] | None" = None
+        self, index: RecordIndex, whole: "tuple[StatementMatcher, np.ndarray] | None" = None
     ) -> None:
         """`whole` is a matcher that has these records too, with their rows in it."""
-        self.records, self._table, self._ontology = records, records.table, records.table.ontology
+        self.index, self._table, self._ontology = index, index.table, index.table.ontology
         self._whole, self._known = whole, dict[Hashable, np.ndarray]()
 
     @classmethod
@@ -45,12 +45,12 @@ class StatementMatcher:
         return cls(RecordIndex(StatementTable(ontology)).extended(records))
 
     def take(self, rows: np.ndarray) -> "StatementMatcher":
-        return StatementMatcher(self.records.take(rows), (self, rows))
+        return StatementMatcher(self.index.take(rows), (self, rows))
 
     def _remembered(self, work_out: Callable[[T], np.ndarray], question: T) -> np.ndarray:
         if (verdicts := self._known.get(key := (work_out.__name__, question))) is None:
             whole, rows = self._whole or (None, None)
-            known = whole and whole._known.get(key)
+            known = whole._known.get(key) if whole else None
             verdicts = self._known[key] = work_out(question) if known is None else known[rows]
             for oldest in [*self._known][:-_VERDICTS_KEPT]:
                 self._known.pop(oldest, None)
@@ -66,7 +66,7 @@ class StatementMatcher:
 
     def _affirms_any(self, concepts: frozenset[str]) -> np.ndarray:
         """A record with anything abnormal is not normal."""
-        having, affirming = self.records.having, self._table.affirming
+        having, affirming = self.index.having, self._table.affirming
         found = having(affirming(concepts - {NORMAL}))
         if NORMAL in concepts:
             found |= having(affirming(frozenset([NORMAL]))) & ~having(affirming(frozenset([ABNORMAL])))
@@ -75,19 +75,19 @@ class StatementMatcher:
     def _in_other_organ(self, organ: str) -> np.ndarray:
         placed = self._table.at_place(lambda site, _: site)
         within = self._table.at_place(lambda site, _: site and self._ontology.organ(site) == organ)
-        return self.records.having(placed) & ~self.records.having(within)
+        return self.index.having(placed) & ~self.index.having(within)
 
     def _is_elsewhere(self, asked: Statement) -> np.ndarray:
-        ontology, elsewhere = self._ontology, np.zeros(len(self.records), bool)
+        ontology, elsewhere = self._ontology, np.zeros(len(self.index), bool)
         if organ := asked.site and ontology.organ(asked.site):
             elsewhere |= self._remembered(self._in_other_organ, organ)
         if not (asked.concept in ontology.concepts and ontology.is_direction(asked.concept)):
-            elsewhere |= self.records.sides.where(lambda side: asked.side == OPPOSITE[side])
+            elsewhere |= self.index.sides.where(lambda side: asked.side == OPPOSITE[side])
         return elsewhere
 
     def _shows_normal(self, asked: Statement) -> np.ndarray:
         """A finding somewhere in a larger part leaves open a smaller one that is said to be normal."""
-        table, having, site = self._table, self.records.having, asked.site
+        table, having, site = self._table, self.index.having, asked.site
         abnormal = table.shown & table.kinds_of(ABNORMAL) & table.overlapping(site, asked.side)
         normal = table.shown & table.traits["concept"].where(NORMAL.__eq__)
         larger = table.at_place(
@@ -103,7 +103,7 @@ class StatementMatcher:
     def _shows(self, asked: Statement) -> np.ndarray:
         if asked.concept == NORMAL:
             return self._shows_normal(asked)
-        table, having = self._table, self.records.having
+        table, having = self._table, self.index.having
         entailing = table.shown & table.entailing(asked)
         if self._ontology.kind.get(asked.concept) in ("anatomy", "sides") and not asked.grades:
             entailing |= table.naming(asked.concept, asked.side)
@@ -121,7 +121,7 @@ class StatementMatcher:
     def _lacks(self, asked: Statement) -> np.ndarray:
         """A finding on the left does not deny it on the right."""
         shows, denies = self._shows(replace(asked, certainty="present")), self._table.ruling_out(asked)
-        return _first_that_holds((shows == YES, NO), ((shows == NO) & self.records.having(denies), YES))
+        return _first_that_holds((shows == YES, NO), ((shows == NO) & self.index.having(denies), YES))
 
     def _fits(self, asked: Statement) -> np.ndarray:
         """What is suspected or past neither shows a finding nor rules it out."""
@@ -132,7 +132,7 @@ class StatementMatcher:
         elif is_shown(asked, self._ontology):
             verdicts = self._shows(asked)
         else:
-            as_sure = self.records.having(
+            as_sure = self.index.having(
                 self._table.with_certainty(asked.certainty) & self._table.entailing(asked)
             )
             otherwise = self._shows(asked) if asked.certainty == "suspected" else SILENT
@@ -140,7 +140,7 @@ class StatementMatcher:
         return _first_that_holds((self._is_elsewhere(asked), NO), (verdicts != SILENT, verdicts))
 
     def _mentions(self, concept: str) -> np.ndarray:
-        ontology, table, having = self._ontology, self._table, self.records.having
+        ontology, table, having = self._ontology, self._table, self.index.having
         if concept not in ontology.concepts:
             return self._shows(Statement(concept))
         needs = ontology.implied([concept])
@@ -157,21 +157,21 @@ class StatementMatcher:
 
     def _says(self, concept: str) -> np.ndarray:
         verdicts = self._mentions(concept)
-        foreign = self.records.sides.where(lambda side: concept in (OPPOSITE[side], BOTH))
+        foreign = self.index.sides.where(lambda side: concept in (OPPOSITE[side], BOTH))
         if concept in self._ontology.organs:
-            foreign |= self.records.organs.where(concept.__ne__)
+            foreign |= self.index.organs.where(concept.__ne__)
         return _first_that_holds((foreign & (verdicts == YES), NO), (verdicts != SILENT, verdicts))
 
     def has_side(self, side: str) -> np.ndarray:
         """Is this the frame's own side?"""
-        sides = self.records.sides
+        sides = self.index.sides
         return _first_that_holds(
             (sides.where(side.__eq__), YES), ((sides.codes > 0) & (side in OPPOSITE), NO)
         )
 
     def has_word(self, word: str) -> np.ndarray:
         """Is a word from outside the ontology affirmed, or denied? A record that does both is silent."""
-        table, having = self._table, self.records.having
+        table, having = self._table, self.index.having
         affirms, denies = (
             having(table.with_word(word) & table.with_certainty(c)) for c in ("present", "absent")
         )

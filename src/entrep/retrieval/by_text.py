@@ -18,7 +18,7 @@ def _verdicts(gallery: Gallery, query: TextQuery) -> np.ndarray:
 
 def _evidence(gallery: Gallery, query: TextQuery, vector: np.ndarray, verdicts: np.ndarray) -> np.ndarray:
     outputs = gallery.vectors.outputs
-    recorded = gallery.of_records(lambda matcher: query.findings_beyond(matcher.records), np.nan)
+    recorded = gallery.of_records(lambda matcher: query.findings_beyond(matcher.index), np.nan)
     by_text = cosines(gallery.vectors.text, vector) * bool(query.statement.text)
     by_findings = query.log_probability(outputs, verdicts, gallery.flagged)
     return np.array(

@@ -34,7 +34,7 @@ class Gallery:
             return self
         records, record_of, patches = self.records, self.record_of, self.patches
         record_of = None if record_of is None else record_of[rows]
-        if records and record_of is not None and len(rows) < len(records.records):
+        if records and record_of is not None and len(rows) < len(records.index):
             records, record_of = records.take(record_of), np.arange(len(rows))
         return Gallery(
             replace(self.vectors.row(rows), **vectors),  # type: ignore[arg-type]

@@ -144,7 +144,7 @@ class TextQuery:
         """Return checks × records: 1 where a record agrees, −1 where not, else 0."""
         rows = [condition.verdicts(records) for condition in self.conditions]
         rows += [*map(records.has_word, self.words), *(-records.has_word(w) for w in self.denied_words)]
-        verdicts = np.array(rows, np.int8).reshape(len(rows), len(records.records))
+        verdicts = np.array(rows, np.int8).reshape(len(rows), len(records.index))
         for alternative in (a for clause in self.clauses for a in clause):
             for row in alternative.rows:
                 # A record that has the finding on that side has the organ and the side too.

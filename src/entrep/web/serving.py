@@ -2,6 +2,7 @@
 
 import socket
 import ssl
+import sys
 import webbrowser
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,6 +17,9 @@ from entrep.core.errors import EntrepError, first_line
 from entrep.core.network import is_loopback, listen
 from entrep.core.progress import note
 from entrep.web.guards import AllowedHosts
+
+# A search lets go of the GIL hundreds of times. By default an import may then keep it for 5 ms.
+_GIL_SWITCH_SECONDS = 0.0002
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,7 @@ class Server:
             note("Without --certificate, passwords and frames cross the network unencrypted.")
 
     def run(self) -> None:
+        sys.setswitchinterval(_GIL_SWITCH_SECONDS)
         with self._socket, suppress(KeyboardInterrupt):
             self._server.run([self._socket])
 

@@ -46,7 +46,8 @@ class FrameTable:
 
     def __init__(self, model: ActiveModel, epoch: int, with_embeddings: bool) -> None:
         self.model, self.epoch, self.revision, self.with_embeddings = model, epoch, -1, with_embeddings
-        self.ids = self.contents = self.changed = np.zeros(0, np.int64)
+        self.ids = self.contents = np.zeros(0, np.int64)
+        self.changed: np.ndarray = np.zeros(0, np.int64)
         self.rows_by_id, self.unsaved = np.zeros(0, np.int32), 0
         self.vectors = model.engine.vectors(np.zeros((0, model.engine.feature_width), np.float32))
         self.region_probabilities = self.vectors.outputs.regions
@@ -106,7 +107,7 @@ class FrameTable:
         if new := [digest for digest in by_digest if self.columns["record"].code(digest) < 0]:
             self.columns["record"].encode(new)
             records = [(parsed and parsed._record(d)) or self._parse(by_digest[d]) for d in new]
-            self.records = StatementMatcher(self.records.records.extended(records))
+            self.records = StatementMatcher(self.records.index.extended(records))
         values = {name: [fields[row[3]][name] for row in rows] for name in _COLUMNS if name != "flag"}
         for position, row in enumerate(rows):
             if row[2] is not None and values["patient"][position] is None:
@@ -118,7 +119,7 @@ class FrameTable:
         return self.model.parse(labels)
 
     def _record(self, digest: Hashable) -> ParsedRecord | None:
-        index, code = self.records.records, self.columns["record"].code(digest)
+        index, code = self.records.index, self.columns["record"].code(digest)
         if not 0 < code < len(index):
             return None
         parser = self.model.text_pipeline.parser

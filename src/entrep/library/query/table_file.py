@@ -43,7 +43,7 @@ def save_table(store: LibraryStore, table: FrameTable) -> None:
     """Call in the transaction that the table was read in, which a removal waits for."""
     if table.unsaved < MIN_UNSAVED:
         return
-    index, table.unsaved = table.records.records, 0
+    index, table.unsaved = table.records.index, 0
     columns = table.columns | {"record organ": index.organs, "record side": index.sides}
     columns |= {f"statement {name}": column for name, column in index.table.traits.items()}
     header = {
@@ -72,7 +72,7 @@ def _table_of(header: dict[str, Any], arrays: dict[str, np.ndarray], model: Acti
     table.vectors = FrameVectors(image, text, replace(table.vectors.outputs, values=outputs))
     columns = {name: Column(values, arrays[name]) for name, values in header["values"].items()}
     table.columns = {name: columns[name] for name in table.columns}
-    empty, organs, sides = table.records.records.table, columns["record organ"], columns["record side"]
+    empty, organs, sides = table.records.index.table, columns["record organ"], columns["record side"]
     traits = {name: columns[f"statement {name}"] for name in empty.traits}
     for column in traits.values():  # JSON has no tuples.
         column.values[:] = [tuple(value) if isinstance(value, list) else value for value in column.values]
