@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +10,7 @@ from entrep import EntrepError, read_dataset
 from entrep.data.phantoms.frames import Case, draw
 from entrep.data.splits import stratified_group_split
 from entrep.data.summary import summarise
-from entrep.data.write import write_splits
+from entrep.data.write import dataset_files, write_splits
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 12)), min_size=1), st.integers(0, 9))
@@ -56,3 +58,9 @@ def test_a_shared_patient_and_a_resized_copy_are_both_leaks(lay):
 def test_too_few_groups_cannot_be_split(lay, tmp_path):
     with pytest.raises(EntrepError, match="2 groups"):
         write_splits(read_dataset(lay({"a.png": None, "b.png": None})), tmp_path / "s", (2, 1, 1), 0)
+
+
+def test_frames_of_one_name_are_numbered_past_the_names_that_are_taken(lay):
+    root = lay(dict.fromkeys(["a/f-2.png", "b/f.png", "c/F.png", "d/f.png", "e/f-4.png"]))
+    written = json.loads(dataset_files(read_dataset(root))["data.json"])
+    assert [row["Path"] for row in written] == ["f-2.png", "f.png", "F-3.png", "f-4.png", "f-4-2.png"]

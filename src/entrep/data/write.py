@@ -1,6 +1,7 @@
 """Write datasets in the challenge's layout."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -26,11 +27,12 @@ PARTS = ("train", "public", "private")
 def _file_names(records: Sequence[Record]) -> dict[Path, str]:
     names: dict[Path, str] = {}
     taken: set[str] = set()
+    last_number: dict[str, int] = defaultdict(lambda: 1)
     for record in records:
-        name, number = record.path.name, 1
+        key = name_key(name := record.path.name)
         while name_key(name) in taken:
-            number += 1
-            name = f"{record.path.stem}-{number}{record.path.suffix}"
+            last_number[key] += 1
+            name = f"{record.path.stem}-{last_number[key]}{record.path.suffix}"
         taken.add(name_key(name))
         names[record.path] = name
     return names
