@@ -1,77 +1,94 @@
-"""Index 10,000 and 100,000 files, and add each folder again. Linux only, since it reads /proc.
+"""Run each command at a size and at ten times that size, and print the ratios of CPU time and peak memory.
 
-Usage: scaling.py MODEL FRAMES SCRATCH [COUNT...]
+    python benchmarks/scaling.py MODEL SCRATCH [--size 1000] [--only inspect index ...]
 
-The files are FRAMES' own at 640 × 480, over and over, 100 to a folder. Each ends in its own number, so
-that none is taken for a copy of another.
+The frames are synthetic, 160 × 120, and the first fifth are near-copies of one. They lie in visit folders of
+four, as `image01.jpg` and so on, under one table that describes every tenth in other words. A command that
+grows with its job has ratios of at most 10, and less while its start-up counts. Not for Windows.
+`evaluate` and `submit` are left out: their job is to rank every frame for every query.
 """
 
-import io
-import json
+import argparse
+import csv
 import os
-import re
 import shutil
-import statistics
 import subprocess
 import sys
-import time
-from contextlib import suppress
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from PIL import Image, ImageOps
+REGIONS = "ear-left", "ear-right", "vc-open", "vc-closed"
+# In order: the later ones use the library that `index` makes.
+COMMANDS = {
+    "inspect": "inspect visits",
+    "split": "split visits --out split",
+    "classify": "classify {model} visits --json",
+    "embed": "embed {model} visits --out vectors.npz",
+    "index": "index visits --library library --model {model}",
+    "index-again": "index visits --library library",
+    "search": "search library perforation",
+    "similar": "similar library visits/visit-0/image01.jpg",
+    "check": "library check library",
+    "backup": "library backup library backup",
+    "export-csv": "library export library --out export.csv",
+    "export-xlsx": "library export library --out export.xlsx",
+    "export-zip": "library export library --out export.zip",
+    "rebuild": "library rebuild library",
+    "remove": "library remove library --patient BN00000",
+}
 
-from entrep.core.files import find_frames
 
+def write_visits(folder, count):
+    import numpy as np
+    from PIL import Image
 
-def write_files(frames, folder, count):
-    contents = []
-    for path in find_frames(frames):
-        ImageOps.pad(Image.open(path).convert("RGB"), (640, 480)).save(
-            own := io.BytesIO(), "JPEG", quality=92
-        )
-        contents.append(own.getvalue())
+    random = np.random.default_rng(0)
+    rows, repeated = [("Path", "Patient", "Classification", "DescriptionEN")], random.random((12, 16, 3))
     for number in range(count):
-        path = folder / f"visit {number // 100}" / f"p{number // 100}_240101080000_{number}_image01.jpg"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(contents[number % len(contents)] + b"%d" % number)
-    os.sync()
+        visit, place = divmod(number, len(REGIONS))
+        name = f"visit-{visit}/image{place + 1:02}.jpg"
+        pattern = random.random(repeated.shape)
+        pattern = pattern if number >= count // 5 else 0.98 * repeated + 0.02 * pattern
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray((255 * pattern).astype(np.uint8)).resize((160, 120)).save(folder / name)
+        description = "" if number % 10 else f"perforation of {number % 9 + 1} mm, after {number // 10} days"
+        rows.append((name, f"BN{visit // 5:05}", REGIONS[place], description))
+    with (folder / "table.csv").open("w", newline="") as table:
+        csv.writer(table).writerows(rows)
 
 
-def high_water(pid):
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+def measure(command, model, folder):
+    """Return the seconds of CPU time, and the peak MiB of the largest process."""
+    arguments = [sys.executable, "-m", "entrep", *(word.format(model=model) for word in command.split())]
+    with (folder / "output.txt").open("w") as output:
+        process = subprocess.Popen(arguments, cwd=folder, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"entrep {command} failed: see {output.name}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def helpers_of(pid):
-    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-
-
-def index(folder, library, *more):
-    """Return the result, the seconds, and peak MiB: before the search indexes, with them, and of helpers."""
-    command = [sys.executable, "-m", "entrep", "index", folder, "--library", library, "--json", *more]
-    start, before, helpers = time.perf_counter(), None, 0
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        for line in process.stderr:
-            if line.startswith("Making the") and not before:
-                before = high_water(process.pid)
-            with suppress(OSError, TypeError):  # A process may just have ended.
-                helpers = max(helpers, sum(map(high_water, helpers_of(process.pid))))
-        result, peak = json.loads(process.stdout.read()), os.wait4(process.pid, 0)[2].ru_maxrss
-    return result, time.perf_counter() - start, (before or peak) / 1024, peak / 1024, helpers / 1024
-
-
-def main(model, frames, scratch, counts):
-    for count in counts:
-        folder, library = scratch / f"files-{count}", scratch / f"library-{count}"
-        shutil.rmtree(library, ignore_errors=True)
-        write_files(frames, folder, count)
-        result, seconds, reading, peak, helpers = index(folder, library, "--model", model)
-        print(f"{result['added']:,} files: {seconds:.0f} s, {1000 * seconds / count:.2f} ms a file;", end=" ")
-        print(f"peak {reading:.0f} MiB while reading, {peak:.0f} in all; helpers {helpers:.0f}")
-        runs = [index(folder, library) for _ in range(5)]
-        again = statistics.median(run[1] for run in runs)
-        print(f"{runs[0][0]['known']:,} again: {again:.2f} s, {seconds / again:.0f}x faster;", end=" ")
-        print(f"peak {runs[0][3]:.0f} MiB", flush=True)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("scratch", type=Path)
+    parser.add_argument("--size", type=int, default=1000)
+    parser.add_argument("--only", nargs="+", choices=COMMANDS, default=COMMANDS)
+    arguments = parser.parse_args()
+    folders = {
+        count: arguments.scratch / f"frames-{count}" for count in (arguments.size, 10 * arguments.size)
+    }
+    # A command's peak memory starts from its parent's, so this process stays small.
+    with ProcessPoolExecutor() as pool:
+        for folder in folders.values():
+            shutil.rmtree(folder, ignore_errors=True)
+        [*pool.map(write_visits, (folder / "visits" for folder in folders.values()), folders)]
+    print(f"{'Frames':12}" + "".join(f"{count:>21,}" for count in folders) + f"{'Time':>8}{'Memory':>8}")
+    for name in filter(arguments.only.__contains__, COMMANDS):
+        small, large = (measure(COMMANDS[name], arguments.model.absolute(), own) for own in folders.values())
+        figures = "".join(f"{seconds:10.1f} s{memory:5.0f} MiB" for seconds, memory in (small, large))
+        print(f"{name:12}{figures}{large[0] / small[0]:7.1f}×{large[1] / small[1]:7.1f}×", flush=True)
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:4]), [*map(int, sys.argv[4:])] or [10_000, 100_000])
+    main()
