@@ -1,6 +1,6 @@
 """Answer a dataset's queries. The model and the ranking get a test frame's pixels and nothing else."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -64,9 +64,11 @@ class Answers:
                 rankings[path] = [self._names[paths[hit.row]] for hit in hits]
         return {name: rankings[path] for path, name in self._names.items() if path in rankings}
 
-    def cases(self) -> Iterator[tuple[str, list[str]]]:
+    def cases(self, names: Container[str]) -> Iterator[tuple[str, list[str]]]:
         paths, gallery = self._gallery(self._encodings)
         for row, path in enumerate(paths):
+            if self._names[path] not in names:
+                continue
             others = np.arange(len(paths)) != row
             hits = similar_cases(self._engine.heads, gallery, gallery.vectors.row(row), 0, _CASES, others)
             yield self._names[path], [self._names[paths[hit.row]] for hit in hits]

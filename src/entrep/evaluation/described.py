@@ -17,10 +17,9 @@ def similar_cases(data: Dataset, answers: Answers) -> float | None:
     if len({group[name] for name in queries}) < 2:
         return None
     correct = 0
-    for name, hits in answers.cases():
-        if name in queries:
-            first = next((hit for hit in hits if group.get(hit) != group[name]), "")
-            correct += text_of.get(first) == text_of[name]
+    for name, hits in answers.cases(queries):
+        first = next((hit for hit in hits if group.get(hit) != group[name]), "")
+        correct += text_of.get(first) == text_of[name]
     return correct / len(queries)
 
 
