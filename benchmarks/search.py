@@ -5,8 +5,8 @@ Usage: search.py MODEL DATA SCRATCH [FRAMES]
 synthetic_library.py says what the library holds. DATA is ent-open's train split.
 """
 
-import statistics
 import sys
+import threading
 import time
 from collections.abc import Callable
 from functools import partial
@@ -45,20 +45,17 @@ def timed(work: Callable[[], object]) -> tuple[object, float]:
     return work(), 1000 * (time.perf_counter() - start)
 
 
-def compare(name: str, cases: list, ours: Callable, exact: Callable, plain: Callable) -> None:
-    firsts, times = [timed(partial(ours, case))[1] for case in cases], []
-    for _ in range(ROUNDS):
-        found, own = zip(*(timed(partial(ours, case)) for case in cases), strict=True)
-        times += own
-    peers = [timed(partial(plain, case))[1] for case in cases[:5]]
-    wanted = [{hit.frame for hit in exact(case)} for case in cases]
-    recall = np.mean(
-        [len({h.frame for h in a} & b) / len(b) for a, b in zip(found, wanted, strict=True) if b]
-    )
-    ms, first, peer = map(statistics.median, (times, firsts, peers))
-    print(f"{name}: recall {recall:.3f}; NumPy {peer:.0f} ms; entrep {ms:.1f}, {peer / ms:.1f}x;", end=" ")
+def report_speed(name: str, cases: list, ours: Callable, _exact: Callable, plain: Callable) -> None:
+    firsts, *later = ([timed(partial(ours, case))[1] for case in cases] for _ in range(1 + ROUNDS))
+    ms, first, peer = map(np.median, (later, firsts, [timed(partial(plain, case))[1] for case in cases[:5]]))
+    print(f"{name}: NumPy {peer:.0f} ms; entrep {ms:.1f}, {peer / ms:.1f}x;", end=" ")
     print(f"the first time {first:.1f}, {peer / first:.1f}x, at most {max(firsts):.0f}", flush=True)
     time.sleep(0.3)  # BLAS's threads keep the cores busy for a while after their work.
+
+
+def report_recall(name: str, cases: list, ours: Callable, exact: Callable, _plain: Callable) -> None:
+    pairs = [[{hit.frame for hit in search(case)} for search in (ours, exact)] for case in cases]
+    print(f"{name}: recall {np.mean([len(a & b) / len(b) for a, b in pairs if b]):.3f}", flush=True)
 
 
 def mark_hits(library: LibraryService) -> None:
@@ -78,7 +75,7 @@ def main(model_folder: Path, data: Path, scratch: Path, count: int) -> None:
     table_file.MIN_UNSAVED = sys.maxsize  # The exact search's table is not for keeping.
     for index_files.EXACT_BELOW in (0, sys.maxsize):
         sessions.append(LibraryService.open(folder))
-        sessions[-1].warm_up()
+    sessions[0].warm_up(threading.Event())
     large, whole = snapshots = [library._session.snapshot() for library in sessions]
     drawn = frames.draw(QUERIES, np.random.default_rng(1))[0][::A_PATIENT]
     vectors = frames.vectors(drawn)
@@ -93,24 +90,32 @@ def main(model_folder: Path, data: Path, scratch: Path, count: int) -> None:
         return np.argpartition(scores if wanted == Filter() else scores[matching(whole, wanted)], -10)[-10:]
 
     print(f"{len(large):,} synthetic vectors")
+    searches = []
     for name, wanted in FILTERS.items():
         name += f" ({matching(whole, wanted).mean():.1%})"
         for cases in (False, True):
-            compare(
-                f"{'Similar cases' if cases else 'A frame'}, filter {name}",
-                probes,
-                *(
-                    partial(queries.search_by_image, s, k=10, other_patients=cases, wanted=wanted)
-                    for s in snapshots
-                ),
-                lambda probe, own=wanted: numpy(whole.vectors.image, probe.vectors.image, own),
+            searches.append(
+                (
+                    f"{'Similar cases' if cases else 'A frame'}, filter {name}",
+                    probes,
+                    *(
+                        partial(queries.search_by_image, s, k=10, other_patients=cases, wanted=wanted)
+                        for s in snapshots
+                    ),
+                    lambda probe, own=wanted: numpy(whole.vectors.image, probe.vectors.image, own),
+                )
             )
-        compare(
-            f"Words, filter {name}",
-            WORDS,
-            *(partial(queries.search_by_text, snapshot, k=10, wanted=wanted) for snapshot in snapshots),
-            lambda words, own=wanted: numpy(whole.vectors.text, text_vectors[words], own),
+        searches.append(
+            (
+                f"Words, filter {name}",
+                WORDS,
+                *(partial(queries.search_by_text, snapshot, k=10, wanted=wanted) for snapshot in snapshots),
+                lambda words, own=wanted: numpy(whole.vectors.text, text_vectors[words], own),
+            )
         )
+    for report in (report_speed, report_recall):
+        for search in searches:
+            report(*search)
 
 
 if __name__ == "__main__":

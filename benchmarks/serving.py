@@ -58,6 +58,7 @@ def page_times(client: httpx.Client) -> dict[str, float]:
 
 def search_times(client: httpx.Client, pictures: list[Path]) -> dict[str, float]:
     searches = [partial(client.post, "/search", json={"words": words}) for words in WORDS]
+    median_ms(searches)  # The search benchmark has the first times.
     figures, times = {"a search when idle": median_ms(searches * 4)}, []
     with tempfile.TemporaryDirectory() as folder:
         for path in pictures:

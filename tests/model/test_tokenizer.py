@@ -3,23 +3,20 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from entrep.language.queries import normalise
-from entrep.model.tokenizer import Tokenizer, first_tokens
+from entrep.model.tokenizer import Tokenizer, load_whole
 
 
 @pytest.fixture(scope="module")
-def whole(model_folder):
+def tokenizers(model_folder):
     content = (model_folder / "tokenizer.json").read_bytes()
-    return content, Tokenizer(content)
+    return Tokenizer(content), load_whole(content)
 
 
-@settings(max_examples=8)
-@given(st.text(min_size=1, max_size=40))
+@settings(max_examples=200)
+@given(st.text(max_size=40) | st.text("earwx màngnhĩ ,.", max_size=80))
 @example("vẹo vách ngăn (T), ｍyringosclerosis ㎏ 👂\U000e0041")
-def test_the_quick_way_gives_the_same_tokens(whole, text):
-    content, tokenize = whole
-    assert first_tokens(content, normalise(text)) == tokenize(text).tolist()
-
-
-def test_a_special_token_takes_the_whole_vocabulary(whole):
-    content, tokenize = whole
-    assert Tokenizer(content, lazy=True)("ear <mask>").tolist() == tokenize("ear <mask>").tolist()
+@example("ear <mask>")
+@example("otitis media, " * 100)
+def test_a_reduced_vocabulary_gives_the_same_tokens(tokenizers, text):
+    reduced, whole = tokenizers
+    assert reduced(text).tolist() == whole.encode(normalise(text)).ids

@@ -26,6 +26,11 @@ def appended(rows: np.ndarray, new_rows: np.ndarray) -> np.ndarray:
     return buffer[:count]
 
 
+def with_room(rows: np.ndarray) -> np.ndarray:
+    """Return a copy with spare capacity of its own."""
+    return appended(rows[:0], rows)
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """One value for each row, as a code into the dictionary `values`. Code 0 is None.
@@ -58,7 +63,7 @@ class Column:
     def changed(self, rows: np.ndarray, values: Iterable[Hashable]) -> "Column":
         if np.array_equal(new := self.encode(values), self.codes[rows]):
             return self
-        codes = appended(self.codes[:0], self.codes)
+        codes = with_room(self.codes)
         codes[rows] = new
         return replace(self, codes=codes)
 

@@ -123,14 +123,14 @@ class LibraryService(Library):
     def trained_model(self) -> Engine:
         return self._session.trained()
 
-    def warm_up(self) -> None:
+    def warm_up(self, stop: threading.Event) -> None:
         """Load what the first search would otherwise wait for. That search will report any fault."""
         with suppress(EntrepError), silently():
             snapshot = self._session.snapshot()
-            snapshot.engine.encode_texts(["ear", "nose"])
+            snapshot.engine.encode_texts(["ear"])
             _ = snapshot.engine.image_encoder
             snapshot.prepare()
-            search.prepare_searches(snapshot)
+            search.prepare_searches(snapshot, stop)
 
     def background_work(self) -> BackgroundWork:
         return BackgroundWork(self._session)

@@ -77,7 +77,7 @@ class ImageEncoder:
 
 class TextEncoder:
     def __init__(self, graph: bytes, tokenizer: bytes) -> None:
-        self._graph, self._tokenize = Graph(graph), Tokenizer(tokenizer, lazy=True)
+        self._graph, self._tokenize = Graph(graph), Tokenizer(tokenizer)
 
     def __call__(self, text: str) -> np.ndarray:
         return l2_normalize(self._graph(self._tokenize(text)))

@@ -80,7 +80,7 @@ class DescriptionSet:
     """
 
     def __init__(self, heads: Heads, ontology: Ontology, queries: Sequence[TextQuery]) -> None:
-        self._heads, self._queries = heads, queries
+        self._heads, self.queries = heads, queries
         self._vectors: dict[int, np.ndarray] = {}
         distinct = {c.scored_by: c for query in queries for c in query.conditions}
         self._conditions, numbers = [*distinct.values()], {key: n for n, key in enumerate(distinct)}
@@ -128,7 +128,7 @@ class DescriptionSet:
         self, vector_of: Callable[[TextQuery], np.ndarray], frames: FrameVectors, k: int
     ) -> list[list[tuple[int, float]]]:
         """Return each frame's best descriptions with their scores. Only a shortlist is encoded."""
-        if not self._queries or not len(frames.text):
+        if not self.queries or not len(frames.text):
             return [[] for _ in frames.text]
         (text_weight, *weights), ranked = self._heads.ranking.describe, []
         for scores, frame in zip(
@@ -136,7 +136,7 @@ class DescriptionSet:
         ):
             shortlist = scores >= scores[top_k(scores, max(k, _SHORTLIST))[-1]]
             numbers = np.flatnonzero(shortlist).tolist()
-            self._vectors |= {n: vector_of(self._queries[n]) for n in numbers if n not in self._vectors}
+            self._vectors |= {n: vector_of(self.queries[n]) for n in numbers if n not in self._vectors}
             scores[shortlist] += text_weight * cosines(np.array([self._vectors[n] for n in numbers]), frame)
             ranked.append(
                 [(number, float(scores[number])) for number in top_k(scores, k, shortlist).tolist()]

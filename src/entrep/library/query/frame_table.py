@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from entrep.core.files import digest_of
-from entrep.core.growing_arrays import Column, appended
+from entrep.core.growing_arrays import Column, appended, with_room
 from entrep.core.names import name_key
 from entrep.core.progress import track
 from entrep.language.matching import StatementMatcher
@@ -72,7 +72,7 @@ class FrameTable:
             }
             videos = _videos(rows)
         if videos:  # Older snapshots still read the earlier array.
-            table.region_probabilities = appended(self.region_probabilities[:0], self.region_probabilities)
+            table.region_probabilities = with_room(self.region_probabilities)
         batches, count = store.rows_after(last, self.with_embeddings), -(-store.count(last) // FRAMES_AT_ONCE)
         for rows in track(batches, count, "Reading the records") if count > 1 else batches:
             table._append(rows, parsed)

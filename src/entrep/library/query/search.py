@@ -1,8 +1,10 @@
 """Search a library by words or by a frame (candidate generation, then exact reranking), and list it."""
 
 import json
+import threading
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -237,14 +239,17 @@ def describe(snapshot: LibrarySnapshot, image_query: ImageQuery, k: int) -> Desc
     return snapshot.text_pipeline.describe_encoding(Path(), image_query.encoding, k, descriptions)
 
 
-def prepare_searches(snapshot: LibrarySnapshot) -> None:
-    """Do what the first search for each organ, and the first frame's page, would wait for."""
+def prepare_searches(snapshot: LibrarySnapshot, stop: threading.Event) -> None:
+    """Do what the first search for each organ, and each frame's page, would wait for."""
     pipeline = snapshot.text_pipeline
     if snapshot.large and snapshot.engine.heads.text:
         ontology = pipeline.parser.ontology
         for organ in sorted(ontology.organs):
             search_by_text(snapshot, ontology.name(organ), 1, Filter())
-    pipeline.descriptions(stored_descriptions(snapshot))
+    if snapshot.engine.heads.can.describe:
+        _, descriptions = pipeline.descriptions(stored_descriptions(snapshot))
+        for query in takewhile(lambda _: not stop.is_set(), descriptions.queries):
+            pipeline.vector(query)
 
 
 def newest_first(snapshot: LibrarySnapshot, allowed: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ import numpy as np
 
 from entrep.core.atomic import atomic_file
 from entrep.core.errors import EntrepError
-from entrep.core.growing_arrays import Column
+from entrep.core.growing_arrays import Column, with_room
 from entrep.language.matching import StatementMatcher
 from entrep.language.record_index import RecordIndex
 from entrep.language.statement_table import StatementTable
@@ -87,11 +87,10 @@ def load_table(store: LibraryStore, model: ActiveModel) -> FrameTable | None:
     """The table may be of any epoch or revision. The zip's checksums show damage."""
     try:
         with (store.folder / TABLE_FILE).open("rb") as file, np.load(file) as stored:
-            header = json.loads(stored["header"].tobytes())
-            return (
-                _table_of(header, dict(stored), model)
-                if header["made_by"] == _made_by(store, model)
-                else None
-            )
+            if (header := json.loads(stored["header"].tobytes()))["made_by"] != _made_by(store, model):
+                return None
+            # With room to grow, the next import does not hold the table twice.
+            arrays = {name: with_room(stored[name]) for name in stored if name != "header"}
+        return _table_of(header, arrays, model)
     except _DAMAGE:
         return None

@@ -16,7 +16,7 @@ from entrep.data.phantoms.frames import cases, draw
 from entrep.model.encoders import Graph, TextEncoder
 from entrep.model.heads.linear import Linear
 from entrep.model.manifest import TOKENIZER, ImageEncoderInfo
-from entrep.model.tokenizer import Tokenizer
+from entrep.model.tokenizer import Tokenizer, load_whole
 from entrep.model.training_facts import Origin
 from entrep.training.cache import CACHE_VERSION, cached_graph, checkpoint_path
 from entrep.training.facts import History
@@ -145,10 +145,10 @@ def text_graph(source: Pretrained) -> TextGraph:
         from entrep.training.nn.backbones import load_text_encoder
 
         try:
-            tokenize = Tokenizer(tokenizer)
+            load_whole(tokenizer)
         except Exception as error:  # tokenizers raises bare Exceptions.
             raise EntrepError(f"{path}: cannot be loaded ({first_line(error)})") from error
-        network = load_text_encoder(source)
+        network, tokenize = load_text_encoder(source), Tokenizer(tokenizer)
         items = [tokenize(text) for case in cases(per_class=2, seed=0) for text in case.descriptions()]
         content, cosine = export(network, network, items, source.name)
         return content, source.origin(cosine).model_dump_json()

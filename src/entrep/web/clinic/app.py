@@ -77,10 +77,11 @@ def clinic_app(
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        warming = threading.Thread(target=library.warm_up)
+        warming = threading.Thread(target=library.warm_up, args=[stop := threading.Event()])
         warming.start()
         background.start(watched, ImportOptions(patient_folders=patient_folders))
         yield
+        stop.set()
         background.stop()
         warming.join()
         accounts.close()
