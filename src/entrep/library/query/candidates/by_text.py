@@ -10,7 +10,8 @@ from entrep.retrieval.fusion import weighted_sum
 from entrep.retrieval.text_query import TextQuery
 from entrep.retrieval.top_k import top_k
 
-_SHORTLIST = 400
+# The text index's cosines are rough, so more frames are reranked than by image.
+_SHORTLIST, _RERANKED = 400, 80
 
 
 def _record_matches(
@@ -49,7 +50,7 @@ def _rank_approximately(
     rows, cosines = union(shortlists)
     gallery = snapshot.described.take(rows, text=cosines[:, None])
     evidence = evidence_of_words(gallery, query, np.ones(1))
-    top = top_k(weighted_sum(snapshot.engine.heads.ranking.text_weights, evidence), 2 * k + SPARE)
+    top = top_k(weighted_sum(snapshot.engine.heads.ranking.text_weights, evidence), 2 * k + _RERANKED)
     return rows[top], bool((evidence[1, top[:k]] >= np.log(0.5)).all())
 
 
