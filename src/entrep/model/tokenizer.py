@@ -49,7 +49,10 @@ class _ReducedUnigram:
         # An unknown character's score follows from the lowest one, so that piece stays too.
         self._always = {*range(min(_SPECIALS, len(self._pieces))), int(self._scores.argmin())}
         self._added = [token["content"] for token in document["added_tokens"]]
-        bare = document | {"added_tokens": [], "model": model | {"vocab": model["vocab"][:_SPECIALS]}}
+        bare: dict[str, Any] = document | {
+            "added_tokens": [],
+            "model": model | {"vocab": model["vocab"][:_SPECIALS]},
+        }
         self._tokenizer = load_whole(json.dumps(bare).encode())
 
     def tokens(self, text: str) -> list[int] | None:

@@ -20,7 +20,7 @@ from entrep.model.engine import Engine
 if TYPE_CHECKING:
     from entrep.retrieval.ivf_index import IVFIndex
 
-# Below this many frames an exact search is as quick. See docs/performance.md.
+# Below this many frames an exact search is quick enough.
 EXACT_BELOW = 30_000
 _FRAMES_AT_ONCE = 4096
 _UNSAVED_SHARE = 0.02
