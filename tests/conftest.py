@@ -44,7 +44,8 @@ def pytest_collection_modifyitems(items):
         return {"model": 0, "training": 2, "federation": 2, "distributed": 2, "web": 3}.get(folder, 4)
 
     for item in items:
-        name = f"{turn(item)}-{item.path.parent.name}-{item.path.stem}"
+        # The first turn is one group, or the other worker would take a part and wait for the model too.
+        name = f"{turn(item)}-{item.path.parent.name}-{item.path.stem}" if turn(item) else "0"
         item.add_marker(pytest.mark.xdist_group(name))
     items.sort(key=turn)
 
