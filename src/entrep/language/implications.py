@@ -24,9 +24,8 @@ def affirmed_place(statement: Statement, ontology: Ontology) -> tuple[str, ...]:
         if statement.concept == site:
             site = None
         elif statement.concept in ontology.concepts and ontology.site(statement.concept) == site:
-            site = ontology.organ(
-                site
-            )  # "No wax" is about an ear, and does not say that the canal is in view.
+            # "No wax" is about an ear, and does not say that the canal is in view.
+            site = ontology.organ(site)
     return tuple(filter(None, (site, statement.side)))
 
 

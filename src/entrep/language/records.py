@@ -9,7 +9,7 @@ from entrep.language.implications import affirmed_concepts
 from entrep.language.ontology import Ontology
 from entrep.language.parser import Parser
 from entrep.language.sides import BOTH, OPPOSITE
-from entrep.language.statements import PHRASE, ParsedText, Statement
+from entrep.language.statements import PHRASE, ParsedText, Statement, phrase_words
 from entrep.language.tokens import tokens
 
 
@@ -105,7 +105,7 @@ class ParsedRecord:
         ontology = self.parser.ontology
         affirmed = affirmed_concepts(self.statements, ontology)
         foreign = {OPPOSITE[self.side], BOTH} if self.side else set()
-        organs = {c for c in affirmed if self.organ and ontology.organ(c) == c != self.organ}
+        organs = ontology.organs - {self.organ} if self.organ else frozenset[str]()
         return affirmed - foreign - organs
 
     @cached_property
@@ -114,4 +114,4 @@ class ParsedRecord:
         phrases = (
             s.concept for s in self.statements if s.concept.startswith(PHRASE) and s.certainty == "present"
         )
-        return frozenset(word for phrase in phrases for word in phrase.removeprefix(PHRASE).split())
+        return frozenset().union(*map(phrase_words, phrases))

@@ -15,7 +15,7 @@ from entrep.core.method_cache import cached_method
 from entrep.language.implications import affirmed_place, facts_of, is_shown
 from entrep.language.ontology import Ontology
 from entrep.language.sides import BOTH, OPPOSITE
-from entrep.language.statements import PHRASE, Certainty, Statement
+from entrep.language.statements import PHRASE, Certainty, Statement, phrase_words
 
 _MASKS_KEPT = 64
 
@@ -48,10 +48,6 @@ class _Traits(NamedTuple):
             affirmed_place(statement, ontology),
             tuple(filter(None, place)) if statement.concept != statement.site else (),
         )
-
-
-def _phrase_words(concept: str) -> frozenset[str] | None:
-    return frozenset(concept.removeprefix(PHRASE).split()) if concept.startswith(PHRASE) else None
 
 
 class StatementTable:
@@ -144,8 +140,10 @@ class StatementTable:
     @cached_method(_MASKS_KEPT)
     def kinds_of(self, concept: str) -> np.ndarray:
         """Mark those that state this concept or a kind of it, wherever it lies."""
-        if (words := _phrase_words(concept)) is not None:
-            return np.all([self.traits["phrase"].codes > 0, *map(self.with_word, words)], axis=0)
+        if concept.startswith(PHRASE):
+            return np.all(
+                [self.traits["phrase"].codes > 0, *map(self.with_word, phrase_words(concept))], axis=0
+            )
         parts = [*map(self.kinds_of, self.ontology.concepts[concept].means)]
         return self._has(concept) | np.all(parts, axis=0) if parts else self._has(concept)
 
@@ -181,9 +179,10 @@ class StatementTable:
         ontology, concepts, facts = self.ontology, self.traits["concept"], facts_of(asked, self.ontology)
         broader = concepts.where(lambda concept: self._holds(concept, facts))
         opposites = frozenset[str]()
-        if (words := _phrase_words(asked.concept)) is None:
+        if not asked.concept.startswith(PHRASE):
             opposites = opposites.union(*map(ontology.opposites, ontology.implied([asked.concept])))
         else:
+            words = phrase_words(asked.concept)
             broader |= self.traits["phrase"].where(lambda phrase: words.issuperset(phrase.split()))
         denying = self.with_certainty("absent") & broader & self.traits["grades"].where(facts.issuperset)
         opposing = self.shown & self._implying_any(opposites, "concept")

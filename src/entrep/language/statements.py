@@ -7,6 +7,10 @@ Certainty = Literal["present", "absent", "suspected", "past"]
 PHRASE = "phrase:"
 
 
+def phrase_words(phrase: str) -> frozenset[str]:
+    return frozenset(phrase.removeprefix(PHRASE).split())
+
+
 @dataclass(frozen=True)
 class Statement:
     """A finding or state with its own site, side, grades and certainty.

@@ -9,7 +9,7 @@ import numpy as np
 from entrep.language.implications import is_shown
 from entrep.language.matching import StatementMatcher
 from entrep.language.ontology import Ontology
-from entrep.language.statements import PHRASE, Statement
+from entrep.language.statements import PHRASE, Statement, phrase_words
 from entrep.model.heads.bundle import Heads
 from entrep.model.heads.concepts import ALWAYS, DETAIL, by_rule, with_detail
 from entrep.model.heads.outputs import HeadOutputs
@@ -82,10 +82,6 @@ def organ_of(ontology: Ontology, statement: Statement) -> str | None:
     return next(filter(None, map(ontology.organ, filter(None, known))), None)
 
 
-def _words(phrase: str) -> frozenset[str]:
-    return frozenset(phrase.removeprefix(PHRASE).split())
-
-
 class ConditionBuilder:
     """Makes one statement's conditions. `organ` is the one that the statement or its query names."""
 
@@ -106,12 +102,12 @@ class ConditionBuilder:
 
     def _nearest_phrases(self, phrase: str) -> tuple[tuple[str, ...], bool]:
         """Return the learnt phrases within this one, or else the shortest that holds it."""
-        words = _words(phrase)
+        words = phrase_words(phrase)
         learnt = [c for c in self._concepts.rules if c.startswith(PHRASE) and DETAIL not in c]
         learnt = sorted(filter(self._learnt, learnt), key=len)
-        if within := tuple(c for c in learnt if _words(c) <= words):
-            return within, frozenset().union(*map(_words, within)) == words
-        return tuple(c for c in learnt if words < _words(c))[:1], False
+        if within := tuple(c for c in learnt if phrase_words(c) <= words):
+            return within, frozenset().union(*map(phrase_words, within)) == words
+        return tuple(c for c in learnt if words < phrase_words(c))[:1], False
 
     def _nearest(self, concept: str) -> tuple[tuple[str, ...], bool]:
         """Return the concepts that the model scores this one by, and whether they are exact."""

@@ -35,6 +35,12 @@ class FrameGroup:
     frames: list[Entry]
 
 
+def answered(snapshot: LibrarySnapshot, question: Question) -> np.ndarray:
+    """Mark the frames that have this label. "Cannot tell" answers for the region too."""
+    labelled = snapshot.columns[question].codes > 0
+    return labelled | snapshot.columns["checked"].where("region".__eq__) if question == "region" else labelled
+
+
 def _predictions(snapshot: LibrarySnapshot, question: Question) -> tuple[np.ndarray, np.ndarray]:
     """Return each frame's likeliest answer, and the probability that it is wrong."""
     outputs = snapshot.vectors.outputs
@@ -49,9 +55,7 @@ def like_groups(
     snapshot: LibrarySnapshot, question: Question, count: int, skipped: Collection[int] = ()
 ) -> list[FrameGroup]:
     columns, (answers, uncertainty) = snapshot.columns, _predictions(snapshot, question)
-    labelled = columns[question].codes > 0
-    if question == "region":
-        labelled = labelled | columns["checked"].where("region".__eq__)
+    labelled = answered(snapshot, question)
     eligible = snapshot.legible & ~labelled & ~np.isin(snapshot.ids, np.array([*skipped]))
     if not len(rows := most_uncertain(snapshot, uncertainty, eligible, count)):
         return []

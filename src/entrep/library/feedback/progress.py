@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from entrep.core.records import TYPES
-from entrep.library.feedback.groups import Question
+from entrep.library.feedback.groups import Question, answered
 from entrep.library.query.filters import Filter, matching
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.lessons import held_out_answers
@@ -79,7 +79,7 @@ def teaching_progress(snapshot: LibrarySnapshot) -> TeachingProgress:
     labels, columns = snapshot.regions.labels, snapshot.columns
     regions, types = _classes(snapshot, "region", [*labels.names]), _classes(snapshot, "type", [*TYPES])
     held_out, right = (sum(getattr(own, name) for own in regions) for name in ("held_out", "right"))
-    unnamed = snapshot.legible & (columns["region"].codes == 0) & ~columns["checked"].where("region".__eq__)
+    unnamed = snapshot.legible & ~answered(snapshot, "region")
     is_done = (held_out >= _MIN_HELD_OUT and right >= _GOOD_ENOUGH * held_out) or (
         len(snapshot) and not unnamed.any()
     )
