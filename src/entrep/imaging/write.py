@@ -1,12 +1,13 @@
 """Write pictures that carry their pixels and nothing else."""
 
 import io
+from math import ceil, floor
 
 from PIL import Image
 
 from entrep.imaging.field_of_view import Box
 
-THUMBNAIL_SIDE = 256
+_THUMBNAIL_SIDE = 256
 
 
 def _encoded(image: Image.Image, kind: str, **options: int) -> bytes:
@@ -30,7 +31,6 @@ def bmp_bytes(image: Image.Image) -> bytes:
 
 def thumbnail(image: Image.Image, box: Box) -> bytes:
     """Return the field of view as a small JPEG."""
-    width, height = box[2] - box[0], box[3] - box[1]
-    scale = min(1, THUMBNAIL_SIDE / max(width, height))
-    size = max(1, round(width * scale)), max(1, round(height * scale))
-    return jpeg_bytes(image.resize(size, Image.Resampling.BILINEAR, box, reducing_gap=2), 85)
+    view = image.crop((floor(box[0]), floor(box[1]), ceil(box[2]), ceil(box[3])))
+    view.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), Image.Resampling.BILINEAR)
+    return jpeg_bytes(view, 85)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# So many rows come only when a whole library gets new heads, which einsum would take minutes over.
+# So many rows come only when a whole library gets new heads, which dot products would take minutes over.
 _ROWS_FOR_BLAS = 1024
 
 
@@ -19,8 +19,9 @@ class Linear:
         x = x[..., : self.weight.shape[1]]
         if x.ndim == 2 and len(x) >= _ROWS_FOR_BLAS:
             return x @ self.weight.T + self.bias
-        # Unlike BLAS, einsum rounds a row the same way in any batch, and starts no threads.
-        return np.einsum("...i,oi->...o", x, self.weight) + self.bias
+        # Unlike a matrix product, dot products round a row the same way in any batch, and start no threads.
+        # In Fortran order, each row of weights is read once for the whole batch.
+        return np.add(np.vecdot(x[..., None, :], self.weight, order="F"), self.bias, order="C")
 
 
 def l2_normalize(x: np.ndarray) -> np.ndarray:
