@@ -9,7 +9,9 @@ from PIL import Image, ImageOps
 from entrep import Library
 from entrep.library.query import table_file
 from entrep.library.query.active_model import ActiveModel
+from entrep.library.query.candidates.scopes import Scope
 from entrep.library.query.table_file import TABLE_FILE
+from entrep.library.query.warm_up import warm_up_steps
 from entrep.model.heads.linear import l2_normalize
 from entrep.retrieval.ivf_index import IVFIndex
 
@@ -113,6 +115,47 @@ def test_a_margin_reads_on_where_many_cells_are_about_as_near(monkeypatch):
     short, long = (set(index.nearest(query, 30, index.id_filter(ids), margin)[0]) for margin in (0, 0.5))
     wanted = set(np.argsort(-vectors @ query)[:10])
     assert wanted <= long and not wanted <= short
+
+
+@pytest.mark.parametrize(("rank", "error"), [(5, 3e-4), (64, 0.02)])
+def test_a_projected_index_keeps_its_cosines_through_its_file(tmp_path, rank, error):
+    rng = np.random.default_rng(0)
+    spread = rng.normal(size=(3001, rank)) * 0.85 ** np.arange(rank)
+    query, *vectors = l2_normalize(spread @ rng.normal(size=(rank, 64))).astype(np.float32)
+    index = IVFIndex.trained(vectors := np.array(vectors), len(vectors), project=True)
+    index.add(ids := np.arange(len(vectors)), vectors)
+    index.write(tmp_path / "index")
+    index = IVFIndex.read(tmp_path / "index")
+    nearest, cosines = index.nearest(query, 30, index.id_filter(ids))
+    assert cosines == pytest.approx(vectors[nearest] @ query, abs=error)
+    assert set(np.argsort(-vectors @ query)[:10]) <= set(nearest)
+
+
+def test_a_changed_filter_is_the_one_that_would_be_made_anew():
+    rng = np.random.default_rng(0)
+    vectors = l2_normalize(rng.normal(size=(900, 8))).astype(np.float32)
+    index, passes, ids = IVFIndex.trained(vectors, 900), rng.random(900) < 0.3, np.arange(900)
+    index.add(ids[:500], vectors[:500])
+    earlier = index.id_filter(np.flatnonzero(passes[:500]))
+    index.add(ids[500:], vectors[500:])
+    passes[400:500] ^= True
+    changed, anew = index.changed_filter(earlier, ids[400:], passes[400:]), index.id_filter(ids[passes])
+    assert (changed.counts == anew.counts).all() and (changed.bits == anew.bits).all()
+
+
+def test_the_best_of_a_scope_are_not_lost_among_ties():
+    scores, allowed = np.zeros(5000, np.int16), np.arange(5000) != 7
+    scores[[7, 11, 4001]] = 9, 5, 5
+    above, tied = Scope(allowed).best(scores, 100)
+    assert np.flatnonzero(above.allowed).tolist() == [11, 4001] and tied.allowed.sum() == 4997
+    [best] = Scope(allowed).best(np.arange(5000), 100)
+    assert best.allowed[-90:].all() and not best.allowed[:-110].any()
+
+
+def test_warming_up_changes_no_answer(filled, large, frames):
+    for step in warm_up_steps(large._session.snapshot()):
+        step()
+    assert answers(large, frames) == answers(filled, frames)
 
 
 QUESTIONS = [{}, {"region": "throat"}, {"type": "abnormal"}, {"finding": "polyp"}, {"since": "2024-01-01"}]

@@ -9,6 +9,8 @@ import numpy as np
 # Some rows by their numbers, or `ALL_ROWS`.
 Rows = slice | np.ndarray
 ALL_ROWS = slice(None)
+# Comparing every row with this many codes is still quicker than looking each one up.
+_MAX_COMPARED = 4
 
 
 def appended(rows: np.ndarray, new_rows: np.ndarray) -> np.ndarray:
@@ -83,4 +85,9 @@ class Column:
     def where(self, test: Callable[[Any], object]) -> np.ndarray:
         """Mark the rows that have a value which passes."""
         passes = np.array([value is not None and bool(test(value)) for value in self.values], bool)
-        return passes.take(self.codes) if passes.any() else np.zeros(len(self.codes), bool)
+        if len(codes := np.flatnonzero(passes)) > _MAX_COMPARED:
+            return passes.take(self.codes)
+        marked = np.zeros(len(self.codes), bool)
+        for code in codes.tolist():
+            marked |= self.codes == code
+        return marked

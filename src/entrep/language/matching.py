@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from entrep.core.method_cache import keep_latest
 from entrep.language.implications import is_shown
 from entrep.language.ontology import ABNORMAL, NORMAL, Ontology
 from entrep.language.record_index import RecordIndex
@@ -51,9 +52,8 @@ class StatementMatcher:
         if (verdicts := self._known.get(key := (work_out.__name__, question))) is None:
             whole, rows = self._whole or (None, None)
             known = whole._known.get(key) if whole else None
-            verdicts = self._known[key] = work_out(question) if known is None else known[rows]
-            for oldest in [*self._known][:-_VERDICTS_KEPT]:
-                self._known.pop(oldest, None)
+            verdicts = work_out(question) if known is None else known[rows]
+            keep_latest(self._known, key, verdicts, _VERDICTS_KEPT)
         return verdicts
 
     def says(self, concept: str) -> np.ndarray:

@@ -12,6 +12,13 @@ from entrep.language.statement_table import StatementTable
 from entrep.language.statements import Statement
 
 
+def _ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the ranges' numbers end to end, and the bounds of each range among them."""
+    bounds = np.zeros(len(starts) + 1, np.intp)
+    np.cumsum(lengths := ends - starts, out=bounds[1:])
+    return np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], lengths), bounds
+
+
 @dataclass(frozen=True, eq=False)
 class RecordIndex:
     """A sparse matrix of records × statements, in CSR form.
@@ -42,9 +49,7 @@ class RecordIndex:
         )
 
     def take(self, rows: np.ndarray) -> "RecordIndex":
-        lengths = self.starts[rows + 1] - self.starts[rows]
-        starts = np.r_[0, np.cumsum(lengths)]
-        positions = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], lengths)
+        positions, starts = _ranges(self.starts[rows], self.starts[rows + 1])
         return RecordIndex(
             self.table, self.entries[positions], starts, self.organs.take(rows), self.sides.take(rows)
         )
@@ -57,21 +62,27 @@ class RecordIndex:
     def _owners(self) -> np.ndarray:
         return np.repeat(np.arange(len(self)), np.diff(self.starts))
 
-    def having(self, statements: np.ndarray) -> np.ndarray:
+    @cached_property
+    def _postings(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The inverted index: the statements that occur, the bounds of each one's records, and those."""
+        statements, counts = np.unique(self.entries, return_counts=True)
+        return statements, np.r_[0, np.cumsum(counts)], self._owners[np.argsort(self.entries)]
+
+    def having(self, marked: np.ndarray) -> np.ndarray:
         """Mark the records that have any of the marked statements."""
-        found = np.zeros(len(self), bool)
-        if statements.any():
-            found[self._owners[np.flatnonzero(statements.take(self.entries))]] = True
+        (statements, bounds, records), found = self._postings, np.zeros(len(self), bool)
+        if len(chosen := np.flatnonzero(marked.take(statements))):
+            found[records.take(_ranges(bounds[chosen], bounds[chosen + 1])[0])] = True
         return found
 
     def count_findings(self, test: Callable[[str], bool]) -> np.ndarray:
-        """Count each record's distinct findings that are present, and that pass the test."""
+        """Count each record's distinct findings that are present and pass the test; NaN if it has none."""
         positions = np.flatnonzero(self.table.present_findings.take(self.entries))
         owners, concepts = self._owners[positions], self.table.traits["concept"].take(self.entries[positions])
         is_first = np.diff(owners * len(concepts.values) + concepts.codes, prepend=-1) != 0
-        passing = np.zeros(len(concepts.values), bool)
-        passing[[code for code in np.unique(concepts.codes).tolist() if test(concepts.values[code])]] = True
-        return np.bincount(owners[is_first & passing[concepts.codes]], minlength=len(self))
+        counts = np.full(len(self), np.nan)
+        counts[owners] = np.bincount(owners, is_first & concepts.where(test))[owners]
+        return counts
 
     def shown_concepts(self) -> frozenset[str]:
         """Return the concepts that any of the records shows, and all that those imply."""

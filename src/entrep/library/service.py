@@ -41,6 +41,7 @@ from entrep.library.query.entries import GUESS_NOTE, Hit, Hits, region_caption
 from entrep.library.query.filters import Filter
 from entrep.library.query.pictures import picture_of_file
 from entrep.library.query.reading import NamedStatement
+from entrep.library.query.warm_up import warm_up_steps
 from entrep.library.session import LibrarySession
 from entrep.library.storage.changes import Change, log, recent_changes, signed
 from entrep.library.storage.contents import EncodedFile, EncodedFrame, stored_thumbnail
@@ -126,11 +127,10 @@ class LibraryService(Library):
     def warm_up(self, stop: threading.Event) -> None:
         """Load what the first search would otherwise wait for. That search will report any fault."""
         with suppress(EntrepError), silently():
-            snapshot = self._session.snapshot()
-            snapshot.engine.encode_texts(["ear"])
-            _ = snapshot.engine.image_encoder
-            snapshot.prepare()
-            search.prepare_searches(snapshot, stop)
+            for step in warm_up_steps(self._session.snapshot()):
+                if stop.is_set():
+                    return
+                step()
 
     def background_work(self) -> BackgroundWork:
         return BackgroundWork(self._session)

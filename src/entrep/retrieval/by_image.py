@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from entrep.model.heads.bundle import Heads
-from entrep.model.heads.outputs import FrameVectors
+from entrep.model.heads.outputs import FrameVectors, HeadOutputs
 from entrep.retrieval.fusion import fuse_by_position, weighted_sum
 from entrep.retrieval.gallery import Gallery, Ranked
 from entrep.retrieval.rerank import DEPTH, max_sim
@@ -55,13 +55,23 @@ def same_view(
     return hits[:k]
 
 
+def _log_agreements(heads: Heads, outputs: HeadOutputs, query: HeadOutputs) -> np.ndarray:
+    findings, query_findings = heads.concepts.learnt(outputs), heads.concepts.learnt(query)
+    agree = findings * query_findings + (1 - findings) * (1 - query_findings)
+    region = same_region(outputs.regions, query.regions)
+    return np.array([np.log(region + _EPSILON), np.log(agree + _EPSILON).sum(axis=1)])
+
+
 def evidence_of_cases(heads: Heads, vectors: FrameVectors, query: FrameVectors) -> np.ndarray:
     """Return 3 × frames: the image cosine, and the log-probabilities of the same region and findings."""
-    region = same_region(vectors.outputs.regions, query.outputs.regions)
-    findings, query_findings = heads.concepts.learnt(vectors.outputs), heads.concepts.learnt(query.outputs)
-    agree = findings * query_findings + (1 - findings) * (1 - query_findings)
-    logs = np.log(region + _EPSILON), np.log(agree + _EPSILON).sum(axis=1)
+    logs = _log_agreements(heads, vectors.outputs, query.outputs)
     return np.array([cosines(vectors.image, query.image), *logs])
+
+
+def case_scores_without_image(heads: Heads, outputs: HeadOutputs, query: HeadOutputs) -> np.ndarray:
+    """Return the part of a similar case's score that its region and findings give."""
+    _, *weights = heads.ranking.cases
+    return outputs.in_blocks(lambda block: weighted_sum(weights, _log_agreements(heads, block, query)))
 
 
 def same_patient(similarities: np.ndarray, groups: np.ndarray, group: int, limit: float) -> np.ndarray:

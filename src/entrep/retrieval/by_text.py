@@ -1,9 +1,12 @@
 """Rank a gallery by words, and say why each frame matched."""
 
+from functools import partial
+
 import numpy as np
 
 from entrep.language.matching import StatementMatcher
 from entrep.model.heads.bundle import Heads
+from entrep.retrieval.conditions import Condition
 from entrep.retrieval.fusion import weighted_sum
 from entrep.retrieval.gallery import Gallery, Ranked
 from entrep.retrieval.text_query import TextQuery
@@ -81,7 +84,7 @@ def search(
     return hits
 
 
-def matched_by_record(gallery: Gallery, query: TextQuery) -> np.ndarray:
+def _matched_by_record(gallery: Gallery, query: TextQuery) -> np.ndarray:
     """Mark the frames whose record says what the model cannot recognise."""
 
     def matches(records: StatementMatcher) -> np.ndarray:
@@ -96,27 +99,37 @@ def matched_by_record(gallery: Gallery, query: TextQuery) -> np.ndarray:
     return gallery.of_records(matches, False)
 
 
-def shows_organ(gallery: Gallery, query: TextQuery) -> np.ndarray:
+def _shows_organ(gallery: Gallery, query: TextQuery) -> np.ndarray:
     """Mark the frames of an organ that was asked for: by their record, or else by the model."""
-    predicted, stored = (
-        query.predicts_organ(gallery.vectors.outputs),
-        gallery.of_records(query.organ_verdicts, 0),
-    )
-    return np.where(stored, stored > 0, predicted)
+    stored = gallery.of_records(query.organ_verdicts, 0)
+    return (stored > 0) | ((stored == 0) & gallery.vectors.outputs.in_blocks(query.predicts_organ))
 
 
 def admissible(gallery: Gallery, query: TextQuery) -> np.ndarray:
     """Mark the frames that may be hits, whatever the filters."""
-    allowed = matched_by_record(gallery, query) if query.blind else np.ones(len(gallery), bool)
-    return allowed & shows_organ(gallery, query) if query.organs else allowed
+    allowed = np.ones(len(gallery), bool)
+    if query.organs:
+        allowed &= gallery.cached(("organs", *query.organs), partial(_shows_organ, query=query))
+    if query.blind:
+        allowed &= gallery.cached(("recorded", query.statement), partial(_matched_by_record, query=query))
+    return allowed
+
+
+def _seen_by_model(gallery: Gallery, query: TextQuery, condition: Condition) -> np.ndarray:
+    def sees(frames: Gallery) -> np.ndarray:
+        return (
+            frames.vectors.outputs.in_blocks(partial(query.probability, condition)) >= 0.5
+        ) & ~frames.flagged
+
+    return gallery.cached(("seen", condition.scored_by), sees)
 
 
 def _with_predictions(gallery: Gallery, query: TextQuery) -> np.ndarray:
     """Return the records' verdicts, with a yes where a record is silent and the model sees it."""
     verdicts = _verdicts(gallery, query)
     for verdict, condition in zip(verdicts, query.conditions, strict=False):
-        predicted = query.probability(condition, gallery.vectors.outputs) >= 0.5
-        verdict += (verdict == 0) & predicted & ~gallery.flagged & condition.exact
+        if condition.exact:
+            verdict += (verdict == 0) & _seen_by_model(gallery, query, condition)
     return verdicts
 
 

@@ -17,7 +17,7 @@ from entrep.model.heads.outputs import HeadOutputs
 # A report that does not name a part, such as the eardrum, says little about whether it is in view.
 _UNNAMED_PART = 0.25
 # The prior for what the model cannot check: a finding never seen, or anything in a flagged frame.
-_UNKNOWN_PRIOR = 0.02
+UNKNOWN_PRIOR = 0.02
 EPSILON = 0.001
 
 Role = Literal["anatomy", "side", "subject", "phrase", "grade"]
@@ -46,7 +46,7 @@ class Condition:
 
     def given_region(self, outputs: HeadOutputs) -> np.ndarray:
         """Return frames × regions: the probability that the condition holds."""
-        probability = np.ones(outputs.regions.shape, np.float32)
+        probability = np.ones_like(outputs.regions, np.float32)
         for rule in self.rules:
             p = by_rule(outputs, rule)
             probability *= (
@@ -58,16 +58,16 @@ class Condition:
     def scored_by(self) -> Hashable:
         """Conditions with the same value get the same probabilities from the model."""
         arrays = (np.asarray(array).tobytes() for array in (self.regions, *self.rules))
-        return self.role == "anatomy", self.exact, self.negated, *arrays
+        return self.role == "anatomy", self.role == "grade", self.exact, self.negated, *arrays
 
     def log_given_region(
         self, outputs: HeadOutputs, verdicts: np.ndarray | None = None, flagged: np.ndarray | None = None
     ) -> np.ndarray:
         """What the model cannot check gets a low prior, and a record overrules the model."""
-        prior = 1 if self.exact else _UNKNOWN_PRIOR
+        prior = 1 if self.exact else UNKNOWN_PRIOR
         probability = self.given_region(outputs) * prior
         if flagged is not None and not self.implied:
-            probability = np.where(flagged[:, None], _UNKNOWN_PRIOR * probability, probability)
+            probability = np.where(flagged[:, None], UNKNOWN_PRIOR * probability, probability)
         if verdicts is not None:
             probability = np.where(verdicts[:, None], verdicts[:, None] > 0, probability)
         return np.log(probability + EPSILON * prior)

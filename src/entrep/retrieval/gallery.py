@@ -1,13 +1,16 @@
 """Frames that can be ranked. A library and an evaluation build the same thing, and rank it the same way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from entrep.core.growing_arrays import Rows
 from entrep.language.matching import StatementMatcher
 from entrep.model.heads.outputs import FrameVectors
+
+_SAMPLED_FRAMES = 500
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,7 @@ class Gallery:
 
     A benchmark's gallery has no `records` and no `groups`. `record_of` is each frame's position in
     `records`, since many frames share one. `groups` numbers the patients, with 0 where none is known.
+    `cache` keeps, under a key, what a function of rows gives for all of them.
     """
 
     vectors: FrameVectors
@@ -24,6 +28,7 @@ class Gallery:
     records: StatementMatcher | None = None
     record_of: np.ndarray | None = None
     groups: np.ndarray | None = None
+    cache: Callable[[Hashable, Callable[[Rows], np.ndarray]], np.ndarray] | None = None
 
     def __len__(self) -> int:
         return len(self.flagged)
@@ -45,11 +50,30 @@ class Gallery:
             None if self.groups is None else self.groups[rows],
         )
 
+    def cached(self, key: Hashable, compute: Callable[["Gallery"], np.ndarray]) -> np.ndarray:
+        """For a value that depends on each frame alone. The caller must not change the result."""
+        return self.cache(key, lambda rows: compute(self.take(rows))) if self.cache else compute(self)
+
+    @cached_property
+    def _sparse_records(self) -> tuple[int, np.ndarray, np.ndarray]:
+        """The commonest record, which in an archive is the empty one, the other frames, and their records."""
+        assert self.record_of is not None
+        commonest = int(np.bincount(self.record_of[:: 1 + len(self) // _SAMPLED_FRAMES]).argmax())
+        rows = np.flatnonzero(self.record_of != commonest)
+        return commonest, rows, self.record_of[rows].astype(np.intp)
+
     def of_records(self, read: Callable[[StatementMatcher], np.ndarray], otherwise: float) -> np.ndarray:
         """Give each frame what `read` finds in its record, or `otherwise` in a gallery without records."""
         if self.records is None or self.record_of is None:
             return np.full(len(self), otherwise)
-        return read(self.records).take(self.record_of, axis=-1)
+        by_record = read(self.records)
+        if len(self) <= len(self.records.index):
+            return by_record.take(self.record_of, axis=-1)
+        commonest, rows, records = self._sparse_records
+        by_frame = np.full((*by_record.shape[:-1], len(self)), by_record[..., [commonest]])
+        for own, values in zip(np.atleast_2d(by_frame), np.atleast_2d(by_record), strict=True):
+            own[rows] = values.take(records)
+        return by_frame
 
 
 @dataclass(frozen=True)

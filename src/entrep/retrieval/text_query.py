@@ -6,7 +6,6 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from entrep.core.method_cache import cached_method
 from entrep.language.matching import StatementMatcher
 from entrep.language.ontology import ABNORMAL, Ontology
 from entrep.language.record_index import RecordIndex
@@ -15,11 +14,22 @@ from entrep.language.statements import PHRASE, ParsedText, Statement
 from entrep.model.heads.bundle import Heads
 from entrep.model.heads.concepts import DETAIL, MENTIONED
 from entrep.model.heads.outputs import HeadOutputs
-from entrep.retrieval.conditions import EPSILON, Condition, ConditionBuilder, name_of, organ_of
+from entrep.retrieval.conditions import EPSILON, UNKNOWN_PRIOR, Condition, ConditionBuilder, name_of, organ_of
 
 # Each finding, grade or side that a query names halves the chance that it is only part of a description.
 _PARTIAL = 0.5
-_MAX_WORDS_LISTED, _CONCEPTS_KEPT = 8, 1024
+_MAX_WORDS_LISTED = 8
+
+
+def _mean(rows: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+    """As `np.mean`, which is several times slower on bytes."""
+    return sum(rows[1:], rows[0].astype(np.float32)) / len(rows)
+
+
+def _log_sum_exp(logs: np.ndarray) -> np.ndarray:
+    """Over the first axis. As `np.logaddexp.reduce`, which is several times slower."""
+    peak = logs.max(axis=0)
+    return peak if len(logs) == 1 else peak + np.log(np.exp(logs - peak).sum(axis=0))
 
 
 @dataclass(frozen=True)
@@ -161,9 +171,9 @@ class TextQuery:
     def agreement(self, verdicts: np.ndarray) -> np.ndarray:
         """Return the mean verdict, from −1 to 1. A clause counts as its best alternative."""
         listed = [[[n for n in a.rows if not self.conditions[n].implied] for a in c] for c in self.clauses]
-        parts = [np.max([verdicts[rows].mean(axis=0) for rows in clause], axis=0) for clause in listed]
+        parts = [reduce(np.maximum, (_mean(verdicts[rows]) for rows in clause)) for clause in listed]
         parts += list(verdicts[len(self.conditions) :])
-        return np.mean(parts, axis=0) if parts else np.zeros(verdicts.shape[1:])
+        return _mean(parts) if parts else np.zeros(verdicts.shape[1:], np.float32)
 
     def log_probability(self, outputs: HeadOutputs, verdicts: np.ndarray, flagged: np.ndarray) -> np.ndarray:
         """Return the log-probability that each frame fits all the clauses."""
@@ -173,9 +183,15 @@ class TextQuery:
 
         logs = np.log(outputs.regions.clip(1e-9))
         for clause in self.clauses:
-            alternatives = [np.sum([*map(log_of, alternative.rows)], axis=0) for alternative in clause]
-            logs = logs + np.minimum(np.logaddexp.reduce(alternatives), EPSILON)
-        return np.logaddexp.reduce(logs, axis=1)
+            alternatives = np.array([sum(map(log_of, alternative.rows)) for alternative in clause])
+            logs = logs + np.minimum(_log_sum_exp(alternatives), EPSILON)
+        return _log_sum_exp(np.ascontiguousarray(logs.T))
+
+    @cached_property
+    def log_prior(self) -> float:
+        """The most that `log_probability` gives without a record, since the model cannot check everything."""
+        unchecked = ([sum(not self.conditions[n].exact for n in a.rows) for a in c] for c in self.clauses)
+        return float(sum(map(min, unchecked)) * np.log(UNKNOWN_PRIOR))
 
     @cached_property
     def named(self) -> frozenset[str]:
@@ -183,17 +199,19 @@ class TextQuery:
         scored = (c for condition in self.conditions if not condition.negated for c in condition.concepts)
         return self.statement.present.union(scored)
 
-    @cached_method(_CONCEPTS_KEPT)
-    def _is_beyond(self, concept: str) -> bool:
+    @cached_property
+    def _kinds_asked(self) -> frozenset[str]:
         """A kind of what was asked for, as pus is of discharge, is not beyond it."""
-        if concept in self.named or DETAIL in concept:
-            return False
         asked = {alternative.statement.concept for alternative in self._findings}
+        return self.named.union(*map(self._ontology.narrower, asked & self._ontology.kind.keys()))
+
+    def _is_beyond(self, concept: str) -> bool:
+        if concept in self._kinds_asked or DETAIL in concept:
+            return False
         if concept.startswith(PHRASE):
             # Nothing links a phrase to its synonyms and translations, so any could be the one asked for.
-            return not any(other.startswith(PHRASE) for other in asked)
-        ontology = self._ontology
-        return ontology.kind.get(concept) == "findings" and not asked & ontology.implied([concept])
+            return not any(other.statement.concept.startswith(PHRASE) for other in self._findings)
+        return self._ontology.kind.get(concept) == "findings"
 
     @cached_property
     def _outputs_beyond(self) -> list[int]:
@@ -205,10 +223,7 @@ class TextQuery:
 
     def findings_beyond(self, records: RecordIndex) -> np.ndarray:
         """Count each record's findings that were not asked for. NaN stands for a record without any."""
-        if not self._findings:
-            return np.full(len(records), np.nan)
-        findings = records.having(records.table.present_findings)
-        return np.where(findings, records.count_findings(self._is_beyond), np.nan)
+        return records.count_findings(self._is_beyond) if self._findings else np.full(len(records), np.nan)
 
     def log_completeness(self, outputs: HeadOutputs, recorded: np.ndarray) -> np.ndarray:
         """Return the log-probability that a query would leave out the other findings that a frame shows.

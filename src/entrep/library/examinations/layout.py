@@ -6,7 +6,7 @@ from entrep.core.dates import DateLike, read_date
 from entrep.core.errors import NotFound
 from entrep.library.examinations.best_frames import PlacedFrame, by_region
 from entrep.library.examinations.lines import ReportLine, draft_line
-from entrep.library.query.entries import Entry, entry
+from entrep.library.query.entries import Entry, entries
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.changes import Change, active_changes_of_frames, changes_about
 from entrep.library.storage.conclusions import conclusion_of
@@ -112,11 +112,9 @@ def _sorted_frames(
 
 def lay_out(snapshot: LibrarySnapshot, stored: StoredExamination) -> Examination:
     store, (grouped, changes, conflicts) = snapshot.store, _sorted_frames(snapshot, stored.number)
-    entries = {region: [entry(snapshot, placed.row) for placed in grouped[region]] for region in grouped}
+    listed = {region: entries(snapshot, [placed.row for placed in grouped[region]]) for region in grouped}
     regions = [
-        ExaminedRegion(
-            name, entries[name][0], entries[name][1:], draft_line(snapshot, grouped[name], changes)
-        )
+        ExaminedRegion(name, listed[name][0], listed[name][1:], draft_line(snapshot, grouped[name], changes))
         for name in _in_order(snapshot, {*grouped})
     ]
     earlier = (
@@ -131,7 +129,7 @@ def lay_out(snapshot: LibrarySnapshot, stored: StoredExamination) -> Examination
         regions,
         [name for name in snapshot.regions.expected if name not in grouped],
         conflicts,
-        entries.get(None, []),
+        listed.get(None, []),
         conclusion_of(store, stored.number),
         signed_reports(store, stored),
         next(earlier, None),
@@ -140,7 +138,8 @@ def lay_out(snapshot: LibrarySnapshot, stored: StoredExamination) -> Examination
 
 def _visit_row(snapshot: LibrarySnapshot, stored: StoredExamination) -> VisitRow:
     grouped, _, conflicts = _sorted_frames(snapshot, stored.number)
-    best = {region: entry(snapshot, frames[0].row) for region, frames in grouped.items() if region}
+    rows = {region: frames[0].row for region, frames in grouped.items() if region}
+    best = dict(zip(rows, entries(snapshot, [*rows.values()]), strict=True))
     count, signed = sum(map(len, grouped.values())), bool(signed_reports(snapshot.store, stored))
     return VisitRow(stored.number, stored.date, count, best, len(conflicts), signed)
 

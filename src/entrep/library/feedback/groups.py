@@ -13,7 +13,7 @@ from entrep.core.errors import Conflict, EntrepError
 from entrep.library.feedback.active_learning import select_informative
 from entrep.library.feedback.corrections import label_fields
 from entrep.library.feedback.review import most_uncertain, unit_vectors
-from entrep.library.query.entries import Entry, entry
+from entrep.library.query.entries import Entry, entries
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.session import LibrarySession
 from entrep.library.storage.changes import Change, link_frames, log
@@ -73,7 +73,7 @@ def like_groups(
             )
             members = top_k(cosines, MAX_GROUP, alike)
             free[members] = False
-            groups.append(FrameGroup(question, [entry(snapshot, row) for row in rows[members].tolist()]))
+            groups.append(FrameGroup(question, entries(snapshot, rows[members].tolist())))
     return groups
 
 

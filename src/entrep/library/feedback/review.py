@@ -8,7 +8,7 @@ import numpy as np
 from entrep.core.errors import check_count
 from entrep.fitting.standardise import Standardiser
 from entrep.library.feedback.active_learning import select_informative
-from entrep.library.query.entries import Entry, entry
+from entrep.library.query.entries import Entry, entries
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.model.heads.linear import l2_normalize
 from entrep.retrieval.top_k import top_k
@@ -92,4 +92,7 @@ def queue(snapshot: LibrarySnapshot, count: int, leave_out: Collection[int] = ()
         row: "unfamiliar" if snapshot.flagged[row] else "label" if disputed[row] else unsure
         for row in _informative_rows(snapshot, uncertainty, count - len(sides), free)
     }
-    return [Prompt(**vars(entry(snapshot, row)), reason=reason) for row, reason in reasons.items()]
+    return [
+        Prompt(**vars(listed), reason=reason)
+        for listed, reason in zip(entries(snapshot, [*reasons]), reasons.values(), strict=True)
+    ]

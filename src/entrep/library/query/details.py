@@ -9,7 +9,7 @@ import numpy as np
 from entrep.data.dataset import SYNTHETIC_DEVICE
 from entrep.language.ontology import ABNORMAL, LANGUAGES
 from entrep.language.records import wordings_of
-from entrep.library.query.entries import Entry, entry
+from entrep.library.query.entries import Entry, entries
 from entrep.library.query.filters import patient_key
 from entrep.library.query.mending import mend_record
 from entrep.library.query.search import describe, image_query_of, newest_first
@@ -125,12 +125,12 @@ def _over_time(snapshot: LibrarySnapshot, row: int, frame_entry: Entry) -> list[
     rows = newest_first(snapshot, codes == codes[row]).tolist()
     visits = [sorted(visit, key=distance) for _, visit in groupby(rows, snapshot.columns["date"].__getitem__)]
     share = max(1, _MAX_PATIENT_FRAMES // len(visits))
-    return [entry(snapshot, other) for visit in visits for other in visit[:share]]
+    return entries(snapshot, [other for visit in visits for other in visit[:share]])
 
 
 def frame_details(snapshot: LibrarySnapshot, frame: int) -> FrameDetails:
     store, row, image_query = snapshot.store, snapshot.row(frame), image_query_of(snapshot, frame)
-    frame_entry, patient = entry(snapshot, row), snapshot.columns["patient"][row]
+    [frame_entry], patient = entries(snapshot, [row]), snapshot.columns["patient"][row]
     described = describe(snapshot, image_query, _MAX_DESCRIPTIONS)
     return FrameDetails(
         frame_entry,
@@ -154,7 +154,7 @@ def picture_details(snapshot: LibrarySnapshot, content: bytes) -> PictureDetails
 
 def video_details(snapshot: LibrarySnapshot, video: int) -> VideoDetails:
     _, duration = video_of(snapshot.store, video)
-    frames = [entry(snapshot, row) for row in np.flatnonzero(snapshot.contents == video).tolist()]
+    frames = entries(snapshot, np.flatnonzero(snapshot.contents == video).tolist())
     timeline = [
         Span(start, end, keyframe.frame, keyframe.settled, keyframe.shown, keyframe.guessed)
         for keyframe in frames

@@ -1,6 +1,6 @@
 """What a list of frames says about each one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from textwrap import shorten
@@ -14,7 +14,8 @@ from entrep.library.query.mending import mend_record
 from entrep.library.query.reading import Clauses
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.storage.contents import stored_thumbnail
-from entrep.library.storage.originals import locate, readable_name
+from entrep.library.storage.originals import locate_all, readable_name
+from entrep.library.storage.store import Frame
 
 GUESS_NOTE = "A region with a question mark is the model's guess."
 _CAPTION_CHARACTERS = 100
@@ -132,9 +133,15 @@ def with_pictures(snapshot: LibrarySnapshot, hits: Hits) -> Hits:
     return hits
 
 
-def entry(snapshot: LibrarySnapshot, row: int) -> Entry:
-    frame = snapshot.store.frame(int(snapshot.ids[row]))
-    record, (path, missing) = frame.record, locate(snapshot.store, frame.content)
+def entries(snapshot: LibrarySnapshot, rows: Sequence[int]) -> list[Entry]:
+    """The rows are distinct."""
+    frames = snapshot.store.frames(snapshot.ids[[*rows]].tolist())
+    places = locate_all(snapshot.store, {frame.content for frame in frames})
+    return [_entry(snapshot, row, f, *places[f.content]) for row, f in zip(rows, frames, strict=True)]
+
+
+def _entry(snapshot: LibrarySnapshot, row: int, frame: Frame, path: Path, missing: bool) -> Entry:
+    record, wordings = frame.record, wordings_in(frame.record)
     predicted, side = snapshot.region_columns.predicted[row], snapshot.columns["side"][row]
     placement = snapshot.region_columns.placement(row)
     return Entry(
@@ -145,8 +152,8 @@ def entry(snapshot: LibrarySnapshot, row: int) -> Entry:
         settled=snapshot.regions.settle(record.get("region"), side, predicted),
         side=side,
         type=record.get("type"),
-        description=next(iter(wordings_in(record)), None),
-        wordings=wordings_in(record),
+        description=next(iter(wordings), None),
+        wordings=wordings,
         flag=snapshot.columns["flag"][row],
         patient=record.get("group"),
         date=record.get("date"),

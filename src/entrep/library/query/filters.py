@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -59,7 +59,9 @@ def _of_type(snapshot: LibrarySnapshot, wanted: str, rows: Rows) -> np.ndarray:
     )
     predicted = np.zeros(len(frames), bool)
     if heads.type:
-        predicted = frames.vectors.outputs.types.argmax(axis=1) == heads.type.classes.index(kind)
+        predicted = frames.vectors.outputs.in_blocks(
+            lambda block: block.types.argmax(axis=1)
+        ) == heads.type.classes.index(kind)
         predicted &= ~frames.flagged
         if heads.typed_regions:
             find, typed = snapshot.regions.find, heads.typed_regions
@@ -103,12 +105,13 @@ def matching(snapshot: LibrarySnapshot, wanted: Filter) -> np.ndarray:
     """The result is shared, and must not be changed."""
 
     def compute() -> np.ndarray:
-        allowed = np.ones(len(snapshot), bool)
-        for name, test in _TESTS.items():
-            if (value := getattr(wanted, name)) is not None:
-                allowed &= snapshot.cache.by_row((name, value), partial(test, snapshot, str(value)))
-        if wanted.patient is not None:
-            allowed &= _of_patient(snapshot, str(wanted.patient))
+        given = {name: value for name in _TESTS if (value := getattr(wanted, name)) is not None}
+        masks = [
+            snapshot.cache.by_row((name, value), partial(_TESTS[name], snapshot, str(value)))
+            for name, value in given.items()
+        ]
+        masks += [] if wanted.patient is None else [_of_patient(snapshot, str(wanted.patient))]
+        allowed = reduce(np.logical_and, masks or [np.ones(len(snapshot), bool)])
         allowed.flags.writeable = False
         return allowed
 

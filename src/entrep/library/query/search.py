@@ -1,10 +1,8 @@
 """Search a library by words or by a frame (candidate generation, then exact reranking), and list it."""
 
 import json
-import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +12,8 @@ from entrep.core.files import digest_of
 from entrep.core.names import name_key
 from entrep.library.query.candidates.by_image import for_cases, for_view
 from entrep.library.query.candidates.by_text import for_words
-from entrep.library.query.candidates.scopes import Candidates, Scope
-from entrep.library.query.entries import Entry, Hit, Hits, entry
+from entrep.library.query.candidates.scopes import Candidates, Scope, scope_of
+from entrep.library.query.entries import Entry, Hit, Hits, entries
 from entrep.library.query.filters import Filter, matching
 from entrep.library.query.reading import named_clauses
 from entrep.library.query.snapshot import LibrarySnapshot
@@ -24,8 +22,8 @@ from entrep.library.storage.changes import marks_of
 from entrep.model.engine import FrameFeatures
 from entrep.model.heads.outputs import FrameVectors
 from entrep.retrieval.by_image import same_view, similar_cases
-from entrep.retrieval.by_text import fits_query, matched_by_record, search, shows_organ
-from entrep.retrieval.gallery import Gallery, Ranked
+from entrep.retrieval.by_text import admissible, fits_query, search
+from entrep.retrieval.gallery import Ranked
 from entrep.retrieval.text_pipeline import Description, Wordings
 from entrep.retrieval.text_query import TextQuery
 from entrep.retrieval.top_k import top_k
@@ -75,9 +73,7 @@ def stored_twin(snapshot: LibrarySnapshot, query: ImageQuery) -> ImageQuery | No
     """Find the stored frame that has the query's pixels, by its features. A digest knows only files."""
     if not len(snapshot):
         return None
-    candidates = for_view(
-        snapshot, query.vectors, _TWIN_CANDIDATES, Scope(Filter(), matching(snapshot, Filter()))
-    )
+    candidates = for_view(snapshot, query.vectors, _TWIN_CANDIDATES, scope_of(snapshot, Filter()))
     nearest = top_k(candidates.gallery.vectors.image @ query.vectors.image, _TWIN_CANDIDATES)
     for frame in snapshot.ids[nearest if candidates.rows is None else candidates.rows[nearest]].tolist():
         if np.array_equal(snapshot.store.features([frame])[0], query.encoding.features):
@@ -112,9 +108,8 @@ def _hits(
         if hit.row not in shown_rows and patients[hit.row] not in shown_patients
     ]
     ranked = [(hit, marks.get(int(snapshot.ids[hit.row]))) for hit in (*first, *rest)]
-    hits = []
-    for hit, mark in sorted(ranked, key=lambda pair: (True, None, False).index(pair[1]))[:k]:
-        listed = entry(snapshot, hit.row)
+    ranked, hits = sorted(ranked, key=lambda pair: (True, None, False).index(pair[1]))[:k], []
+    for (hit, mark), listed in zip(ranked, entries(snapshot, [hit.row for hit, _ in ranked]), strict=True):
         why = (*_MARK_REASONS[mark], *([f"flagged as {listed.flag}"] if listed.flag else []), *hit.why)
         hits.append(Hit(**vars(listed), score=hit.score, why=why, fits=hit.fits, relevant=mark))
     return hits
@@ -125,7 +120,7 @@ def search_by_image(
 ) -> Hits:
     check_count("k", k)
     heads, encoding, patients = snapshot.engine.heads, image_query.encoding, snapshot.columns["patient"]
-    scope, query = Scope(wanted, matching(snapshot, wanted)), image_query.vectors
+    scope, query = scope_of(snapshot, wanted), image_query.vectors
     row, patient = image_query.row, image_query.group
     patient = patient and name_key(snapshot.store.merged_id(patient) or patient)
     group = patients.code(patient) if row is None or not patients.codes[row] else int(patients.codes[row])
@@ -174,25 +169,14 @@ def _text_warnings(query: TextQuery, any_admissible: bool, hits: list[Hit]) -> I
         yield "No frame is known to fit. Where a hit is unsure, neither its record nor the model can tell."
 
 
-def _admitted_by(snapshot: LibrarySnapshot, query: TextQuery) -> Scope:
-    """As `admissible`, in parts that are cached for other queries too. The key names those parts."""
-    parts: dict[Hashable, Callable[[Gallery, TextQuery], np.ndarray]] = {}
-    if query.organs:
-        parts["organs", *query.organs] = shows_organ
-    if query.blind:
-        parts["recorded", query.statement] = matched_by_record
-    allowed, gallery = matching(snapshot, Filter()), snapshot.described
-    for key, test in parts.items():
-        allowed = allowed & snapshot.cache.by_row(key, lambda rows: test(gallery.take(rows), query))  # noqa: B023
-    return Scope(tuple(parts), allowed)
-
-
 def search_by_text(snapshot: LibrarySnapshot, words: str, k: int, wanted: Filter) -> Hits:
     check_count("k", k)
-    pipeline, passing = snapshot.text_pipeline, matching(snapshot, wanted)
+    pipeline, passing = snapshot.text_pipeline, scope_of(snapshot, wanted)
     query = pipeline.query(words)
-    parsed, vector, admitted = query.statement, pipeline.vector(query), _admitted_by(snapshot, query)
-    scope = Scope((wanted, admitted.key) if admitted.key else wanted, passing & admitted.allowed)
+    parsed, vector, admitted = query.statement, pipeline.vector(query), admissible(snapshot.described, query)
+    scope = Scope(
+        passing.allowed & admitted, None if query.blind else passing.key and (wanted, *query.organs)
+    )
 
     def rerank(candidates: Candidates, count: int) -> list[Ranked]:
         ranked = search(snapshot.engine.heads, candidates.gallery, query, vector, count, candidates.allowed)
@@ -207,7 +191,7 @@ def search_by_text(snapshot: LibrarySnapshot, words: str, k: int, wanted: Filter
     subject = subject_of(parsed, pipeline.parser.ontology, snapshot.store)
     hits, warnings = _hits(snapshot, subject, k, wanted, rank, rank_rows), [*query.warnings()]
     if len(snapshot):
-        warnings += _text_warnings(query, bool(admitted.allowed.any()), hits)
+        warnings += _text_warnings(query, bool(admitted.any()), hits)
     return Hits(hits, parsed.terms, warnings, subject, named_clauses(parsed, pipeline.parser.ontology))
 
 
@@ -239,19 +223,6 @@ def describe(snapshot: LibrarySnapshot, image_query: ImageQuery, k: int) -> Desc
     return snapshot.text_pipeline.describe_encoding(Path(), image_query.encoding, k, descriptions)
 
 
-def prepare_searches(snapshot: LibrarySnapshot, stop: threading.Event) -> None:
-    """Do what the first search for each organ, and each frame's page, would wait for."""
-    pipeline = snapshot.text_pipeline
-    if snapshot.large and snapshot.engine.heads.text:
-        ontology = pipeline.parser.ontology
-        for organ in sorted(ontology.organs):
-            search_by_text(snapshot, ontology.name(organ), 1, Filter())
-    if snapshot.engine.heads.can.describe:
-        _, descriptions = pipeline.descriptions(stored_descriptions(snapshot))
-        for query in takewhile(lambda _: not stop.is_set(), descriptions.queries):
-            pipeline.vector(query)
-
-
 def newest_first(snapshot: LibrarySnapshot, allowed: np.ndarray) -> np.ndarray:
     """Return rows by date, with those that have none last, and then the latest file first."""
     dates, rows = snapshot.columns["date"], np.flatnonzero(allowed)
@@ -263,4 +234,4 @@ def newest_first(snapshot: LibrarySnapshot, allowed: np.ndarray) -> np.ndarray:
 
 def browse(snapshot: LibrarySnapshot, wanted: Filter, start: int, count: int) -> Page:
     rows = snapshot.cache.get(("newest", wanted), lambda: newest_first(snapshot, matching(snapshot, wanted)))
-    return Page(len(rows), [entry(snapshot, row) for row in rows[start : start + count].tolist()])
+    return Page(len(rows), entries(snapshot, rows[start : start + count].tolist()))

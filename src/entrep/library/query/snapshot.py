@@ -88,8 +88,8 @@ class LibrarySnapshot:
 
     @cached_property
     def described(self) -> Gallery:
-        record_of = self.columns["record"].codes
-        return Gallery(self.vectors, self.flagged, records=self.table.records, record_of=record_of)
+        records, record_of = self.table.records, self.columns["record"].codes
+        return Gallery(self.vectors, self.flagged, None, records, record_of, cache=self.cache.by_row)
 
     @cached_property
     def region_columns(self) -> RegionColumns:

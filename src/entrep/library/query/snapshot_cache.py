@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from entrep.core.growing_arrays import ALL_ROWS, Rows
+from entrep.core.method_cache import keep_latest
 
 T = TypeVar("T")
-_SIZE, _MAX_REVISIONS_BEHIND = 64, 1000
+_SIZE, _MAX_REVISIONS_BEHIND = 160, 1000
 
 
 class _Cached(NamedTuple):
@@ -40,15 +41,13 @@ class SnapshotCache:
         self, key: Hashable, compute: Callable[[], T], update: Callable[[T, np.ndarray], T] | None = None
     ) -> T:
         """`update` is given an earlier snapshot's value, and the rows that have changed since."""
-        if (cached := self._entries.pop(key, None)) is None:
+        if (cached := self._entries.get(key)) is None:
             value = compute()
         elif cached.changed and update:
             value = update(cached.value, np.unique(np.concatenate(cached.changed)))
         else:
             value = cached.value
-        self._entries[key] = _Cached(value, () if update else None)
-        for old in [*self._entries][:-_SIZE]:
-            self._entries.pop(old, None)
+        keep_latest(self._entries, key, _Cached(value, () if update else None), _SIZE)
         return value
 
     def by_row(self, key: Hashable, compute: Callable[[Rows], np.ndarray]) -> np.ndarray:

@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 EXACT_BELOW = 30_000
 _FRAMES_AT_ONCE = 4096
 _UNSAVED_SHARE = 0.02
-# A search by words reranks a long shortlist, mostly by other evidence, so its cosines may be rough.
-_BITS = {"image": 8, "text": 4}
 # Release 0.1.0 wrote ".faiss" files without a checksum. They are made again.
 _SUFFIX = ".crc.faiss"
 
@@ -69,7 +67,8 @@ class IndexFiles:
                 return index
         note(f"Making the {kind} index for {len(ids):,} frames. This happens once.")
         sample = np.sort(np.random.default_rng(0).choice(ids, sample_size(len(ids)), replace=False))
-        return IVFIndex.trained(self._store.vectors_of(kind, sample)[1], len(ids), _BITS[kind])
+        # The text head is a regression onto descriptions, so its vectors lie in few directions.
+        return IVFIndex.trained(self._store.vectors_of(kind, sample)[1], len(ids), project=kind == "text")
 
     def _save(self, path: Path, index: "IVFIndex") -> None:
         with working(self._store), atomic_file(path) as partial:

@@ -1,7 +1,8 @@
 """Where a library's files are. It points at the user's own, and keeps a copy only of what was uploaded."""
 
+import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from os import fsencode
@@ -32,29 +33,41 @@ def _digest(place: Path, _version: str) -> str:
     return file_digest(place)
 
 
-def _holds(store: LibraryStore, path: bytes, version: str, content: int) -> bool:
-    """A file that was only touched, or restored from a backup, still holds its content.
+def _holding_place(store: LibraryStore, path: bytes, version: str, content: int) -> Path | None:
+    """Return the file's place if it still holds the content, as one does that was only touched or restored.
 
     Its new version is then noted, so that the next command need not hash it again.
     """
     if not (place := place_of(store.folder, path)).is_absolute():
-        return False
+        return None
     with suppress(UnreadableFile):
         if version in (current := version_of(place), _COPY):
-            return True
+            return place
         if not is_resized(place, version) and _digest(place, current) == store.digest(content):
             update = "UPDATE files SET version = ? WHERE path = ? AND content = ? AND version = ?"
             store.run_if_free(update, current, path, content, version)
-            return True
-    return False
+            return place
+    return None
+
+
+def locate_all(store: LibraryStore, contents: Collection[int]) -> dict[int, tuple[Path, bool]]:
+    """As `locate` for each content, in one query."""
+    query = """SELECT content, files.path, version FROM json_each(?) JOIN files ON content = value
+        ORDER BY missing, files.path"""
+    places: dict[int, Path | None] = dict.fromkeys(contents)
+    last_known: dict[int, bytes] = {}
+    for content, path, version in store.rows(query, json.dumps([*contents])):
+        last_known.setdefault(content, path)
+        places[content] = places[content] or _holding_place(store, path, version, content)
+    return {
+        content: (place or place_of(store.folder, last_known.get(content, b"")), place is None)
+        for content, place in places.items()
+    }
 
 
 def locate(store: LibraryStore, content: int) -> tuple[Path, bool]:
     """Return a place where the content still is, or else where it was, and whether it is missing."""
-    query = "SELECT path, version, missing FROM files WHERE content = ? ORDER BY missing, path"
-    files = store.rows(query, content)
-    path = next((path for path, version, _ in files if _holds(store, path, version, content)), None)
-    return place_of(store.folder, path or (files[0][0] if files else b"")), path is None
+    return locate_all(store, [content])[content]
 
 
 def original_picture(store: LibraryStore, frame: Frame) -> Image.Image | None:
@@ -86,7 +99,7 @@ def note_file(store: LibraryStore, place: Path, content: int, name: str, version
         db.execute("UPDATE files SET missing = 1 WHERE path = ?", (path,))
         others = "SELECT path, version FROM files WHERE content = ? AND path != ? ORDER BY rowid LIMIT 8"
         for other, its_version in store.rows(others, content, path):
-            if not _holds(store, other, its_version, content):
+            if not _holding_place(store, other, its_version, content):
                 db.execute("DELETE FROM files WHERE path = ? AND content = ?", (other, content))
         version, title = (version, None) if place.is_absolute() else (_COPY, normalize_text(name))
         row = path, content, name_key(name), version, token, title
@@ -126,7 +139,7 @@ def file_names(store: LibraryStore, content: int | None = None) -> list[tuple[st
 def look_for_files(store: LibraryStore) -> None:
     """Mark each file as there or missing, wherever it lies."""
     for rows in store.batches("SELECT rowid, path, version, content, missing FROM files WHERE rowid >"):
-        checked = [(not _holds(store, *row[1:4]), row) for row in rows]
+        checked = [(not _holding_place(store, *row[1:4]), row) for row in rows]
         if changed := [(missing, row[0]) for missing, row in checked if missing != row[4]]:
             with store.writing() as db:
                 db.executemany("UPDATE files SET missing = ? WHERE rowid = ?", changed)

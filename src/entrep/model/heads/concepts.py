@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from entrep.core.method_cache import cached_method
 from entrep.model.heads.outputs import HeadOutputs
 
 # Any other rule is a position in `HeadOutputs.conditional`.
@@ -22,7 +23,7 @@ def with_detail(concept: str, detail: str) -> str:
 
 def by_rule(outputs: HeadOutputs, rule: np.ndarray) -> np.ndarray:
     """Return a concept's probability in each region, given its rule for each."""
-    probabilities = np.full(outputs.regions.shape, rule == ALWAYS, np.float32)
+    probabilities = np.full_like(outputs.regions, rule == ALWAYS, np.float32)
     probabilities[..., rule >= 0] = outputs.conditional[..., rule[rule >= 0]]
     return probabilities
 
@@ -52,14 +53,21 @@ class Concepts:
     def probability(self, outputs: HeadOutputs, concept: str) -> np.ndarray:
         return self.over_regions(outputs, by_rule(outputs, self.rule(concept)))
 
+    @cached_method(1)
+    def _applies(self, width: int) -> np.ndarray:
+        """Mark, for each region, the conditional outputs that were learnt in it."""
+        applies = np.zeros((self.regions, width), np.float32)
+        for concept, rule in self.rules.items():
+            for region, position in enumerate(rule):
+                if position >= 0 and DETAIL not in concept:
+                    applies[region, position] = 1
+        return applies
+
     def learnt(self, outputs: HeadOutputs) -> np.ndarray:
         """Return each conditional output's marginal probability, once however many concepts share it.
 
         That of a finding's detail is 0, since it means nothing without the finding.
         """
-        applies = np.zeros((self.regions, outputs.conditional.shape[-1]), np.float32)
-        for concept, rule in self.rules.items():
-            for region, position in enumerate(rule):
-                if position >= 0 and DETAIL not in concept:
-                    applies[region, position] = 1
-        return np.einsum("...r,rc->...c", outputs.regions, applies) * outputs.conditional
+        applies = self._applies(outputs.conditional.shape[-1])
+        in_region = np.empty_like(outputs.conditional)
+        return np.einsum("...r,rc->...c", outputs.regions, applies, out=in_region) * outputs.conditional

@@ -1,8 +1,11 @@
 """What the heads give for a frame, or with a first axis for many."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+_BLOCK_FRAMES = 16_384
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,21 @@ class HeadOutputs:
         return len(self.values)
 
     def __getitem__(self, rows: int | slice | np.ndarray | None) -> "HeadOutputs":
-        return HeadOutputs(self.values[rows], self.region_count, self.type_count)
+        values = (
+            self.values.take(rows, axis=0)
+            if isinstance(rows, np.ndarray) and rows.dtype != bool
+            else self.values[rows]
+        )
+        return HeadOutputs(values, self.region_count, self.type_count)
+
+    def in_blocks(self, compute: Callable[["HeadOutputs"], np.ndarray]) -> np.ndarray:
+        """Compute a value for each of many frames.
+
+        NumPy is several times quicker on blocks that fit the CPU's cache and are laid out column by column.
+        """
+        starts = range(0, len(self) or 1, _BLOCK_FRAMES)
+        blocks = (np.asfortranarray(self.values[start : start + _BLOCK_FRAMES]) for start in starts)
+        return np.concatenate([compute(replace(self, values=block)) for block in blocks])
 
     @property
     def regions(self) -> np.ndarray:

@@ -1,70 +1,106 @@
 """Candidate generation by text: shortlist frames for some words."""
 
+from collections.abc import Iterator
+from functools import reduce
+
 import numpy as np
 
 from entrep.language.matching import StatementMatcher
-from entrep.library.query.candidates.scopes import SPARE, Candidates, Neighbours, Scope, union
+from entrep.library.query.candidates.scopes import (
+    SPARE,
+    Candidates,
+    Neighbours,
+    Scope,
+    rough,
+    union,
+)
 from entrep.library.query.snapshot import LibrarySnapshot
+from entrep.model.heads.outputs import HeadOutputs
 from entrep.retrieval.by_text import evidence_of_words
+from entrep.retrieval.conditions import EPSILON, Condition
 from entrep.retrieval.fusion import weighted_sum
-from entrep.retrieval.text_query import TextQuery
+from entrep.retrieval.gallery import Gallery
+from entrep.retrieval.text_query import QueryStatement, TextQuery
 from entrep.retrieval.top_k import top_k
 
-# The text index's cosines are rough, so more frames are reranked than by image.
-_SHORTLIST, _RERANKED = 400, 80
+_SHORTLIST = 500
+# The rough scores of so many conditions still add up within 16 bits.
+_MAX_SUMMED = 256
 
 
-def _record_matches(
-    snapshot: LibrarySnapshot, query: TextQuery, scope: Scope, nearest: np.ndarray, k: int
-) -> Scope | None:
-    """Return the frames whose records agree best, if few are among the `nearest`, which they can outrank."""
+def _agreement(gallery: Gallery, query: TextQuery) -> np.ndarray:
+    """Return how far each frame's record agrees, in percent: −100 if it only contradicts."""
 
     def percent(records: StatementMatcher) -> np.ndarray:
-        return np.round(100 * query.agreement(query.verdicts(records))).astype(np.int8)
+        verdicts = query.verdicts(records)
+        share = (100 * query.agreement(verdicts)).astype(np.int8)
+        return share - ((share <= 0) & (verdicts < 0).any(axis=0)) * (share + 100)
 
-    key = "agreement", query.statement
-    agreement = snapshot.cache.by_row(key, lambda rows: snapshot.described.take(rows).of_records(percent, 0))
-
-    def agreeing_best() -> Scope | None:
-        best = (in_scope := agreement * scope.allowed).max(initial=0)
-        return Scope((scope.key, key), in_scope == best) if best > 0 else None
-
-    agreeing = snapshot.cache.get((scope.key, key), agreeing_best)
-    return agreeing if agreeing and agreeing.allowed[nearest].sum() < 2 * k + SPARE else None
+    return gallery.cached(("agreement", query.statement), lambda frames: frames.of_records(percent, 0))
 
 
-def _likeliest(snapshot: LibrarySnapshot, query: TextQuery, scope: Scope, count: int) -> Scope:
-    """Return the best frames by findings and records alone."""
+def _best_agreeing(agreement: np.ndarray, scope: Scope, k: int) -> Iterator[Scope]:
+    """Yield the frames whose records agree best, and then the next best, until there are enough."""
+    remaining, found = agreement * scope.allowed.view(np.int8), 0
+    while found < k and (best := remaining.max(initial=0)) > 0:
+        yield Scope(level := remaining == best)
+        if (found := found + int(np.count_nonzero(level))) < k:
+            remaining[level] = 0
 
-    def score(rows: np.ndarray) -> np.ndarray:
-        evidence = evidence_of_words(snapshot.described.take(rows), query, np.zeros(0))
-        return weighted_sum(snapshot.engine.heads.ranking.text_weights, evidence)
 
-    return scope.top(snapshot, query.statement, count, score)
+def _model_scores(gallery: Gallery, query: TextQuery, condition: Condition) -> np.ndarray:
+    """A model knows few conditions, so each one's log-probabilities serve many queries."""
+
+    def of_block(outputs: HeadOutputs) -> np.ndarray:
+        return rough(np.log(query.probability(condition, outputs) + EPSILON))
+
+    def of_frames(frames: Gallery) -> np.ndarray:
+        return np.where(frames.flagged, rough(np.log([EPSILON])), frames.vectors.outputs.in_blocks(of_block))
+
+    return gallery.cached(("model", condition.scored_by), of_frames)
+
+
+def model_scores(gallery: Gallery, query: TextQuery) -> np.ndarray:
+    """Score every frame roughly by what the model sees, as if the conditions were independent."""
+    nothing = np.zeros(len(gallery), np.int16 if len(query.conditions) < _MAX_SUMMED else np.int32)
+
+    def of_alternative(alternative: QueryStatement) -> np.ndarray:
+        conditions = (query.conditions[row] for row in alternative.rows)
+        return sum((_model_scores(gallery, query, c) for c in conditions if c.rules), nothing)
+
+    return sum((reduce(np.maximum, map(of_alternative, clause)) for clause in query.clauses), nothing)
 
 
 def _rank_approximately(
-    snapshot: LibrarySnapshot, query: TextQuery, shortlists: list[Neighbours], k: int
-) -> tuple[np.ndarray, bool]:
-    """Rank by approximate cosines. Also say whether the first `k` frames fit the words."""
+    snapshot: LibrarySnapshot, query: TextQuery, shortlists: list[Neighbours]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rank by approximate cosines. Return the rows, their log-probabilities and their records' agreement."""
     rows, cosines = union(shortlists)
-    gallery = snapshot.described.take(rows, text=cosines[:, None])
-    evidence = evidence_of_words(gallery, query, np.ones(1))
-    top = top_k(weighted_sum(snapshot.engine.heads.ranking.text_weights, evidence), 2 * k + _RERANKED)
-    return rows[top], bool((evidence[1, top[:k]] >= np.log(0.5)).all())
+    evidence = evidence_of_words(snapshot.described.take(rows, text=cosines[:, None]), query, np.ones(1))
+    order = top_k(weighted_sum(snapshot.engine.heads.ranking.text_weights, evidence))
+    return rows[order], evidence[1, order], evidence[2, order]
 
 
 def for_words(
     snapshot: LibrarySnapshot, query: TextQuery, vector: np.ndarray, k: int, scope: Scope
 ) -> Candidates:
+    """Start with the nearest frames, and look further only where others could outrank those."""
     if not snapshot.large or not len(vector):
         return Candidates(snapshot.described, scope.allowed)
-    count = _SHORTLIST + 4 * k
+    gallery, count, enough = snapshot.described, _SHORTLIST + 4 * k, 2 * k + SPARE
     shortlists = [scope.nearest(snapshot, "text", vector, count)]
-    if agreeing := _record_matches(snapshot, query, scope, shortlists[0][0], k):
-        shortlists.append(agreeing.nearest(snapshot, "text", vector, count))
-    rows, fit = _rank_approximately(snapshot, query, shortlists, k)
-    if not fit:  # Then the findings will decide the order more than nearness does.
-        shortlists.append(_likeliest(snapshot, query, scope, count).nearest(snapshot, "text", vector, count))
-        rows, _ = _rank_approximately(snapshot, query, shortlists, k)
-    return Candidates.exact(snapshot, snapshot.described, "text", rows)
+    rows, logs, agreement = _rank_approximately(snapshot, query, shortlists)
+    if np.count_nonzero(agreement == 1) < enough:
+        levels = _best_agreeing(_agreement(gallery, query), scope, k)
+        shortlists += [level.nearest(snapshot, "text", vector, count // 2) for level in levels]
+        rows, logs, _ = _rank_approximately(snapshot, query, shortlists)
+    if (
+        logs[:k] < np.log(0.5) + query.log_prior
+    ).any():  # Then findings decide the order, more than nearness.
+        # A record overrules the model. As a rough score, a percentage is worth about that much.
+        scores = model_scores(gallery, query) + _agreement(gallery, query)
+        shortlists += [
+            best.nearest(snapshot, "text", vector, count) for best in scope.best(scores, count // 2)
+        ]
+        rows, _, _ = _rank_approximately(snapshot, query, shortlists)
+    return Candidates.exact(snapshot, gallery, "text", rows[:enough])

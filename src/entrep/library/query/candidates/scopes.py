@@ -1,45 +1,49 @@
 """The parts of candidate generation: scopes, approximate neighbours, and shortlists with exact vectors."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from entrep.library.query.filters import Filter, matching
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.retrieval.gallery import Gallery, Ranked
-from entrep.retrieval.top_k import top_k
 
 if TYPE_CHECKING:
     from entrep.retrieval.ivf_index import IdFilter
 
-SPARE, _SCORED_AT_ONCE = 20, 200_000
+SPARE = 20
+_STEPS_PER_POINT, _LOWEST_STEP = 16, -(2**14)
+# A threshold is estimated from a sample that holds about this many of the best frames.
+_BEST_SAMPLED = 16
 
 # Rows, and their approximate cosines.
 Neighbours = tuple[np.ndarray, np.ndarray]
-# A scope's mask, and the filter that was made from it.
-_Filtered = tuple[np.ndarray, "IdFilter"]
+
+
+def rough(scores: np.ndarray) -> np.ndarray:
+    """Round scores to 16 bits, so that a million are small to keep and quick to add."""
+    return (scores * _STEPS_PER_POINT).clip(_LOWEST_STEP).astype(np.int16)
 
 
 @dataclass(frozen=True)
 class Scope:
-    """The frames that a search may return. A large library caches its work under `key`."""
+    """The frames that a search may return. One with a `key` is worth caching a filter of the index for."""
 
-    key: Hashable
     allowed: np.ndarray
+    key: Hashable = None
 
     def id_filter(self, snapshot: LibrarySnapshot, kind: str) -> "IdFilter":
         index = snapshot.index(kind)
 
-        def update(earlier: _Filtered, _: np.ndarray) -> _Filtered:
-            differs = self.allowed.copy()
-            differs[: len(earlier[0])] ^= earlier[0]
-            return self.allowed, index.id_filter(snapshot.ids[np.flatnonzero(differs)], earlier[1])
+        def compute() -> "IdFilter":
+            return index.id_filter(snapshot.ids.take(np.flatnonzero(self.allowed)))
 
-        def compute() -> _Filtered:
-            return self.allowed, index.id_filter(snapshot.ids[self.allowed])
+        def update(earlier: "IdFilter", rows: np.ndarray) -> "IdFilter":
+            return index.changed_filter(earlier, snapshot.ids[rows], self.allowed[rows])
 
-        return snapshot.cache.get((kind, self.key), compute, update)[1]
+        return compute() if self.key is None else snapshot.cache.get((kind, self.key), compute, update)
 
     def nearest(
         self, snapshot: LibrarySnapshot, kind: str, query: np.ndarray, count: int, margin: float = 0
@@ -47,25 +51,22 @@ class Scope:
         ids, cosines = snapshot.index(kind).nearest(query, count, self.id_filter(snapshot, kind), margin)
         return snapshot.rows_by_id[ids], cosines
 
-    def top(
-        self, snapshot: LibrarySnapshot, name: Hashable, count: int, score: Callable[[np.ndarray], np.ndarray]
-    ) -> "Scope":
-        """Score every frame in the scope, and cache the best `count` under that `name`."""
+    def best(self, scores: np.ndarray, count: int) -> Iterator["Scope"]:
+        """Yield about `count` frames with the highest scores. If ties leave too few, yield the tied too."""
+        step = 1 + count // _BEST_SAMPLED
+        sample, rank = scores[::step][self.allowed[::step]], 1 + count // step
+        if len(sample) <= rank:
+            yield self
+            return
+        threshold = np.partition(sample, -rank)[-rank]
+        yield Scope(above := self.allowed & (scores > threshold))
+        if 4 * np.count_nonzero(above) < count:
+            yield Scope(self.allowed & (scores == threshold))
 
-        def best_of(rows: np.ndarray) -> Scope:
-            scores = [*map(score, np.array_split(rows, 1 + len(rows) // _SCORED_AT_ONCE))]
-            chosen = np.zeros(len(snapshot), bool)
-            chosen[rows[top_k(np.concatenate(scores), count)]] = True
-            return Scope(key, chosen)
 
-        def update(earlier: Scope, changed: np.ndarray) -> Scope:
-            rows = np.union1d(np.flatnonzero(earlier.allowed), changed)
-            # A frame that was among the best may have lost its place to one that was not.
-            has_lost = earlier.allowed[changed[changed < len(earlier.allowed)]].any()
-            return best_of(np.flatnonzero(self.allowed) if has_lost else rows[self.allowed[rows]])
-
-        key = self.key, name, count
-        return snapshot.cache.get(key, lambda: best_of(np.flatnonzero(self.allowed)), update)
+def scope_of(snapshot: LibrarySnapshot, wanted: Filter) -> Scope:
+    """A merge of patients changes which frames pass, though the frames have not changed."""
+    return Scope(matching(snapshot, wanted), wanted if wanted.patient is None else None)
 
 
 @dataclass(frozen=True)
