@@ -15,7 +15,6 @@ from PIL import Image
 
 from entrep.core.dates import date_in
 from entrep.core.errors import UnreadableFile, first_line
-from entrep.core.parallel import cores
 from entrep.imaging.containers import CONTAINERS
 from entrep.imaging.pixels import MAX_PIXELS, check_size, square_width
 from entrep.imaging.sequence import TIME_TOLERANCE, VideoFrame
@@ -24,15 +23,15 @@ MAX_SECONDS = 6 * 3600
 # PyAV 18 raises on a tag that is not UTF-8 unless told otherwise. PyAV 19 never does, and has no such option.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__[:2]) < 19 else {}
 _DEFAULT_FPS = 25
-_COMBING_RATIO = 1.3
+_COMBING_RATIO, _COMBING_COLUMNS = 1.3, 80
 # Codes of ITU-T H.273: a matrix that is not stated, and the PQ and HLG transfer functions.
 _UNSPECIFIED, _HDR_TRANSFERS = 2, (16, 18)
 _HD_LONG_SIDE, _HD_SHORT_SIDE = 1280, 720
 # The last is in UTC, where a morning in Vietnam is still the day before.
 _DATE_TAGS = ("com.apple.quicktime.creationdate", "date", "creation_time")
 _DAMAGED = "parts of the video are damaged. The rest was added."
-# Each holds pictures of its own, and an import reads a video on every core.
-_MAX_DECODER_THREADS = 8
+# Even on two cores, so many keep decoding ahead while a frame is looked at. Each holds pictures of its own.
+_DECODER_THREADS = 8
 # Frames come out before the later one that they refer to, which may then turn out to be damaged.
 _HELD_FRAMES = 8
 _PROGRESSIVE = 1  # Of FFmpeg's field orders.
@@ -78,7 +77,7 @@ def _rgb(frame: av.VideoFrame, **scaling: Any) -> np.ndarray:
 
 def _is_interlaced(channel: np.ndarray) -> bool:
     """Capture cards often fail to flag interlacing. It shows as rows that differ most from the next one."""
-    grey = channel[:, ::8].astype(np.int16)
+    grey = channel[:, :: max(8, channel.shape[1] // _COMBING_COLUMNS)].astype(np.int16)
     if len(grey) < 8:
         return False
     across_fields, within_field = (np.abs(grey[step:] - grey[:-step]).mean() for step in (1, 2))
@@ -111,7 +110,7 @@ def _picture(frame: av.VideoFrame, pixel_aspect: float) -> Image.Image:
         pixels[::2] if frame.interlaced_frame or _is_interlaced(pixels[..., 1]) else pixels
     )
     size = square_width(frame.width, pixel_aspect), frame.height
-    return _upright(image.resize(size, Image.Resampling.BICUBIC), frame)
+    return _upright(image if size == image.size else image.resize(size, Image.Resampling.BICUBIC), frame)
 
 
 def _reduced(frame: av.VideoFrame, pixel_aspect: float, side: int) -> Image.Image | None:
@@ -136,7 +135,7 @@ def _skimmed_frames(
 ) -> _Decoded:
     """Decode on frame threads, without the unwanted stamps' frames where no other frame refers to them."""
     codec = stream.codec_context
-    codec.thread_type, codec.thread_count = "AUTO", min(cores() + 1, _MAX_DECODER_THREADS)
+    codec.thread_type, codec.thread_count = "AUTO", _DECODER_THREADS
     # HEVC's higher layers may refer to what FFmpeg would skip, and a lone field would spoil its frame.
     can_skip = codec.name == "h264" and codec.field_order <= _PROGRESSIVE
     held: deque[av.VideoFrame] = deque()
