@@ -4,13 +4,13 @@ import json
 import mimetypes
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, StringConstraints
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -29,6 +29,10 @@ ErrorPage = Callable[[Request, int, str], Response]
 # Windows takes these from its registry, where other programs often set them wrong.
 mimetypes.add_type("text/javascript", ".js")
 mimetypes.add_type("text/css", ".css")
+
+
+# A path on the server. No system allows a NUL in one.
+ServerPath = Annotated[str, StringConstraints(pattern=r"^[^\x00]+$")]
 
 
 class Body(BaseModel):

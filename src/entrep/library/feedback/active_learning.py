@@ -31,3 +31,8 @@ def select_informative(
         picks.append(pick := int(gains.argmax()))
         covariance -= np.outer(covariance[pick], covariance[pick] / variance[pick])
     return picks
+
+
+def scatter(ids: np.ndarray) -> np.ndarray:
+    """Give each frame a fixed number from 0 to 1 that is as good as random: Fibonacci hashing."""
+    return ids * 0.6180339887 % 1

@@ -11,6 +11,7 @@ from entrep.data.dataset import Dataset
 from entrep.fitting.lessons.examples import Examples
 from entrep.fitting.lessons.unlabelled import MIN_FRAMES, Background, likely_groups
 from entrep.fitting.views import LESSON_VIEWS, View
+from entrep.library.feedback.active_learning import scatter
 from entrep.library.feedback.views import view_features
 from entrep.library.query.mending import overruled
 from entrep.library.query.snapshot import LibrarySnapshot
@@ -59,7 +60,7 @@ def _scattered(ids: np.ndarray) -> np.ndarray:
 
     A growing sample keeps most frames, and their encoded views.
     """
-    return np.argsort(ids * 0.6180339887 % 1)
+    return np.argsort(scatter(ids))
 
 
 def size_step(frames: int) -> int:

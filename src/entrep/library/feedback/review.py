@@ -7,7 +7,7 @@ import numpy as np
 
 from entrep.core.errors import check_count
 from entrep.fitting.standardise import Standardiser
-from entrep.library.feedback.active_learning import select_informative
+from entrep.library.feedback.active_learning import scatter, select_informative
 from entrep.library.query.entries import Entry, entries
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.model.heads.linear import l2_normalize
@@ -55,7 +55,7 @@ def most_uncertain(
     snapshot: LibrarySnapshot, uncertainty: np.ndarray, eligible: np.ndarray, count: int
 ) -> np.ndarray:
     """Return the rows to choose `count` from. The jitter spreads them where all are equally uncertain."""
-    return top_k(uncertainty + 1e-6 * (snapshot.ids * 0.6180339887 % 1), max(_CANDIDATES, count), eligible)
+    return top_k(uncertainty + 1e-6 * scatter(snapshot.ids), max(_CANDIDATES, count), eligible)
 
 
 def unit_vectors(

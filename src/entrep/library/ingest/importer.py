@@ -136,7 +136,8 @@ class Importer:
             report.notes += [Skipped(file.path, _MOVED.format(*change))] if change else []
             report.known += 1
         elif file.new and not self._is_removed(file.digest):
-            content = insert_content(store, file.digest, file.new, new)
+            content, frames = insert_content(store, file.digest, file.new)
+            new |= frames
             report.read += 1
             report.notes += [Skipped(file.path, text) for text in file.new.notes]
             batch.skipped += [Skipped(file.path, text) for text in file.new.notes if "damaged" in text]

@@ -42,10 +42,13 @@ def was_removed(store: LibraryStore, digest: str) -> bool:
     return bool(store.value("SELECT 1 FROM removed WHERE digest = ?", digest))
 
 
-def insert_content(store: LibraryStore, digest: str, file: EncodedFile, new: dict[int, FrameFeatures]) -> int:
-    """Its frames are added to `new`, which must go to `insert_vectors` in the same transaction."""
+def insert_content(
+    store: LibraryStore, digest: str, file: EncodedFile
+) -> tuple[int, dict[int, FrameFeatures]]:
+    """Return the content's id and its frames, which must go to `insert_vectors` in the same transaction."""
     store.run("DELETE FROM removed WHERE digest = ?", digest)
     content = store.run("INSERT INTO contents (digest, duration) VALUES (?, ?)", digest, file.duration)
+    new = {}
     for frame in file.frames:
         values = content, frame.time, frame.spans and json.dumps(frame.spans)
         key = store.run("INSERT INTO frames (content, time, spans) VALUES (?, ?, ?)", *values)
@@ -53,7 +56,7 @@ def insert_content(store: LibraryStore, digest: str, file: EncodedFile, new: dic
         store.run("INSERT INTO thumbnails VALUES (?, ?)", key, frame.thumbnail)
         new[key] = frame.encoding
     store.import_facts(content, {TAGS: qualify_patient(store, file.tags)})
-    return content
+    return content, new
 
 
 def insert_vectors(store: LibraryStore, engine: Engine, new: Mapping[int, FrameFeatures]) -> None:

@@ -13,7 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from entrep.core.atomic import atomic_folder
 from entrep.inference import Model
 from entrep.library.service import CaptureFolder, LibraryService, is_library
-from entrep.web.app_factory import API, Body, new_app, reply, templates
+from entrep.web.app_factory import API, Body, ServerPath, new_app, reply, templates
 from entrep.web.clinic.base_model import BaseModelSource
 from entrep.web.clinic.routes import folders
 from entrep.web.guards import AllowedHosts
@@ -25,9 +25,7 @@ class SetupChoices(Body):
     language: Literal["en", "vi"]
     heading: str = ""
     capture: CaptureFolder | None = None
-    model: str | None = Field(
-        None, pattern=r"^[^\x00]+$", description="A model folder, or null for the base model"
-    )
+    model: ServerPath | None = Field(None, description="A model folder, or null for the base model")
 
 
 def _create_library(folder: Path, choices: SetupChoices, base_model: BaseModelSource) -> None:

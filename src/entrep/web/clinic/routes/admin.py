@@ -7,7 +7,7 @@ from entrep.core.errors import EntrepError
 from entrep.library.service import Checked, Rebuilt, RemovalPreview, UnfinishedRemoval, unquoted
 from entrep.web.access import AccessDep, Credentials, require_role
 from entrep.web.accounts import Account
-from entrep.web.app_factory import Body, reply
+from entrep.web.app_factory import Body, ServerPath, reply
 from entrep.web.clinic.dependencies import ADMIN, AdminDep, DroppedDep, LibraryDep
 
 router = APIRouter(tags=["managing"], dependencies=[Depends(require_role(ADMIN))])
@@ -32,11 +32,11 @@ class Removal(Body):
 
 
 class Backup(Body):
-    folder: str = Field(min_length=1, pattern=r"^[^\x00]*$", description="A new folder on the server")
+    folder: ServerPath = Field(description="A new folder on the server")
 
 
 class Rebuild(Body):
-    model: str | None = Field(None, pattern=r"^[^\x00]+$", description="A model folder on the server")
+    model: ServerPath | None = Field(None, description="A model folder on the server")
 
 
 @router.get("/accounts", response_model=list[Account])

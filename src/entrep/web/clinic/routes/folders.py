@@ -13,7 +13,7 @@ from entrep.core.errors import EntrepError, first_line
 from entrep.core.names import name_key
 from entrep.library.service import CaptureFolder, CapturePreview, existing_folder, preview_capture
 from entrep.model.manifest import Manifest, read_manifest
-from entrep.web.app_factory import Body, reply
+from entrep.web.app_factory import Body, ServerPath, reply
 from entrep.web.clinic.base_model import model_folder
 
 router = APIRouter(tags=["managing"])
@@ -21,7 +21,7 @@ _MAX_FOLDERS = 500
 
 
 class FolderName(Body):
-    folder: str | None = Field(None, pattern=r"^[^\x00]+$", description="Left out, the usual places")
+    folder: ServerPath | None = Field(None, description="Left out, the usual places")
 
 
 class FolderListing(BaseModel):

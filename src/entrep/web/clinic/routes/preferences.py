@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from entrep.core.errors import EntrepError
 from entrep.library.service import HousekeepingStatus, Preferences, existing_folder
 from entrep.web.access import require_role
-from entrep.web.app_factory import Body, reply
+from entrep.web.app_factory import Body, ServerPath, reply
 from entrep.web.clinic.dependencies import ADMIN, BackgroundDep, LibraryDep
 from entrep.web.clinic.routes.folders import ModelSummary, summary_of
 
@@ -25,11 +25,11 @@ class LibrarySettings(BaseModel):
 
 
 class ModelChoice(Body):
-    model: str | None = Field(pattern=r"^[^\x00]+$", description="A model folder, or null for the base model")
+    model: ServerPath | None = Field(description="A model folder, or null for the base model")
 
 
 class ModelCopy(Body):
-    folder: str = Field(pattern=r"^[^\x00]+$", description="The model gets a new folder inside this one")
+    folder: ServerPath = Field(description="The model gets a new folder inside this one")
 
 
 @router.get("/settings", response_model=LibrarySettings)
