@@ -7,11 +7,14 @@ import pytest
 from PIL import Image, ImageOps
 
 from entrep import Library
+from entrep.language.parser import parser_with
 from entrep.library.query import table_file
 from entrep.library.query.active_model import ActiveModel
 from entrep.library.query.candidates.scopes import Scope
+from entrep.library.query.descriptions import DESCRIPTION_FILE
 from entrep.library.query.table_file import TABLE_FILE
 from entrep.library.query.warm_up import warm_up_steps
+from entrep.model.engine import Engine
 from entrep.model.heads.linear import l2_normalize
 from entrep.retrieval.ivf_index import IVFIndex
 
@@ -207,3 +210,26 @@ def test_the_next_process_parses_only_what_is_new(filled, frames, model, monkeyp
     assert reopened() and not reopened()
     (folder / "ontology.toml").write_text('format = 1\n[findings.glitter]\nen = ["glitter"]\n')
     assert reopened() and not reopened()
+
+
+def test_descriptions_are_parsed_and_encoded_once_and_go_with_their_frames(
+    filled, frames, model, monkeypatch
+):
+    monkeypatch.setattr("entrep.library.query.descriptions.MIN_UNPREPARED", 1)
+    monkeypatch.setattr("entrep.library.session._MIN_FRAMES_TO_SAVE", 1)
+    filled.correct(first := filled.frames()[0], description="zebra striping, papilloma")
+    folder, expected = filled._session.store.folder, filled.describe(frames[0], 50)
+    filled.add(frames[0])
+    assert b"zebra" in (folder / DESCRIPTION_FILE).read_bytes()
+
+    parser, encode, texts = parser_with(), Engine.encode_texts, []
+    monkeypatch.setattr(parser, "read", lambda *given: texts.append(given[0]) or parser._read(*given))
+    monkeypatch.setattr(Engine, "encode_texts", lambda *given: texts.extend(given[1]) or encode(*given))
+    with Library.open(folder, model=model) as library:
+        library._session.snapshot()
+        texts.clear()
+        assert library.describe(frames[0], 50) == expected
+    assert not any("papilloma" in text for text in texts)
+
+    filled.remove([first])
+    assert not any(b"zebra" in path.read_bytes() for path in folder.glob("indexes/*"))

@@ -27,13 +27,13 @@ from entrep.library.maintenance.export import Exported, export
 from entrep.library.maintenance.rebuild import Rebuilt, rebuild
 from entrep.library.maintenance.remove import Removed, remove, resume_removals
 from entrep.library.maintenance.save_model import save_model
+from entrep.library.query.descriptions import stored_descriptions
 from entrep.library.query.entries import Hits, with_pictures
 from entrep.library.query.filters import Filter, matching
 from entrep.library.query.search import (
     image_query_of,
     search_by_image,
     search_by_text,
-    stored_descriptions,
     stored_twin,
 )
 from entrep.library.session import LibrarySession, create

@@ -131,6 +131,7 @@ class LibraryService(Library):
                 if stop.is_set():
                     return
                 step()
+            self._session.prepare_descriptions(stop)
 
     def background_work(self) -> BackgroundWork:
         return BackgroundWork(self._session)

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from entrep.core.atomic import atomic_folder
 from entrep.core.errors import EntrepError
+from entrep.core.progress import track
 from entrep.library.query.active_model import ActiveModel
+from entrep.library.query.descriptions import save_descriptions, unprepared_descriptions
 from entrep.library.query.frame_table import FrameTable
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.query.table_file import TABLE_FILE, load_table, save_table
@@ -132,6 +134,18 @@ class LibrarySession:
         if self.store.last_frame() >= _MIN_FRAMES_TO_SAVE:
             with self._snapshot_lock, self.store.reading():
                 save_table(self.store, self.snapshot().table)
+            self.prepare_descriptions(threading.Event())
+
+    def prepare_descriptions(self, stop: threading.Event) -> None:
+        """They are encoded outside any transaction, so that no removal has to wait for it."""
+        if not (texts := unprepared_descriptions(snapshot := self.snapshot())):
+            return
+        for text in track(texts, len(texts), "Encoding descriptions"):
+            if stop.is_set():
+                return
+            snapshot.text_pipeline.prepare(text)
+        with self.reading() as current:
+            save_descriptions(current)
 
     @contextmanager
     def keeping_parsed_records(self) -> Iterator[None]:

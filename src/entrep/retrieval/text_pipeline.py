@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from entrep.core.names import name_key
 from entrep.core.textfiles import read_toml
 from entrep.language.parser import Parser, parser_with
 from entrep.language.queries import check_query
+from entrep.language.statements import ParsedText
 from entrep.model.engine import Engine, FrameFeatures
 from entrep.model.heads.linear import l2_normalize
 from entrep.model.heads.outputs import FrameVectors
@@ -47,12 +48,24 @@ class Description:
     flag: str | None = None
 
 
+@dataclass
+class PreparedTexts:
+    """Texts that need no parsing and no encoding. A library keeps its descriptions so, in a file."""
+
+    parsed: dict[str, ParsedText] = field(default_factory=dict)
+    embeddings: dict[ParsedText, np.ndarray] = field(default_factory=dict)
+
+    def add(self, text: str, parsed: ParsedText, embedding: np.ndarray) -> None:
+        self.embeddings[parsed], self.parsed[text] = embedding, parsed
+
+
 class TextPipeline:
     """The ontology is the built-in one, then the model's extension, then `extension` if it exists."""
 
     def __init__(self, engine: Engine, extension: Path | None = None) -> None:
         self._engine, self._extension = engine, extension
         self._embedding = lru_cache(_TEXTS_KEPT)(lambda text: engine.encode_texts([text])[0])
+        self.prepared = PreparedTexts()
         self._query, self.descriptions = lru_cache(_TEXTS_KEPT)(self._parse), lru_cache(2)(self._descriptions)
 
     @cached_property
@@ -67,11 +80,13 @@ class TextPipeline:
     def with_engine(self, engine: Engine) -> "TextPipeline":
         """Return a pipeline with the same parser and text encoder, for other heads of this model."""
         other = TextPipeline(engine, self._extension)
-        other.parser, other._embedding = self.parser, self._embedding
+        other.parser, other._embedding, other.prepared = self.parser, self._embedding, self.prepared
         return other
 
     def _parse(self, text: str) -> TextQuery:
-        return TextQuery(self.parser.read(text), self.parser.ontology, self._engine.heads)
+        return TextQuery(
+            self.prepared.parsed.get(text) or self.parser.read(text), self.parser.ontology, self._engine.heads
+        )
 
     def query(self, text: str) -> TextQuery:
         check_query(text)
@@ -82,9 +97,15 @@ class TextPipeline:
         heads = self._engine.heads
         if not heads.text and (heads.concepts.rules or heads.base):
             return np.zeros(0, np.float32)
-        return l2_normalize(
-            self._engine.text_space.words(self._embedding(query.statement.text or query.statement.typed))
-        )
+        return l2_normalize(self._engine.text_space.words(self._encode(query.statement)))
+
+    def _encode(self, parsed: ParsedText) -> np.ndarray:
+        embedding = self.prepared.embeddings.get(parsed)
+        return self._embedding(parsed.text or parsed.typed) if embedding is None else embedding
+
+    def prepare(self, text: str) -> None:
+        parsed = self._query(text).statement
+        self.prepared.add(text, parsed, self._encode(parsed))
 
     def _description_set(self, texts: Iterable[str]) -> DescriptionSet:
         return DescriptionSet(self._engine.heads, self.parser.ontology, [*map(self._query, texts)])

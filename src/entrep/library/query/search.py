@@ -1,6 +1,5 @@
 """Search a library by words or by a frame (candidate generation, then exact reranking), and list it."""
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from entrep.core.names import name_key
 from entrep.library.query.candidates.by_image import for_cases, for_view
 from entrep.library.query.candidates.by_text import for_words
 from entrep.library.query.candidates.scopes import Candidates, Scope, scope_of
+from entrep.library.query.descriptions import stored_descriptions
 from entrep.library.query.entries import Entry, Hit, Hits, entries
 from entrep.library.query.filters import Filter, matching
 from entrep.library.query.reading import named_clauses
@@ -24,11 +24,10 @@ from entrep.model.heads.outputs import FrameVectors
 from entrep.retrieval.by_image import same_view, similar_cases
 from entrep.retrieval.by_text import admissible, fits_query, search
 from entrep.retrieval.gallery import Ranked
-from entrep.retrieval.text_pipeline import Description, Wordings
+from entrep.retrieval.text_pipeline import Description
 from entrep.retrieval.text_query import TextQuery
 from entrep.retrieval.top_k import top_k
 
-_MAX_DESCRIPTIONS = 2000
 _TWIN_CANDIDATES = 8
 _MARK_REASONS = {
     True: ["a person marked it as relevant"],
@@ -202,19 +201,6 @@ def frames_that_fit(snapshot: LibrarySnapshot, words: str, wanted: Filter) -> np
     fitting = fits_query(snapshot.engine.heads, snapshot.described, query) & matching(snapshot, wanted)
     marks = marks_of(snapshot.store, subject_of(query.statement, pipeline.parser.ontology, snapshot.store))
     return np.setdiff1d(snapshot.ids[fitting], [frame for frame in marks if frame and marks[frame] is False])
-
-
-def stored_descriptions(snapshot: LibrarySnapshot) -> tuple[Wordings, ...]:
-    """Return the library's descriptions, or of very many the commonest."""
-
-    def commonest() -> tuple[Wordings, ...]:
-        column = snapshot.columns["wordings"]
-        counts = np.bincount(column.codes, minlength=1)
-        counts[0] = 0
-        codes = top_k(counts, _MAX_DESCRIPTIONS, counts > 0).tolist()
-        return tuple(sorted(tuple(json.loads(column.values[code])) for code in codes))
-
-    return snapshot.cache.get("descriptions", commonest)
 
 
 def describe(snapshot: LibrarySnapshot, image_query: ImageQuery, k: int) -> Description:

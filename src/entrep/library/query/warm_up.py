@@ -9,8 +9,9 @@ from entrep.core.records import TYPES
 from entrep.library.query.candidates.by_image import suitability
 from entrep.library.query.candidates.by_text import model_scores
 from entrep.library.query.candidates.scopes import scope_of
+from entrep.library.query.descriptions import stored_descriptions
 from entrep.library.query.filters import Filter
-from entrep.library.query.search import search_by_text, stored_descriptions
+from entrep.library.query.search import search_by_text
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.retrieval.describe import most_specific
 
@@ -48,5 +49,4 @@ def warm_up_steps(snapshot: LibrarySnapshot) -> Iterator[Step]:
     if snapshot.large:
         yield from _scans(snapshot)
     if engine.heads.can.describe:
-        _, descriptions = pipeline.descriptions(stored_descriptions(snapshot))
-        yield from (partial(pipeline.vector, query) for query in descriptions.queries)
+        yield lambda: pipeline.descriptions(stored_descriptions(snapshot))
