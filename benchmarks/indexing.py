@@ -1,16 +1,14 @@
 """Time `entrep index`, from files to a library, beside a plain torch loop over the first model's encoder.
 
-    python benchmarks/indexing.py FOLDER MODEL [STUDENT] [--fiftyone PYTHON]
+    python benchmarks/indexing.py FOLDER MODEL [STUDENT]
 
 FOLDER's frames are first saved again at 640 × 480. entrep is timed as a whole command, start-up
 included. The torch loop is timed without its imports and model loading, on the first 256 frames, stores
-nothing, and gets the best of four DataLoader settings. FiftyOne, run by the PYTHON that has it, gets
-the same encoder, frames and settings.
+nothing, and gets the best of four DataLoader settings.
 """
 
 import argparse
 import json
-import re
 import statistics
 import subprocess
 import sys
@@ -57,13 +55,6 @@ def torch_rate(network, frames, batch, workers):
         for pixels in torch.utils.data.DataLoader(frames, batch, num_workers=workers):
             network(pixel_values=pixels).pooler_output.numpy()
     return len(frames) / (time.perf_counter() - start)
-
-
-def fiftyone_rate(python, encoder, paths, batch, workers):
-    script = Path(__file__).with_name("peer_fiftyone.py")
-    command = [python, script, encoder, str(batch), str(workers), *paths]
-    said = subprocess.run(command, capture_output=True, check=True, text=True).stdout
-    return float(re.search(r"([\d.]+) frames/s", said)[1])
 
 
 def entrep_rate(model, folder):
@@ -117,7 +108,6 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--copies", type=int, default=3)
     parser.add_argument("--suffix", default="jpg", choices=("jpg", "png"))
-    parser.add_argument("--fiftyone", metavar="PYTHON")
     arguments = parser.parse_args()
     encoder = read_manifest(arguments.models[0]).image_encoders[0]
     network = AutoModel.from_pretrained(encoder.origin.name).eval()
@@ -127,16 +117,11 @@ def main():
         torch_rate(network, Frames(paths[:8], encoder.preprocess), 8, 0)
         best = max([(8, 0), (32, 0), (8, 2), (32, 2)], key=lambda own: torch_rate(network, sample, *own))
         print(f"{len(paths)} frames; torch with batches of {best[0]} and {best[1]} workers")
-        rounds, others = [], []
+        rounds = []
         for _ in range(arguments.rounds):
             plain = torch_rate(network, Frames(paths[:256], encoder.preprocess), *best)
             rounds.append([plain, *(entrep_rate(model, folder) for model in arguments.models)])
-            if arguments.fiftyone:
-                others.append(fiftyone_rate(arguments.fiftyone, encoder.origin.name, paths[:256], *best))
-            print("Frames a second, torch first:", np.round(rounds[-1] + others[-1:], 1), flush=True)
-    if others:
-        ratio = statistics.median(rate / own[0] for rate, own in zip(others, rounds, strict=True))
-        print(f"FiftyOne: {statistics.median(others):.1f} frames/s, {ratio:.2f}×")
+            print("Frames a second, torch first:", np.round(rounds[-1], 1), flush=True)
     int8, fp32 = peak(True), peak(False)
     whole = operations(load_backbone(locate(encoder.origin.name)), encoder.preprocess.size)
     print(f"Peaks: int8 {int8 / 1e9:.0f} G operations a second, fp32 {fp32 / 1e9:.0f} G")

@@ -1,10 +1,10 @@
 """Run each command at a size and at ten times that size, and print the ratios of CPU time and peak memory.
 
-    python benchmarks/scaling.py MODEL SCRATCH [--size 1000] [--only inspect index ...]
+    python benchmarks/scaling.py MODEL SCRATCH [--size 1000] [--copies 0.2] [--only inspect index ...]
 
-The frames are synthetic, 160 × 120, and the first fifth are near-copies of one. They lie in visit folders of
-four, as `image01.jpg` and so on, under one table that describes every tenth in other words. A command that
-grows with its job has ratios of at most 10, and less while its start-up counts. Not for Windows.
+The frames are synthetic, 160 × 120, and the share `--copies` are near-copies of one. They lie in visit
+folders of four, as `image01.jpg` and so on, under one table that describes every tenth in other words. A
+command that grows with its job has ratios of at most 10, and less while its start-up counts. Not for Windows.
 `evaluate` and `submit` are left out: their job is to rank every frame for every query.
 """
 
@@ -15,6 +15,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from itertools import repeat
 from pathlib import Path
 
 REGIONS = "ear-left", "ear-right", "vc-open", "vc-closed"
@@ -38,7 +39,7 @@ COMMANDS = {
 }
 
 
-def write_visits(folder, count):
+def write_visits(folder, count, copies):
     import numpy as np
     from PIL import Image
 
@@ -48,7 +49,7 @@ def write_visits(folder, count):
         visit, place = divmod(number, len(REGIONS))
         name = f"visit-{visit}/image{place + 1:02}.jpg"
         pattern = random.random(repeated.shape)
-        pattern = pattern if number >= count // 5 else 0.98 * repeated + 0.02 * pattern
+        pattern = pattern if number >= copies * count else 0.98 * repeated + 0.02 * pattern
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray((255 * pattern).astype(np.uint8)).resize((160, 120)).save(folder / name)
         description = "" if number % 10 else f"perforation of {number % 9 + 1} mm, after {number // 10} days"
@@ -73,6 +74,7 @@ def main():
     parser.add_argument("model", type=Path)
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--size", type=int, default=1000)
+    parser.add_argument("--copies", type=float, default=0.2)
     parser.add_argument("--only", nargs="+", choices=COMMANDS, default=COMMANDS)
     arguments = parser.parse_args()
     folders = {
@@ -82,7 +84,14 @@ def main():
     with ProcessPoolExecutor() as pool:
         for folder in folders.values():
             shutil.rmtree(folder, ignore_errors=True)
-        [*pool.map(write_visits, (folder / "visits" for folder in folders.values()), folders)]
+        [
+            *pool.map(
+                write_visits,
+                (folder / "visits" for folder in folders.values()),
+                folders,
+                repeat(arguments.copies),
+            )
+        ]
     print(f"{'Frames':12}" + "".join(f"{count:>21,}" for count in folders) + f"{'Time':>8}{'Memory':>8}")
     for name in filter(arguments.only.__contains__, COMMANDS):
         small, large = (measure(COMMANDS[name], arguments.model.absolute(), own) for own in folders.values())

@@ -1,4 +1,4 @@
-"""Time the start, the pages, and searches during an import, on synthetic libraries of several sizes.
+"""Time the start, the pages, searches during an import, and an export, on synthetic libraries.
 
 Usage: serving.py MODEL DATA SCRATCH [FRAMES...]
 
@@ -26,7 +26,7 @@ from synthetic_library import SyntheticFrames, synthetic_library
 import entrep
 
 COMMAND = sys.executable, "-m", "entrep"
-PAGES, IMPORTED, STARTS = 30, 400, 3
+PAGES, IMPORTED, STARTS, MAX_EXPORTED = 30, 400, 3, 100_000
 
 
 def median_ms(works: list[Callable[[], object]]) -> float:
@@ -94,6 +94,12 @@ def measure(folder: Path, pictures: list[Path]) -> dict[str, float]:
     return figures | {"the server's peak, in MiB": int(peak[1]) / 1024}
 
 
+def export_seconds(folder: Path) -> float:
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [*COMMAND, "library", "export", folder, "--out", Path(scratch, "all.csv")]
+        return timed(partial(subprocess.run, command, check=True, capture_output=True))[1] / 1000
+
+
 def main(model_folder: Path, data: Path, scratch: Path, sizes: list[int]) -> None:
     model = entrep.Model.load(model_folder)
     frames = SyntheticFrames(model, data, scratch)
@@ -102,6 +108,8 @@ def main(model_folder: Path, data: Path, scratch: Path, sizes: list[int]) -> Non
     print(f"Synthetic libraries of {sizes} frames. Times are in ms, with their ratios to the first.")
     for name, first in rows[0].items():
         print(f"{name}: " + ", ".join(f"{row[name]:.1f} ({row[name] / first:.2f}x)" for row in rows))
+    for size in filter(MAX_EXPORTED.__ge__, sizes):
+        print(f"Exporting {size:,} rows as CSV: {export_seconds(scratch / str(size)):.1f} s")
 
 
 if __name__ == "__main__":

@@ -213,6 +213,15 @@ def test_worker_processes_give_the_same_library_also_if_one_dies(
     assert len(calls) < len(library) and started[0][0].poll() is not None
     with Library.open(library_folder) as alone:
         assert contents(library) == contents(alone)
+    before, in_worker, used = contents(library), workers.WorkerPool.encode_in_worker, []
+    monkeypatch.setattr(
+        workers.WorkerPool,
+        "encode_in_worker",
+        lambda *given: (used.append(frames := in_worker(*given)), frames)[1],
+    )
+    library.rebuild()
+    assert any(used) and contents(library) == before
+    monkeypatch.setattr(workers.WorkerPool, "encode_in_worker", in_worker)
     [skipped] = library.add(lay({"empty.png": b"", "good.png": None})).skipped
     assert (skipped.path.name, skipped.cause) == ("empty.png", "the file is empty")
 

@@ -1,7 +1,7 @@
 """Build a model from SigLIP 2 and a label set's prompts, with no frames.
 
 It orders frames by organ and by similarity, but names no class and describes nothing: on real frames
-its organs were often wrong and its findings little better than chance. See docs/performance.md.
+its organs were often wrong and its findings little better than chance. See docs/search.md.
 """
 
 import subprocess
