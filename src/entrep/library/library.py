@@ -30,12 +30,7 @@ from entrep.library.maintenance.save_model import save_model
 from entrep.library.query.descriptions import stored_descriptions
 from entrep.library.query.entries import Hits, with_pictures
 from entrep.library.query.filters import Filter, matching
-from entrep.library.query.search import (
-    image_query_of,
-    search_by_image,
-    search_by_text,
-    stored_twin,
-)
+from entrep.library.query.search import image_query_of, search_by_image, search_by_text, stored_twin
 from entrep.library.session import LibrarySession, create
 from entrep.library.storage.changes import Change
 from entrep.library.storage.examinations import examinations_of

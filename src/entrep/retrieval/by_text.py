@@ -117,9 +117,8 @@ def admissible(gallery: Gallery, query: TextQuery) -> np.ndarray:
 
 def _seen_by_model(gallery: Gallery, query: TextQuery, condition: Condition) -> np.ndarray:
     def sees(frames: Gallery) -> np.ndarray:
-        return (
-            frames.vectors.outputs.in_blocks(partial(query.probability, condition)) >= 0.5
-        ) & ~frames.flagged
+        probabilities = frames.vectors.outputs.in_blocks(partial(query.probability, condition))
+        return (probabilities >= 0.5) & ~frames.flagged
 
     return gallery.cached(("seen", condition.scored_by), sees)
 

@@ -92,7 +92,5 @@ def queue(snapshot: LibrarySnapshot, count: int, leave_out: Collection[int] = ()
         row: "unfamiliar" if snapshot.flagged[row] else "label" if disputed[row] else unsure
         for row in _informative_rows(snapshot, uncertainty, count - len(sides), free)
     }
-    return [
-        Prompt(**vars(listed), reason=reason)
-        for listed, reason in zip(entries(snapshot, [*reasons]), reasons.values(), strict=True)
-    ]
+    listed = zip(entries(snapshot, [*reasons]), reasons.values(), strict=True)
+    return [Prompt(**vars(entry), reason=reason) for entry, reason in listed]

@@ -59,10 +59,8 @@ def _of_type(snapshot: LibrarySnapshot, wanted: str, rows: Rows) -> np.ndarray:
     )
     predicted = np.zeros(len(frames), bool)
     if heads.type:
-        predicted = frames.vectors.outputs.in_blocks(
-            lambda block: block.types.argmax(axis=1)
-        ) == heads.type.classes.index(kind)
-        predicted &= ~frames.flagged
+        likeliest = frames.vectors.outputs.in_blocks(lambda block: block.types.argmax(axis=1))
+        predicted = (likeliest == heads.type.classes.index(kind)) & ~frames.flagged
         if heads.typed_regions:
             find, typed = snapshot.regions.find, heads.typed_regions
             predicted &= snapshot.region_columns.where_settled(lambda name: find(name) in typed, rows)

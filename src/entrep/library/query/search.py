@@ -173,9 +173,9 @@ def search_by_text(snapshot: LibrarySnapshot, words: str, k: int, wanted: Filter
     pipeline, passing = snapshot.text_pipeline, scope_of(snapshot, wanted)
     query = pipeline.query(words)
     parsed, vector, admitted = query.statement, pipeline.vector(query), admissible(snapshot.described, query)
-    scope = Scope(
-        passing.allowed & admitted, None if query.blind else passing.key and (wanted, *query.organs)
-    )
+    # Many queries ask for the same organs, while one that only records can answer has a scope of its own.
+    is_shared = passing.key is not None and not query.blind
+    scope = Scope(passing.allowed & admitted, (wanted, *query.organs) if is_shared else None)
 
     def rerank(candidates: Candidates, count: int) -> list[Ranked]:
         ranked = search(snapshot.engine.heads, candidates.gallery, query, vector, count, candidates.allowed)

@@ -12,7 +12,7 @@ from entrep.core.growing_arrays import ALL_ROWS, Rows
 from entrep.core.method_cache import keep_latest
 
 T = TypeVar("T")
-_SIZE, _MAX_REVISIONS_BEHIND = 160, 1000
+_SIZE, _MAX_REVISIONS_BEHIND = 128, 1000
 
 
 class _Cached(NamedTuple):

@@ -49,4 +49,5 @@ def warm_up_steps(snapshot: LibrarySnapshot) -> Iterator[Step]:
     if snapshot.large:
         yield from _scans(snapshot)
     if engine.heads.can.describe:
-        yield lambda: pipeline.descriptions(stored_descriptions(snapshot))
+        _, descriptions = pipeline.descriptions(stored_descriptions(snapshot))
+        yield from (partial(pipeline.vector, query) for query in descriptions.queries)

@@ -34,12 +34,9 @@ class HeadOutputs:
         return len(self.values)
 
     def __getitem__(self, rows: int | slice | np.ndarray | None) -> "HeadOutputs":
-        values = (
-            self.values.take(rows, axis=0)
-            if isinstance(rows, np.ndarray) and rows.dtype != bool
-            else self.values[rows]
-        )
-        return HeadOutputs(values, self.region_count, self.type_count)
+        if isinstance(rows, np.ndarray) and rows.dtype != bool:  # `take` is several times quicker.
+            return replace(self, values=self.values.take(rows, axis=0))
+        return replace(self, values=self.values[rows])
 
     def in_blocks(self, compute: Callable[["HeadOutputs"], np.ndarray]) -> np.ndarray:
         """Compute a value for each of many frames.

@@ -6,14 +6,7 @@ from functools import reduce
 import numpy as np
 
 from entrep.language.matching import StatementMatcher
-from entrep.library.query.candidates.scopes import (
-    SPARE,
-    Candidates,
-    Neighbours,
-    Scope,
-    rough,
-    union,
-)
+from entrep.library.query.candidates.scopes import SPARE, Candidates, Neighbours, Scope, rough, union
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.model.heads.outputs import HeadOutputs
 from entrep.retrieval.by_text import evidence_of_words
@@ -94,13 +87,10 @@ def for_words(
         levels = _best_agreeing(_agreement(gallery, query), scope, k)
         shortlists += [level.nearest(snapshot, "text", vector, count // 2) for level in levels]
         rows, logs, _ = _rank_approximately(snapshot, query, shortlists)
-    if (
-        logs[:k] < np.log(0.5) + query.log_prior
-    ).any():  # Then findings decide the order, more than nearness.
+    # Where some of the best do not fit, findings decide the order more than nearness does.
+    if (logs[:k] < np.log(0.5) + query.log_prior).any():
         # A record overrules the model. As a rough score, a percentage is worth about that much.
-        scores = model_scores(gallery, query) + _agreement(gallery, query)
-        shortlists += [
-            best.nearest(snapshot, "text", vector, count) for best in scope.best(scores, count // 2)
-        ]
+        likeliest = scope.best(model_scores(gallery, query) + _agreement(gallery, query), count // 2)
+        shortlists += [part.nearest(snapshot, "text", vector, count) for part in likeliest]
         rows, _, _ = _rank_approximately(snapshot, query, shortlists)
     return Candidates.exact(snapshot, gallery, "text", rows[:enough])

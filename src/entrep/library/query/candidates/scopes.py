@@ -29,7 +29,7 @@ def rough(scores: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Scope:
-    """The frames that a search may return. One with a `key` is worth caching a filter of the index for."""
+    """The frames that a search may return. With a `key`, the index's filter for them is cached."""
 
     allowed: np.ndarray
     key: Hashable = None
@@ -65,7 +65,7 @@ class Scope:
 
 
 def scope_of(snapshot: LibrarySnapshot, wanted: Filter) -> Scope:
-    """A merge of patients changes which frames pass, though the frames have not changed."""
+    """A patient's is not cached: a merge changes which frames pass, though no frame has changed."""
     return Scope(matching(snapshot, wanted), wanted if wanted.patient is None else None)
 
 
