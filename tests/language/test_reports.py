@@ -94,6 +94,28 @@ def test_the_order_of_alternatives_does_not_move_them():
     assert set(PARSER.read("wax or pus").statements) == set(PARSER.read("pus or wax").statements)
 
 
+@pytest.mark.parametrize("pair", [("earwax", "bleeding"), ("cholesteatoma", "button battery")])
+def test_the_order_of_two_findings_does_not_move_them(pair):
+    first, second = (set(PARSER.read(" and ".join(own)).statements) for own in (pair, pair[::-1]))
+    assert first == second
+
+
+@pytest.mark.parametrize(
+    ("text", "posterior"),
+    [
+        ("tái khám sau 47 ngày", False),
+        ("viêm tai giữa; hen sau 2-3 tuan", False),
+        ("thủng góc sau 3 mm", True),
+        ("polyp dây thanh 1/3 sau 2 tháng nay", True),
+    ],
+)
+def test_sau_before_a_follow_up_time_is_not_posterior(text, posterior):
+    assert (
+        any(term.concept == "posterior" or "posterior" in term.grades for term in PARSER.read(text).terms)
+        == posterior
+    )
+
+
 def test_words_outside_the_ontology_are_a_phrase_with_its_own_side_and_grade():
     text = PARSER.read("left ear: severe zebra striping, no glitter")
     assert (text.phrases, text.denied_words) == (("zebra striping",), ("glitter",))

@@ -12,6 +12,9 @@ _COUNTED = r"""(?!\ ?(?:b[êe]n|tai|d[âa]y|h[ốo]c|m[ũu]i|amidan|tr[ụu]|s[�
 _AMOUNT = r"\d{1,4}(?:[.,]\d{1,2})?"
 _UNIT = r"""(?:[mc]m|ly|o['’]?clock|h|gi[ờo]|(?:day(?!\ thanh)|week|wk|month|mo|year|yr)s?(?:[\ -]old)?|yo|y/o
     |ng[àa]y|tu[ầa]n|th[áa]ng|n[ăa]m|tu[ổo]i|l[ầa]n)"""
+# In "tái khám sau 2 tuần", "sau" is "after". In "1/3 sau 2 tuần nay" it is "posterior".
+_AFTER = r"""(?:(?<!\w\ )|(?<=kh[áa]m\ )|(?<=l[ạa]i\ )|(?<=h[ẹe]n\ ))
+    sau\ (?=[\d\ –-]{1,9}(?:ng[àa]y|tu[ầa]n|th[áa]ng|n[ăa]m)\b)"""
 _PART = r"""(?!\ (?:tr[ưu][ớo]c|gi[ữu]a|sau|ngo[àa]i|trong|tr[êe]n|d[ưu][ớo]i
     |anterior|middle|posterior)\b)"""
 
@@ -26,7 +29,7 @@ GRADE = rf"""(?:
   | (?<!anterior\ )(?<!posterior\ )(?<!middle\ )(?P<above>[1-3])/(?P<below>[2-4])(?![\w/]){_PART}
 )"""
 MEASURE = rf"""(?:
-    (?:c[áa]ch\ [đd][âa]y\ )?(?:{_AMOUNT}\ ?(?:[mc]m)?\ ?[-–x×]\ ?){{0,2}}
+    (?:c[áa]ch\ [đd][âa]y\ |{_AFTER})?(?:{_AMOUNT}\ ?(?:[mc]m)?\ ?[-–x×]\ ?){{0,2}}
     {_AMOUNT}[\ -]?{_UNIT}(?:\ (?:ago|tr[ưu][ớo]c|nay))?
   | (?:type|t[uy][ýy]?p|t[íi]p)\ (?:{_LEVEL}|[abc]) | (?:19|20)\d\d
   | (?-i:[cp]?T[1-4][ab]?(?:\ ?N[0-3][abc]?)?(?:\ ?M[01x])?)

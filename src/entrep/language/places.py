@@ -105,10 +105,12 @@ class PlaceResolver:
         self, observation: Observation, clause: Clause, last: _Scope, heading: _Scope
     ) -> str | None:
         ontology, own = self._ontology, self._own_site(observation)
-        site = last.site
+        site, is_thing = last.site, observation.is_phrase or not ontology.is_quality(observation.concept)
+        is_apart = clause.joint == OR or (clause.joint == AND and is_thing)
+        is_apart |= clause.joint == COMMA and observation.is_phrase
         if site and not observation.is_phrase and ontology.is_organ_wide(observation.concept, site):
             site = self._organ(site)
-        elif site and clause.joint == OR and not last.is_named and site != heading.site:
+        elif site and is_apart and not last.is_named and site != heading.site:
             site = self._organ(site)  # In "wax or pus" only the wax is known to be in the canal.
         elif site and clause.joint == STOP and not clause.side:
             site = heading.site if heading.site == site else self._organ(site)
