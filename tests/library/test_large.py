@@ -1,12 +1,13 @@
 """A library that counts as large answers through its indexes, and must answer as a small one does."""
 
 import io
+import threading
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from entrep import Library
+from entrep import EntrepError, Library
 from entrep.language.parser import parser_with
 from entrep.library.query import table_file
 from entrep.library.query.active_model import ActiveModel
@@ -14,6 +15,9 @@ from entrep.library.query.candidates.scopes import Scope
 from entrep.library.query.descriptions import DESCRIPTION_FILE
 from entrep.library.query.table_file import TABLE_FILE
 from entrep.library.query.warm_up import warm_up_steps
+from entrep.library.service import LibraryService
+from entrep.library.storage.removals import pending_removals
+from entrep.library.storage.store import LibraryStore
 from entrep.model.engine import Engine
 from entrep.model.heads.linear import l2_normalize
 from entrep.retrieval.ivf_index import IVFIndex
@@ -233,3 +237,47 @@ def test_descriptions_are_parsed_and_encoded_once_and_go_with_their_frames(
 
     filled.remove([first])
     assert not any(b"zebra" in path.read_bytes() for path in folder.glob("indexes/*"))
+
+
+def test_a_removal_is_followed_without_reading_the_frames_again(
+    filled, large, frames, phantoms, model, monkeypatch
+):
+    first, *_, last = filled.frames()
+    filled.correct(last, description="zebra striping, papilloma")
+    assert [hit.frame for hit in large.search("zebra striping")] == [last]
+    rows_after, starts = LibraryStore.rows_after, []
+    monkeypatch.setattr(
+        LibraryStore, "rows_after", lambda *given: starts.append(given[1]) or rows_after(*given)
+    )
+    filled.remove([first, last])
+    filled.add(min((phantoms / "train/imgs").iterdir()))
+    followed = [answers(library, frames) for library in (filled, large)]
+    assert 0 not in starts and large.search("zebra striping") == []
+    table = large._session.snapshot().table
+    columns = (*table.columns.values(), *table.records.index.table.traits.values())
+    assert "zebra" not in repr([column.values for column in columns])
+    with Library.open(filled._session.store.folder, model=model) as fresh:
+        assert followed[0] == followed[1] == answers(fresh, frames)
+
+
+def test_an_unfinished_removal_keeps_the_parsed_records(filled, model, monkeypatch):
+    monkeypatch.setattr(table_file, "MIN_UNSAVED", 1)
+    monkeypatch.setattr("entrep.library.maintenance.remove.PATIENCE", 0)
+    folder = filled._session.store.folder
+    filled.correct(first := filled.frames()[0], description="zebra striping")
+    with Library.open(folder, model=model) as other:
+        assert other.search("zebra striping") and b"zebra" in (folder / TABLE_FILE).read_bytes()
+        with other._session.reading(), pytest.raises(EntrepError, match="not finished"):
+            filled.remove([first])
+    with Library.open(folder, model=model) as later:
+        assert not pending_removals(later._session.store)
+        assert b"zebra" not in (folder / TABLE_FILE).read_bytes()
+
+
+def test_a_server_can_stop_while_it_reads_the_records(filled, model, monkeypatch):
+    monkeypatch.setattr("entrep.library.query.frame_table.FRAMES_AT_ONCE", 2)
+    monkeypatch.setattr("entrep.library.storage.store.FRAMES_AT_ONCE", 2)
+    (stop := threading.Event()).set()
+    with LibraryService.open(filled._session.store.folder, model=model) as library:
+        library.warm_up(stop)
+        assert library._session._snapshot is None and len(library.search("ear", 3)) == 3

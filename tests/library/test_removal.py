@@ -168,15 +168,15 @@ def test_check_reports_what_no_row_names_and_cleaning_deletes_it(clinic, cli, na
 
 @pytest.mark.parametrize("exact_below", [1, 1000])
 def test_a_search_that_overlaps_a_removal_is_answered(clinic, monkeypatch, exact_below):
-    clinic._session._indexes.exact_below, matching = exact_below, search.matching
+    clinic._session._indexes.exact_below, scope_of = exact_below, search.scope_of
     with Library.open(clinic.folder) as other:
 
         def remove_meanwhile(*arguments):
             with pytest.raises(EntrepError, match="not finished"):
                 other.remove([1, 2])
-            return matching(*arguments)
+            return scope_of(*arguments)
 
         with monkeypatch.context() as patch:
-            patch.setattr(search, "matching", remove_meanwhile)
+            patch.setattr(search, "scope_of", remove_meanwhile)
             assert {hit.frame for hit in clinic.similar_to(3, 10, False)} == {1, 2, 4}
     assert [hit.frame for hit in clinic.similar_to(3, 10, False)] == [4] and clinic.check().problems == []

@@ -154,3 +154,8 @@ def test_a_model_keeps_its_ontology_but_no_word_of_a_single_patient(phantoms, mo
     model = entrep.train(data, tmp_path / "model", recipe="fast", ontology=tmp_path / "mine.toml")
     assert model.embed_text("gunk").tolist() == model.embed_text("wax").tolist()
     assert b"mithson" not in (tmp_path / "model/heads.safetensors").read_bytes()
+
+
+def test_an_empty_result_says_why(filled):
+    assert filled.search("earwax", device="none").warnings[-1] == "No such frame passes the filters."
+    assert filled.search("smoker").warnings == ["The query names nothing to look for."]

@@ -79,8 +79,18 @@ class Column:
         """A value that no row has gets a code that no row has."""
         return self._lookup().get(value, -1)
 
+    def used_codes(self) -> np.ndarray:
+        """Code 0 always counts as used."""
+        return np.r_[0, 1 + np.flatnonzero(np.bincount(self.codes)[1:])]
+
     def distinct(self) -> list[Any]:
-        return [self.values[code] for code in np.flatnonzero(np.bincount(self.codes)).tolist() if code]
+        return [self.values[code] for code in self.used_codes()[1:].tolist()]
+
+    def compacted(self) -> "Column":
+        """Return it with a dictionary of its own, which keeps no value that the rows have lost."""
+        new_codes, used = np.zeros(len(self.values), np.int32), self.used_codes()
+        new_codes[used] = np.arange(len(used))
+        return Column([None, *self.distinct()], with_room(new_codes[self.codes]))
 
     def where(self, test: Callable[[Any], object]) -> np.ndarray:
         """Mark the rows that have a value which passes."""

@@ -54,6 +54,13 @@ class RecordIndex:
             self.table, self.entries[positions], starts, self.organs.take(rows), self.sides.take(rows)
         )
 
+    def compacted(self) -> "RecordIndex":
+        """Return it without any statement that none of its records makes."""
+        used, entries = np.unique(self.entries, return_inverse=True)
+        traits = {name: column.take(used).compacted() for name, column in self.table.traits.items()}
+        table = StatementTable(self.table.ontology, traits)
+        return RecordIndex(table, entries, self.starts, self.organs.compacted(), self.sides.compacted())
+
     def statements_of(self, row: int) -> tuple[Statement, ...]:
         numbers = self.entries[self.starts[row] : self.starts[row + 1]].tolist()
         return tuple(self.table.statements[number] for number in numbers)

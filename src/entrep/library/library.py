@@ -275,7 +275,7 @@ class Library:
         A patient who is left without frames goes too, with their reports.
         If some of their data is still on the disk, the error says why. The next open or check tries again.
         """
-        with self._session.keeping_parsed_records():
+        with self._session.keeping_caches():
             return remove(self._session.store, frames, author=author)
 
     def check(self, *, clean: bool = False) -> Checked:

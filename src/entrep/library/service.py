@@ -8,7 +8,7 @@ from typing import Self, Unpack
 
 from entrep.core.errors import EntrepError, NotFound
 from entrep.core.names import normalize_text
-from entrep.core.progress import silently
+from entrep.core.progress import silently, track
 from entrep.library.background import BackgroundWork, change_preferences
 from entrep.library.examinations.layout import Examination, PatientDetails
 from entrep.library.examinations.reports import ReportStatus
@@ -126,12 +126,15 @@ class LibraryService(Library):
 
     def warm_up(self, stop: threading.Event) -> None:
         """Load what the first search would otherwise wait for. That search will report any fault."""
-        with suppress(EntrepError), silently():
-            for step in warm_up_steps(self._session.snapshot()):
-                if stop.is_set():
-                    return
+
+        def on_progress(_done: int, _total: int) -> None:
+            if stop.is_set():
+                raise EntrepError("Stopped.")
+
+        with suppress(EntrepError), silently(on_progress):
+            for step in track(warm_up_steps(self._session.snapshot()), 0, "Warming up"):
                 step()
-            self._session.prepare_descriptions(stop)
+            self._session.prepare_descriptions()
 
     def background_work(self) -> BackgroundWork:
         return BackgroundWork(self._session)
@@ -241,7 +244,7 @@ class LibraryService(Library):
 
     def remove_patient(self, patient: str, author: str | None = None) -> Removed:
         """`patient` is an ID or its key. It may have only reports."""
-        with self._session.keeping_parsed_records():
+        with self._session.keeping_caches():
             return remove(self._session.store, *self._of_patient(patient), author=author)
 
     def preview_removal(self, frames: Sequence[int], patient: str | None) -> RemovalPreview:

@@ -10,7 +10,12 @@ from entrep.core.atomic import atomic_folder
 from entrep.core.errors import EntrepError
 from entrep.core.progress import track
 from entrep.library.query.active_model import ActiveModel
-from entrep.library.query.descriptions import save_descriptions, unprepared_descriptions
+from entrep.library.query.descriptions import (
+    DESCRIPTION_FILE,
+    save_descriptions,
+    stored_descriptions,
+    unprepared_descriptions,
+)
 from entrep.library.query.frame_table import FrameTable
 from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.query.table_file import TABLE_FILE, load_table, save_table
@@ -18,7 +23,7 @@ from entrep.library.regions import RegionNames
 from entrep.library.storage.index_files import IndexFiles, kinds_of
 from entrep.library.storage.layout import MODELS
 from entrep.library.storage.lessons import lesson_heads
-from entrep.library.storage.store import LibraryStore
+from entrep.library.storage.store import Epoch, LibraryStore
 from entrep.model.engine import Engine
 from entrep.model.manifest import MANIFEST, ONTOLOGY
 from entrep.retrieval.text_pipeline import TextPipeline
@@ -88,16 +93,19 @@ class LibrarySession:
         return self._model().regions
 
     def _updated_table(self, earlier: FrameTable | None) -> FrameTable:
-        """After a removal or a lesson every frame is read again, but no record is parsed again."""
+        """After a lesson every frame is read again, but no record is parsed again."""
         model, settings, store = self._model(), self.store.settings(), self.store
+        epoch, revision = Epoch.of(settings), settings["revision"]
         if earlier is None or earlier.model.regions is not model.regions:
             earlier = load_table(store, model)
-        if earlier and earlier.epoch == settings["epoch"] and earlier.revision <= settings["revision"]:
+        is_older = earlier and earlier.epoch <= epoch and earlier.revision <= revision
+        if earlier and is_older and earlier.epoch.rewrites == epoch.rewrites:
+            earlier = earlier if earlier.epoch == epoch else earlier.without_removed(store, epoch)
             count = len(earlier.ids) + store.count(after=earlier.last_frame)
             if earlier.with_embeddings == (count < self._indexes.exact_below):
-                return earlier.updated(store, settings["revision"], None)
-        table = FrameTable(model, settings["epoch"], store.count() < self._indexes.exact_below)
-        return table.updated(store, settings["revision"], earlier)
+                return earlier.updated(store, revision, None)
+        table = FrameTable(model, epoch, store.count() < self._indexes.exact_below)
+        return table.updated(store, revision, earlier)
 
     def snapshot(self) -> LibrarySnapshot:
         """Only what changed is loaded again, so that searching stays quick during an import."""
@@ -106,7 +114,7 @@ class LibrarySession:
             earlier = None if previous is None else previous.table
             if previous is not None:
                 outgrown = not previous.large and len(previous) >= self._indexes.exact_below
-                if previous.epoch != settings["epoch"] or outgrown:
+                if previous.epoch != Epoch.of(settings) or outgrown:
                     previous = None
                 elif previous.table.revision == settings["revision"]:
                     return previous
@@ -134,26 +142,30 @@ class LibrarySession:
         if self.store.last_frame() >= _MIN_FRAMES_TO_SAVE:
             with self._snapshot_lock, self.store.reading():
                 save_table(self.store, self.snapshot().table)
-            self.prepare_descriptions(threading.Event())
+            self.prepare_descriptions()
 
-    def prepare_descriptions(self, stop: threading.Event) -> None:
+    def prepare_descriptions(self) -> None:
         """They are encoded outside any transaction, so that no removal has to wait for it."""
         if not (texts := unprepared_descriptions(snapshot := self.snapshot())):
             return
         for text in track(texts, len(texts), "Encoding descriptions"):
-            if stop.is_set():
-                return
             snapshot.text_pipeline.prepare(text)
         with self.reading() as current:
             save_descriptions(current)
 
     @contextmanager
-    def keeping_parsed_records(self) -> Iterator[None]:
-        """A removal deletes the table's file, and parsing a large library's descriptions takes minutes."""
-        if has_file := (self.store.folder / TABLE_FILE).exists():
-            with suppress(EntrepError):  # Nothing may stand in a removal's way.
-                self.snapshot()
-        yield
-        if has_file:
-            with suppress(EntrepError):
-                self.snapshot()
+    def keeping_caches(self) -> Iterator[None]:
+        """A removal deletes the cache files, and parsing a large library's descriptions takes minutes.
+
+        So they are loaded first, and then written again without what was removed.
+        """
+        if not any((self.store.folder / name).exists() for name in (TABLE_FILE, DESCRIPTION_FILE)):
+            yield
+            return
+        with suppress(EntrepError):  # Nothing may stand in a removal's way.
+            stored_descriptions(self.snapshot())
+        try:
+            yield
+        finally:
+            with suppress(EntrepError), self.reading() as snapshot:
+                save_descriptions(snapshot)

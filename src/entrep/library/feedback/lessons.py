@@ -16,7 +16,7 @@ from entrep.library.query.snapshot import LibrarySnapshot
 from entrep.library.session import LibrarySession
 from entrep.library.storage.changes import Change, log
 from entrep.library.storage.lessons import drop_automatic_lessons, held_out_answers, save_lesson, set_accepted
-from entrep.library.storage.store import LESSON
+from entrep.library.storage.store import LESSON, Epoch
 from entrep.model.engine import Engine
 from entrep.model.heads.outputs import FrameVectors
 
@@ -105,7 +105,7 @@ def learn(session: LibrarySession) -> Lesson:
         held_out = held_out_answers(store, store.settings()["lesson"])
         comparisons = _compare(snapshot, records, texts, [*map(held_out.get, ids, current)], after)
     with store.writing():
-        if store.settings()["epoch"] != snapshot.epoch:
+        if Epoch.of(store.settings()) != snapshot.epoch:
             raise EntrepError("The library changed while it was learning. Learn again.")
         key = save_lesson(store, fit.heads.to_bytes(), ids, after)
     synthetic = any(snapshot.columns["device"][row] == SYNTHETIC_DEVICE for row in rows)

@@ -15,6 +15,7 @@ from entrep.core.progress import note
 from entrep.library.maintenance.leftovers import copies, delete, find_leftovers
 from entrep.library.maintenance.removal_scope import scope_of
 from entrep.library.maintenance.unfinished_uploads import prune_uploads
+from entrep.library.query.cache_files import is_current
 from entrep.library.storage import removals
 from entrep.library.storage.changes import log
 from entrep.library.storage.contents import content_id, delete_frame, was_removed
@@ -91,7 +92,9 @@ def _finish(store: LibraryStore, patience: float, notes: list[str]) -> list[str]
     if (lock := _within(patience, lambda: hold_off_work(store))) is None:
         return [*causes, _WORK_IN_PROGRESS]
     with closing(lock):
-        causes += delete(find_leftovers(store)) + delete(forget(store))
+        causes += delete(find_leftovers(store)) + delete(
+            [p for p in forget(store) if not is_current(store, p)]
+        )
         pruned, failures = prune_uploads(store, {key for keys in pending.values() for key in keys})
     notes += [_UPLOAD_PRUNED] * bool(pruned)
     if causes or failures:
@@ -145,6 +148,7 @@ def remove(
             forget_patients(store, patients, [n for digest in names.keys() - kept for n, _ in names[digest]])
             removals.record_removal(store, log(store, REMOVAL, author, {"frames": len(gone)}).id, patients)
             store.advance("epoch")
+            store.advance("removals")
     causes, notes = finish_removals(store, PATIENCE)
     lines = [_VIDEO_STAYS] * bool(kept) + [*map(_REPORT_STAYS.format, sorted({*scope.kept_reports.values()}))]
     lines += [f"Signed reports that were removed too: {len(scope.reports)}"] * bool(scope.reports)

@@ -7,6 +7,7 @@ import json
 import zipfile
 from contextlib import suppress
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from entrep.library.query.active_model import ActiveModel
 from entrep.library.storage.store import LibraryStore
 from entrep.library.storage.work import working
 
+_FORMAT = 1
 _DAMAGE = OSError, EOFError, KeyError, ValueError, NotImplementedError, RuntimeError, zipfile.BadZipFile
 
 Header = dict[str, Any]
@@ -27,7 +29,9 @@ Arrays = dict[str, Any]
 def _made_by(store: LibraryStore, model: ActiveModel) -> str:
     """Stand for this library, its model, and all that decides how a text is parsed."""
     ontology = model.text_pipeline.parser.ontology
-    return store.pseudonym(f"{version('entrep')} {model.engine.manifest.fingerprint} {ontology.fingerprint}")
+    return store.pseudonym(
+        f"{_FORMAT} {version('entrep')} {model.engine.manifest.fingerprint} {ontology.fingerprint}"
+    )
 
 
 def write_cache(store: LibraryStore, model: ActiveModel, name: str, header: Header, arrays: Arrays) -> None:
@@ -39,12 +43,19 @@ def write_cache(store: LibraryStore, model: ActiveModel, name: str, header: Head
         atomic_file(store.folder / name) as partial,
         partial.open("wb") as file,
     ):
-        np.savez(file, header=np.frombuffer(content, np.uint8), **arrays)
+        np.savez(file, header=np.frombuffer(content, np.uint8), epoch=store.settings()["epoch"], **arrays)
 
 
 def read_cache(store: LibraryStore, model: ActiveModel, name: str) -> tuple[Header, Arrays] | None:
     """The zip's checksums show damage. With room to grow, the next import does not hold an array twice."""
     with suppress(*_DAMAGE), (store.folder / name).open("rb") as file, np.load(file) as stored:
         if (header := json.loads(stored["header"].tobytes()))["made_by"] == _made_by(store, model):
-            return header, {key: with_room(stored[key]) for key in stored if key != "header"}
+            return header, {key: with_room(stored[key]) for key in stored if key not in ("header", "epoch")}
     return None
+
+
+def is_current(store: LibraryStore, path: Path) -> bool:
+    """Was this cache written since the last removal? It then holds nothing of what was removed."""
+    with suppress(*_DAMAGE), path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+        return bool(stored["epoch"] == store.settings()["epoch"])
+    return False

@@ -17,7 +17,7 @@ from entrep.language.matching import StatementMatcher
 from entrep.language.records import ParsedRecord
 from entrep.library.query.active_model import ActiveModel, RecordLabels
 from entrep.library.query.smoothing import smooth_regions
-from entrep.library.storage.store import FRAMES_AT_ONCE, Frame, LibraryStore, matrix
+from entrep.library.storage.store import FRAMES_AT_ONCE, Epoch, Frame, LibraryStore, matrix
 from entrep.model.heads.outputs import FrameVectors
 
 _COLUMNS = "region", "type", "side", "checked", "wordings", "device", "date", "patient", "record", "flag"
@@ -44,7 +44,7 @@ class FrameTable:
     changed, and `unsaved` is the work, in frames, that a file of this table would spare the next process.
     """
 
-    def __init__(self, model: ActiveModel, epoch: int, with_embeddings: bool) -> None:
+    def __init__(self, model: ActiveModel, epoch: Epoch, with_embeddings: bool) -> None:
         self.model, self.epoch, self.revision, self.with_embeddings = model, epoch, -1, with_embeddings
         self.ids = self.contents = np.zeros(0, np.int64)
         self.changed: np.ndarray = np.zeros(0, np.int64)
@@ -80,6 +80,26 @@ class FrameTable:
         smoothed = [table._smooth(store.frames_of([video])) for video in videos]
         table.changed = np.concatenate([table.changed, *smoothed, np.arange(len(self.ids), len(table.ids))])
         table.unsaved += len(table.changed)
+        return table
+
+    def without_removed(self, store: LibraryStore, epoch: Epoch) -> "FrameTable":
+        """Return the table without the frames that have been removed, or any trace of their records."""
+        table, kept = copy.copy(self), np.isin(self.ids, store.ids(), kind="table")
+        rows = np.flatnonzero(kept)
+        table.ids, table.contents, table.region_probabilities, image, text, outputs = (
+            with_room(array[rows])
+            for array in (self.ids, self.contents, self.region_probabilities, *self.vectors.arrays())
+        )
+        table.vectors = FrameVectors(image, text, replace(self.vectors.outputs, values=outputs))
+        table.rows_by_id = np.zeros_like(self.rows_by_id)
+        table.rows_by_id[table.ids] = np.arange(len(rows))
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        table.records = StatementMatcher(self.records.index.take(columns["record"].used_codes()).compacted())
+        table.columns = {name: column.compacted() for name, column in columns.items()}
+        for video in np.unique(table.contents[np.isin(table.contents, self.contents[~kept])]).tolist():
+            table._smooth(store.frames_of([video]))
+        table.epoch = epoch
+        table.unsaved = len(rows) + _FRAMES_PER_PARSE * len(table.columns["wordings"].values)
         return table
 
     def _append(self, rows: Sequence[Any], parsed: "FrameTable | None") -> None:

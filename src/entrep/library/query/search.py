@@ -154,7 +154,11 @@ def search_by_image(
 
 
 def _text_warnings(query: TextQuery, any_admissible: bool, hits: list[Hit]) -> Iterator[str]:
-    if query.blind and any_admissible:
+    if any_admissible and not hits:
+        yield "No such frame passes the filters."
+    elif query.blind and not query.check_count:
+        return  # The query's own warning says that it names nothing.
+    elif query.blind and any_admissible:
         yield "Only frames whose stored description says so are shown."
     elif query.blind:
         yield "No stored description says so."

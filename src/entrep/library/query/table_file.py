@@ -10,7 +10,7 @@ from entrep.library.query.active_model import ActiveModel
 from entrep.library.query.cache_files import read_cache, write_cache
 from entrep.library.query.frame_table import FrameTable
 from entrep.library.storage.layout import INDEXES
-from entrep.library.storage.store import LibraryStore
+from entrep.library.storage.store import Epoch, LibraryStore
 from entrep.model.heads.outputs import FrameVectors
 
 TABLE_FILE = f"{INDEXES}/frames.npz"
@@ -44,7 +44,7 @@ def load_table(store: LibraryStore, model: ActiveModel) -> FrameTable | None:
         return None
     header, arrays = stored
     epoch, revision, with_embeddings = header["state"]
-    table = FrameTable(model, epoch, with_embeddings)
+    table = FrameTable(model, Epoch(*epoch), with_embeddings)
     vars(table).update({name: arrays[name] for name in _ARRAYS}, revision=revision)
     image, text, outputs = (arrays[name] for name in _VECTORS)
     table.vectors = FrameVectors(image, text, replace(table.vectors.outputs, values=outputs))

@@ -107,7 +107,8 @@ class IndexFiles:
                     index.add(present, vectors)
             self._synced[kind] = settings["epoch"], max([last, *ids[-1:].tolist()])
             self._unsaved[path] = self._unsaved.get(path, 0) + len(new)
-            if len(gone) or self._unsaved[path] > _UNSAVED_SHARE * len(ids):
+            # A removal rewrites the file itself, so only one that was just read can still hold its frames.
+            if (len(gone) and epoch < 0) or self._unsaved[path] > _UNSAVED_SHARE * len(ids):
                 # A full disk must not stop searching; the next start adds them again.
                 with suppress(EntrepError):
                     self._save(path, index)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,6 +36,18 @@ _ROW, _WITH_VECTORS = "id, content, time, record, flag", "FROM frames JOIN vecto
 
 Facts = dict[str, str]
 FactsBySource = Mapping[str, Mapping[str, str]]
+
+
+class Epoch(NamedTuple):
+    """Counts the times that all frames changed, and that some were removed. Either starts a new snapshot."""
+
+    rewrites: int
+    removals: int
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Epoch":
+        """The setting "epoch" counts both."""
+        return cls(settings["epoch"] - (removals := settings.get("removals", 0)), removals)
 
 
 @dataclass(frozen=True)
@@ -82,7 +94,8 @@ class LibraryStore(Database):
     def advance(self, counter: str) -> int:
         """Raise "revision" after changing some frames, and "epoch" after removing any or changing all."""
         with self.writing():
-            query = "UPDATE settings SET value = value + 1 WHERE name = ? RETURNING value"
+            query = """INSERT INTO settings VALUES (?, 1)
+                ON CONFLICT (name) DO UPDATE SET value = value + 1 RETURNING value"""
             return int(self.value(query, counter))
 
     @cached_property
