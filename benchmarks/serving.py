@@ -1,9 +1,9 @@
-"""Time the start, the pages, searches during an import, and an export, on synthetic libraries.
+"""Time the start, the pages, searches during an import, a removal and an export, on synthetic libraries.
 
 Usage: serving.py MODEL DATA SCRATCH [FRAMES...]
 
 synthetic_library.py says what the libraries hold. The import is of DATA's pictures, with a few bytes added to
-make them new, and they stay in the library. It needs Linux, for the server's peak memory.
+make them new. They are one patient's, who is then removed. It needs Linux, for the server's peak memory.
 """
 
 import os
@@ -25,7 +25,7 @@ from synthetic_library import SyntheticFrames, synthetic_library
 
 import entrep
 
-COMMAND = sys.executable, "-m", "entrep"
+COMMAND, PATIENT = (sys.executable, "-m", "entrep"), "imported"
 PAGES, IMPORTED, STARTS, MAX_EXPORTED = 30, 400, 3, 100_000
 
 
@@ -39,6 +39,10 @@ def wait_until_idle(process: subprocess.Popen) -> None:
     while (ticks := sum(map(int, stat.read_text().split()[13:15]))) - (before or 0) > 5:
         before = ticks
         time.sleep(0.5)
+
+
+def peak_mib(process: subprocess.Popen) -> float:
+    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
 
 
 def page_times(client: httpx.Client) -> dict[str, float]:
@@ -63,7 +67,7 @@ def search_times(client: httpx.Client, pictures: list[Path]) -> dict[str, float]
     with tempfile.TemporaryDirectory() as folder:
         for path in pictures:
             Path(folder, path.name).write_bytes(path.read_bytes() + os.urandom(8))
-        job = client.post("/imports", json={"folder": folder}).json()["id"]
+        job = client.post("/imports", json={"folder": folder, "patient": PATIENT}).json()["id"]
         for search in cycle(searches):
             if client.get(f"/imports/{job}").json()["state"] == "done":
                 break
@@ -88,10 +92,12 @@ def measure(folder: Path, pictures: list[Path]) -> dict[str, float]:
                 figures["the server's first answer"] = 1000 * (time.perf_counter() - start)
                 wait_until_idle(server)
                 figures |= page_times(client) | search_times(client, pictures)
-            peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())
+                figures["the server's peak, in MiB"] = peak_mib(server)
+                removal = partial(client.post, "/library/remove", json={"patient": PATIENT})
+                figures |= {"a removal": timed(removal)[1], "the peak with it, in MiB": peak_mib(server)}
         finally:
             server.terminate()
-    return figures | {"the server's peak, in MiB": int(peak[1]) / 1024}
+    return figures
 
 
 def export_seconds(folder: Path) -> float:

@@ -120,8 +120,10 @@ class LibrarySession:
                     return previous
             self._snapshot = None  # If loading fails halfway, the next call starts afresh.
             table = self._updated_table(earlier)
-            if previous is None or previous.large == table.with_embeddings:
+            if previous is not None and previous.large == table.with_embeddings:
                 previous = None
+            # Whoever removes frames saves the table. A search that did would wait for the whole removal.
+            if previous is None and not (earlier and earlier.epoch.removals < table.epoch.removals):
                 save_table(self.store, table)
             self._snapshot = LibrarySnapshot(self.store, table, self._indexes, previous)
             return self._snapshot
@@ -168,4 +170,5 @@ class LibrarySession:
             yield
         finally:
             with suppress(EntrepError), self.reading() as snapshot:
+                save_table(self.store, snapshot.table)
                 save_descriptions(snapshot)

@@ -83,7 +83,7 @@ def removed_among(store: LibraryStore, frames: np.ndarray) -> np.ndarray:
     """A frame that was added after the caller's transaction began is unseen, but not removed."""
     with store.reading():
         last = store.value("SELECT seq FROM sqlite_sequence WHERE name = 'frames'") or 0
-        return np.setdiff1d(frames[frames <= last], store.ids())
+        return frames[(frames <= last) & ~np.isin(frames, store.ids(), kind="table")]
 
 
 def stored_digests(store: LibraryStore) -> set[str]:

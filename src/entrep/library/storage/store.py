@@ -114,8 +114,9 @@ class LibraryStore(Database):
         return int(self.value("SELECT coalesce(max(id), 0) FROM frames"))
 
     def ids(self) -> np.ndarray:
-        with self.reading() as db:
-            return np.fromiter((row[0] for row in db.execute("SELECT id FROM frames ORDER BY id")), np.int64)
+        """As one text, a million come several times sooner than as rows."""
+        listed = self.value("SELECT coalesce(group_concat(id), '') FROM frames")
+        return np.sort(np.fromstring(listed, np.int64, sep=","))
 
     def _frames(self, where: str, *values: object) -> list[Frame]:
         rows = self.rows(
