@@ -91,21 +91,18 @@ def _hits(
 ) -> list[Hit]:
     """What people marked as relevant to this search goes first, and what they marked as not goes last.
 
-    The relevant frames are ranked on their own, since no shortlist need hold them.
+    Relevant frames that are not among the hits anyway are ranked on their own: no shortlist need hold them.
     """
     marks, patients = marks_of(snapshot.store, subject), snapshot.columns["patient"].codes
-    first: list[Ranked] = []
+    found, first = rank(k + len(marks)), list[Ranked]()
     if relevant := [frame for frame, mark in marks.items() if mark]:
         rows = np.sort(snapshot.rows_by_id[np.array(relevant)])
         rows = rows[matching(snapshot, wanted)[rows]]
-        first = rank_rows(rows) if len(rows) else []
+        first = [hit for hit in found if hit.row in rows]
+        first = first if len(first) == len(rows) else rank_rows(rows)
     shown_rows = {hit.row for hit in first}
     shown_patients = {patients[row] for row in shown_rows if one_a_patient and patients[row]}
-    rest = [
-        hit
-        for hit in rank(k + len(marks))
-        if hit.row not in shown_rows and patients[hit.row] not in shown_patients
-    ]
+    rest = [hit for hit in found if hit.row not in shown_rows and patients[hit.row] not in shown_patients]
     ranked = [(hit, marks.get(int(snapshot.ids[hit.row]))) for hit in (*first, *rest)]
     ranked, hits = sorted(ranked, key=lambda pair: (True, None, False).index(pair[1]))[:k], []
     for (hit, mark), listed in zip(ranked, entries(snapshot, [hit.row for hit, _ in ranked]), strict=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -64,14 +65,19 @@ def model_scores(gallery: Gallery, query: TextQuery) -> np.ndarray:
     return sum((reduce(np.maximum, map(of_alternative, clause)) for clause in query.clauses), nothing)
 
 
+class _ApproximateRanking(NamedTuple):
+    rows: np.ndarray
+    log_probability: np.ndarray
+    agreement: np.ndarray
+
+
 def _rank_approximately(
     snapshot: LibrarySnapshot, query: TextQuery, shortlists: list[Neighbours]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rank by approximate cosines. Return the rows, their log-probabilities and their records' agreement."""
+) -> _ApproximateRanking:
     rows, cosines = union(shortlists)
     evidence = evidence_of_words(snapshot.described.take(rows, text=cosines[:, None]), query, np.ones(1))
     order = top_k(weighted_sum(snapshot.engine.heads.ranking.text_weights, evidence))
-    return rows[order], evidence[1, order], evidence[2, order]
+    return _ApproximateRanking(rows[order], evidence[1, order], evidence[2, order])
 
 
 def for_words(
@@ -81,16 +87,18 @@ def for_words(
     if not snapshot.large or not len(vector):
         return Candidates(snapshot.described, scope.allowed)
     gallery, count, enough = snapshot.described, _SHORTLIST + 4 * k, 2 * k + SPARE
-    shortlists = [scope.nearest(snapshot, "text", vector, count)]
-    rows, logs, agreement = _rank_approximately(snapshot, query, shortlists)
-    if np.count_nonzero(agreement == 1) < enough:
+    # The model leads to the frames whose records agree, unless it does not know what is asked for.
+    is_known = all(condition.exact for condition in query.conditions) and not query.words
+    shortlists = [scope.nearest(snapshot, "text", vector, count if is_known else count // 2)]
+    ranked = _rank_approximately(snapshot, query, shortlists) if is_known else None
+    if not ranked or np.count_nonzero(ranked.agreement == 1) < enough:
         levels = _best_agreeing(_agreement(gallery, query), scope, k)
         shortlists += [level.nearest(snapshot, "text", vector, count // 2) for level in levels]
-        rows, logs, _ = _rank_approximately(snapshot, query, shortlists)
+        ranked = _rank_approximately(snapshot, query, shortlists)
     # Where some of the best do not fit, findings decide the order more than nearness does.
-    if (logs[:k] < np.log(0.5) + query.log_prior).any():
+    if (ranked.log_probability[:k] < np.log(0.5) + query.log_prior).any():
         # A record overrules the model. As a rough score, a percentage is worth about that much.
         likeliest = scope.best(model_scores(gallery, query) + _agreement(gallery, query), count // 2)
         shortlists += [part.nearest(snapshot, "text", vector, count) for part in likeliest]
-        rows, _, _ = _rank_approximately(snapshot, query, shortlists)
-    return Candidates.exact(snapshot, gallery, "text", rows[:enough])
+        ranked = _rank_approximately(snapshot, query, shortlists)
+    return Candidates.exact(snapshot, gallery, "text", ranked.rows[: k + SPARE])
