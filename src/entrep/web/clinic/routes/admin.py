@@ -32,7 +32,8 @@ class Removal(Body):
 
 
 class Backup(Body):
-    folder: ServerPath = Field(description="A new folder on the server")
+    # As `ServerPath`, in the form that the released schema has.
+    folder: str = Field(min_length=1, pattern=r"^[^\x00]*$", description="A new folder on the server")
 
 
 class Rebuild(Body):
