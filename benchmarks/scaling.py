@@ -84,14 +84,8 @@ def main():
     with ProcessPoolExecutor() as pool:
         for folder in folders.values():
             shutil.rmtree(folder, ignore_errors=True)
-        [
-            *pool.map(
-                write_visits,
-                (folder / "visits" for folder in folders.values()),
-                folders,
-                repeat(arguments.copies),
-            )
-        ]
+        visits = (folder / "visits" for folder in folders.values())
+        [*pool.map(write_visits, visits, folders, repeat(arguments.copies))]
     print(f"{'Frames':12}" + "".join(f"{count:>21,}" for count in folders) + f"{'Time':>8}{'Memory':>8}")
     for name in filter(arguments.only.__contains__, COMMANDS):
         small, large = (measure(COMMANDS[name], arguments.model.absolute(), own) for own in folders.values())

@@ -90,7 +90,7 @@ class Column:
         """Return it with a dictionary of its own, which keeps no value that the rows have lost."""
         new_codes, used = np.zeros(len(self.values), np.int32), self.used_codes()
         new_codes[used] = np.arange(len(used))
-        return Column([None, *self.distinct()], with_room(new_codes[self.codes]))
+        return Column([self.values[code] for code in used.tolist()], with_room(new_codes[self.codes]))
 
     def where(self, test: Callable[[Any], object]) -> np.ndarray:
         """Mark the rows that have a value which passes."""

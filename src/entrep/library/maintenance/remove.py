@@ -92,9 +92,8 @@ def _finish(store: LibraryStore, patience: float, notes: list[str]) -> list[str]
     if (lock := _within(patience, lambda: hold_off_work(store))) is None:
         return [*causes, _WORK_IN_PROGRESS]
     with closing(lock):
-        causes += delete(find_leftovers(store)) + delete(
-            [p for p in forget(store) if not is_current(store, p)]
-        )
+        causes += delete(find_leftovers(store))
+        causes += delete([path for path in forget(store) if not is_current(store, path)])
         pruned, failures = prune_uploads(store, {key for keys in pending.values() for key in keys})
     notes += [_UPLOAD_PRUNED] * bool(pruned)
     if causes or failures:

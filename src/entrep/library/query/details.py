@@ -174,7 +174,7 @@ def region_name(snapshot: LibrarySnapshot, name: str) -> RegionName:
 
 def overview(snapshot: LibrarySnapshot) -> Overview:
     engine, ontology = snapshot.engine, snapshot.text_pipeline.parser.ontology
-    used = np.flatnonzero(np.bincount(snapshot.columns["record"].codes))
+    used = snapshot.columns["record"].used_codes()
     known = {*engine.heads.concepts.rules, *snapshot.table.records.index.take(used).shown_concepts()}
     devices = sorted(snapshot.columns["device"].distinct())
     return Overview(
